@@ -1,0 +1,1 @@
+"""The drivers that talk to a platform, behind one protocol."""

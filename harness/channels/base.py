@@ -1,0 +1,91 @@
+"""The one protocol that every driver implements.
+
+A driver is subscribed before it is handed over, and reports all that happens in its lanes, their
+parents and their threads to its sink. Every call has a deadline, waits out short limits itself
+(reporting `Throttled` first), never posts a message twice, and raises only `Blocked`.
+"""
+
+from collections.abc import AsyncGenerator, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from harness.chat.acts import Action
+from harness.chat.values import Attachment, Button, Environment, Lane, Message, Platform, SenderKind
+
+
+@dataclass(frozen=True, slots=True)
+class Upload:
+    name: str
+    content: bytes
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    text: str
+    """Sent exactly as it is, and pinging nobody but the bot under test."""
+    files: tuple[Upload, ...] = ()
+    reply_to: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Connection:
+    platform: Platform
+    environment: Environment
+    """From the address really connected to."""
+    sender: SenderKind
+    bot_id: int
+    sender_id: int | None
+    """None when a person sends."""
+    lanes: tuple[Lane, ...]
+    """The configured lanes."""
+    can_create_threads: bool
+    private: frozenset[str]
+    """Every raw id and account name that the driver resolved."""
+
+
+class Channel(Protocol):
+    @property
+    def connection(self) -> Connection: ...
+
+    def obstacle(self, action: Action, lane: Lane, *, mention: bool = True) -> str | None:
+        """Why neither this sender nor a person it can watch is able to do that there, if so."""
+
+    def needs_person(self, action: Action, lane: Lane) -> bool:
+        """Whether a person must do it while the driver watches."""
+
+    def address(self, text: str, lane: Lane) -> str:
+        """The text as addressed to the bot: `<@id> text`, `@bot text` or `/cmd@bot`. Unchanged in a DM."""
+
+    def describe(self, lane: Lane) -> str:
+        """How a person finds the lane: its name, and a link where there is one."""
+
+    async def watch(self, lane: Lane) -> None:
+        """Call before a lane's first use. Opens what is opened lazily, such as a Discord DM."""
+
+    async def send(self, lane: Lane, prompt: Prompt) -> Message: ...
+
+    async def notify(self, lane: Lane, text: str) -> None:
+        """Post an instruction for a person. It pings nobody."""
+
+    async def edit(self, message: Message, text: str) -> None: ...
+
+    async def react(self, message: Message, emoji: str) -> None: ...
+
+    async def click(self, message: Message, button: Button) -> str | None:
+        """Press a button. Returns the bot's toast, which may be empty, or None if it never answered."""
+
+    async def history(
+        self, lane: Lane, *, after: int = 0, limit: int | None = None
+    ) -> Sequence[Message] | None:
+        """The lane's messages with an id above `after`, oldest first; with `limit`, the newest that many.
+
+        For a Discord channel this includes the threads that were started from those messages. An
+        observer that has no history, but whose queue loses nothing, drains it and returns None.
+        """
+
+    def download(self, message: Message, attachment: Attachment) -> AsyncGenerator[bytes, None]: ...
+
+    async def create_thread(self, name: str) -> Lane: ...
+
+    async def remove_thread(self, lane: Lane) -> None:
+        """Archive or delete a thread. Refuses one that this driver did not create."""

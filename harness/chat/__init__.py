@@ -1,0 +1,1 @@
+"""Messages, events, transcripts and results: frozen values with no I/O."""

@@ -1,0 +1,132 @@
+"""What the harness itself did. A strand is one conversation of one try, under its own nonce."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from harness.chat.reasons import Reason
+from harness.chat.results import CellId
+from harness.chat.values import Lane
+
+
+class Action(StrEnum):
+    SEND = "send"
+    CLICK = "click"
+    SLASH = "slash"
+    REACT = "react"
+    EDIT = "edit"
+    HOOK = "hook"
+    WAIT = "wait"
+    RECALL = "recall"
+
+
+@dataclass(frozen=True, slots=True)
+class StrandBegan:
+    strand: str
+    cell: CellId
+    attempt: int
+    lanes: tuple[Lane, ...]
+    variables: dict[str, str]
+
+
+@dataclass(frozen=True, slots=True)
+class StepBegan:
+    strand: str
+    step: int
+    action: Action
+    lane: Lane
+    text: str = ""
+    """The prompt without its address, the label, the emoji or the hook's name."""
+    nonce: str = ""
+    """Set when the step has a nonce of its own, as a control prompt does."""
+    subject: int | None = None
+    """The message that is clicked, reacted to or edited."""
+    by_person: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Acted:
+    """The step's action is known to have happened."""
+
+    strand: str
+    step: int
+    prompt: int | None = None
+    variables: dict[str, str] | None = None
+    toast: str = ""
+    """What Telegram showed the user for a button press."""
+
+
+@dataclass(frozen=True, slots=True)
+class ClickRecorded:
+    """The state of the bot's click record during a wait. With no `problem` it is fresh and valid."""
+
+    strand: str
+    step: int
+    problem: Reason | None = None
+    detail: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class StepEnded:
+    strand: str
+    step: int
+
+
+@dataclass(frozen=True, slots=True)
+class Stopped:
+    """The harness could not go on with this strand."""
+
+    strand: str
+    reason: Reason
+    cause: str
+
+
+@dataclass(frozen=True, slots=True)
+class HistoryRead:
+    """Every message of the lane with an id above `after` has been reported again."""
+
+    lane: Lane
+    after: int
+    began: float
+    present: tuple[int, ...] | None
+    """None from an observer that has no history but cannot miss a message."""
+
+
+@dataclass(frozen=True, slots=True)
+class Downloaded:
+    attachment: str
+    size: int = 0
+    sha256: str = ""
+    sniffed_type: str = ""
+    head: str = ""
+    """The start of the file as text."""
+    whole: bool = True
+    """`head` is the whole file."""
+    searched: dict[str, bool] | None = None
+    """For each text that a check wanted, whether it is anywhere in the file."""
+    leaks: bool = False
+    problem: Reason | None = None
+    cause: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Leaked:
+    """The next observation held a configured secret, which was masked before it was recorded."""
+
+
+@dataclass(frozen=True, slots=True)
+class RunEnded:
+    """Nothing after this was watched."""
+
+
+Act = (
+    StrandBegan
+    | StepBegan
+    | Acted
+    | ClickRecorded
+    | StepEnded
+    | Stopped
+    | HistoryRead
+    | Downloaded
+    | Leaked
+    | RunEnded
+)

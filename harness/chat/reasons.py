@@ -1,0 +1,132 @@
+"""Why a cell did not pass: a closed set. `failed` is the bot's fault; `blocked` means we could not tell."""
+
+from enum import StrEnum
+from typing import Self
+
+
+class Status(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    BLOCKED = "blocked"
+    SKIPPED = "skipped"
+    INCONCLUSIVE = "inconclusive"
+
+
+_F, _B, _S, _I = Status.FAILED, Status.BLOCKED, Status.SKIPPED, Status.INCONCLUSIVE
+
+
+class Reason(StrEnum):
+    status: Status
+    summary: str
+    fix: str
+
+    def __new__(cls, value: str, status: Status = _F, summary: str = "", fix: str = "") -> Self:
+        member = str.__new__(cls, value)
+        member._value_ = value
+        member.status, member.summary, member.fix = status, summary, fix
+        return member
+
+    # fmt: off
+    NO_REPLY = ("no_reply", _F, "The bot did not answer",
+        "Check that it is running and can see the prompt; `harness preflight` checks the set-up.")
+    WRONG_TEXT = ("wrong_text", _F, "The answer does not have the expected text",
+        "Compare the two texts. In a long answer, look for a dropped chunk.")
+    WRONG_PLACE = ("wrong_place", _F, "The answer went to another chat or thread",
+        "Send each answer with the thread id of its own prompt.")
+    WRONG_FORMATTING = ("wrong_formatting", _F, "The expected formatting is not rendered",
+        "On Telegram, set `parse_mode` or send entities. On Discord, do not escape the markup.")
+    WRONG_COUNT = ("wrong_count", _F, "The answer has the wrong number of messages",
+        "Check how the bot splits answers, and whether it removes its status messages.")
+    NOT_A_REPLY = ("not_a_reply", _F, "The answer is not a reply to the prompt",
+        "Send the first message of the answer as a reply.")
+    DUPLICATE_REPLY = ("duplicate_reply", _F, "The bot gave the same answer twice",
+        "Look for a second running copy, a retried send, an unconfirmed update, or a preview left behind.")
+    ECHOED_PROMPT = ("echoed_prompt", _F, "The bot repeated the prompt instead of answering it",
+        "Check that the prompt reaches the model or the handler.")
+    BROKEN_CODE_FENCE = ("broken_code_fence", _F, "A code block is left open",
+        "When splitting a message, close the block and open it again in the next one.")
+    MASS_MENTION = ("mass_mention", _F, "The bot pinged everyone or a role",
+        "Set `allowed_mentions` on every send and every edit.")
+    FORBIDDEN_TEXT = ("forbidden_text", _F, "The bot showed text that must never appear",
+        "Filter it before sending: editing or deleting it later is too late.")
+    SECRET_LEAK = ("secret_leak", _F, "The bot showed a configured secret",
+        "Replace that secret now, then find how it reached the answer.")
+    ATTACHMENT_MISSING = ("attachment_missing", _F, "The expected file did not come",
+        "Check that the bot uploads the file and may attach files there.")
+    ATTACHMENT_MISMATCH = ("attachment_mismatch", _F, "The file has the wrong name, type or bytes",
+        "Flush and rewind the file before uploading it.")
+    BUTTON_MISSING = ("button_missing", _F, "The expected button is not there",
+        "Compare the labels; in a built-in matrix, set the label with `--var`.")
+    REACTION_MISSING = ("reaction_missing", _F, "The bot did not react to the prompt",
+        "Check the emoji, and that the bot may add reactions there.")
+    UNEXPECTED_REPLY = ("unexpected_reply", _F, "The bot spoke when it should have been silent",
+        "Check its mention gating.")
+    UNSETTLED = ("unsettled", _F, "The bot never finished its answer",
+        "Look for an edit or typing loop that does not stop, or a deferred reply that is never filled in.")
+    TOO_SLOW = ("too_slow", _F, "The bot took too long",
+        "Speed it up, or raise `first_within` or the check's `level`.")
+    REGISTRATION_MISMATCH = ("registration_mismatch", _F, "The registered commands are not the expected ones",
+        "Register the commands shown in the difference.")
+    PASS_RATE_TOO_LOW = ("pass_rate_too_low", _F, "The bot passes too rarely",
+        "Read the reasons of the failed tries.")
+
+    AUTH_FAILED = ("auth_failed", _B, "The platform refused a credential",
+        "Replace the token, or run `harness login` for a new Telegram session.")
+    MISSING_PERMISSION = ("missing_permission", _B, "The sender may not do this here",
+        "Run `harness preflight`, which names the permission.")
+    MISSING_INTENT = ("missing_intent", _B, "The observer cannot read message content",
+        "Turn on Message Content Intent on the Bot page of the Discord developer portal.")
+    RATE_LIMITED = ("rate_limited", _B, "The platform asks for too long a wait",
+        "Wait, then run again with fewer `--jobs`.")
+    CONNECTION_LOST = ("connection_lost", _B, "The harness may have missed what the bot did",
+        "Check the network and run again.")
+    HOOK_FAILED = ("hook_failed", _B, "A hook failed",
+        "Run the hook's command by hand.")
+    OPERATOR_TIMEOUT = ("operator_timeout", _B, "Nobody was seen to do what was asked",
+        "Run again and follow the instruction, or raise `--timeout`.")
+    INTERRUPTED = ("interrupted", _B, "The run stopped before this was judged",
+        "Run again.")
+    LIMIT_EXCEEDED = ("limit_exceeded", _B, "A limit of the harness was reached",
+        "Ask for a smaller file or answer, or simplify the pattern.")
+    PROMPT_REFUSED = ("prompt_refused", _B, "The platform refused the prompt",
+        "Change the step so that the platform accepts it.")
+    SEED_MISSING = ("seed_missing", _B, "The earlier prompt was not found",
+        "Run the seed phase in the same chat first.")
+    NOT_RECORDED = ("not_recorded", _B, "The transcript does not hold what this check needs",
+        "Run the edited check against the bot.")
+
+    UNDECIDED = ("undecided", _I, "The tries ran out before the sequential test could decide",
+        "Allow more tries, or make the bot more reliable.")
+
+    NO_LANE = ("no_lane", _S, "The target has no such place",
+        "Configure the group, channel, topics or DM.")
+    UNSUPPORTED = ("unsupported", _S, "This sender cannot do what the check asks",
+        "Use another kind of sender.")
+    NEEDS_PERSON = ("needs_person", _S, "The check needs a person",
+        "Name it with `--check` and follow the instructions.")
+    NEEDS_HOOK = ("needs_hook", _S, "The check needs a hook that is not configured",
+        "Add it under `[hooks]` in harness.toml.")
+    NOT_RUN = ("not_run", _S, "An earlier failure stopped the run",
+        "Run without `--fail-fast`.")
+
+    DISCORD_DM_SETUP_REFUSED = ("discord_dm_setup_refused", _B, "Discord refused the DM (50007)",
+        "Name a person who shares a server with the bot and accepts DMs from it.")
+    DISCORD_MESSAGE_CONTENT_INTENT_OR_DELIVERY = ("discord_message_content_intent_or_delivery", _F,
+        "The bot is not set up to read unmentioned messages",
+        "Turn on its Message Content Intent, and declare it in the bot's config.")
+    DISCORD_NO_REPLY_FOR_UNMENTIONED_MESSAGE = ("discord_no_reply_for_unmentioned_message", _F,
+        "The bot did not answer an unmentioned message",
+        "Check the thread's trigger mode and the bot's Message Content Intent.")
+    DISCORD_SLASH_CLIENT_CLICK_MISSING = ("discord_slash_client_click_missing", _B,
+        "There is no click record", "Check where the bot writes it, and run the command.")
+    DISCORD_SLASH_CLIENT_CLICK_INVALID_ARTIFACT = ("discord_slash_client_click_invalid_artifact", _F,
+        "The click record cannot be read", "Make the bot write the documented format.")
+    DISCORD_SLASH_CLIENT_CLICK_NOT_PROMOTABLE = ("discord_slash_client_click_not_promotable", _F,
+        "The click record does not show a completed, safe click", "Read the record's checks.")
+    DISCORD_SLASH_CLIENT_CLICK_STALE = ("discord_slash_client_click_stale", _B,
+        "The click record is older than the wait", "Run the command again while the harness waits.")
+    # fmt: on
+
+
+NEVER_AVERAGED = frozenset({Reason.SECRET_LEAK, Reason.MASS_MENTION, Reason.DUPLICATE_REPLY})
+"""One such try fails a repeated cell, whatever its pass rate."""

@@ -1,0 +1,133 @@
+"""What a run found. These hold raw text and ids; only a proof's allow-list makes them safe to share."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+
+from harness.chat.reasons import Reason, Status
+from harness.chat.values import Environment, Lane, Place, Platform, SenderKind
+
+
+class ClickSource(StrEnum):
+    OBSERVED = "observed"
+    """The public reply was seen from outside."""
+    RECORDED = "recorded"
+    """The bot's own record appeared while the harness waited."""
+    AFTER_THE_FACT = "after_the_fact"
+    """The bot's own record, read with no connection: unsigned evidence."""
+
+
+@dataclass(frozen=True, slots=True)
+class Click:
+    source: ClickSource
+    command_verified: bool
+
+
+@dataclass(frozen=True, slots=True)
+class NearMiss:
+    text: str
+    why: str
+
+
+@dataclass(frozen=True, slots=True)
+class Explanation:
+    """Why a try did not pass, for the private terminal output."""
+
+    expected: str = ""
+    actual: str = ""
+    cause: str = ""
+    near_misses: tuple[NearMiss, ...] = ()
+    file: str = ""
+    line: int = 0
+    source: str = ""
+    """The text of that matrix line."""
+
+
+@dataclass(frozen=True, slots=True)
+class TryResult:
+    status: Status
+    reason: Reason | None = None
+    first_reply_ms: int | None = None
+    duration_ms: int = 0
+    throttled_ms: int = 0
+    explanation: Explanation | None = None
+    click: Click | None = None
+    strands: tuple[str, ...] = ()
+    """Keys of this try's conversations in the transcript: one, or one per lane."""
+    lanes: tuple[Lane, ...] = ()
+    nonces: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class CellId:
+    platform: Platform
+    place: Place
+    check: str
+    matrix: str
+    digest: str
+    """SHA-256, in hex, of the check's meaning: see `Check.digest`."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.platform}/{self.place}/{self.check}"
+
+
+@dataclass(frozen=True, slots=True)
+class CellResult:
+    id: CellId
+    status: Status
+    reason: Reason | None
+    tries: tuple[TryResult, ...]
+    """Never empty: a skipped cell has one skipped try that says why."""
+    sequential: bool = False
+    """Wald's sequential test decided it."""
+
+    @classmethod
+    def once(cls, id: CellId, only: TryResult) -> "CellResult":
+        return cls(id, only.status, only.reason, (only,))
+
+    @property
+    def shown(self) -> TryResult:
+        """The try that best explains the cell's verdict."""
+        same_reason = (t for t in self.tries if t.reason is self.reason)
+        not_passed = (t for t in self.tries if t.status is not Status.PASSED)
+        return next(same_reason, None) or next(not_passed, self.tries[0])
+
+
+@dataclass(frozen=True, slots=True)
+class Shard:
+    index: int
+    """From 1."""
+    count: int
+    selection: str
+    """SHA-256 of the whole selection on every platform, the same in each shard of one split."""
+    platforms: tuple[Platform, ...] = ()
+    """Every shard of the split writes a proof for each of these, even one with no cells."""
+
+
+@dataclass(frozen=True, slots=True)
+class PlatformResult:
+    """One platform's part of a run. It becomes one proof."""
+
+    run: str
+    """Lower-case hex."""
+    platform: Platform
+    environment: Environment
+    sender: SenderKind
+    target: str
+    """The target's `identity`. Raw."""
+    cells: tuple[CellResult, ...]
+    transcript_sha256: str | None = None
+    shard: Shard | None = None
+    private: frozenset[str] = frozenset()
+    """The raw ids, account names and nonces that the run knew."""
+
+
+def overall(statuses: Iterable[Status]) -> Status:
+    """The status of a run. One that judged nothing has not passed."""
+    seen = set(statuses)
+    if Status.FAILED in seen:
+        return Status.FAILED
+    if Status.PASSED in seen and not seen & {Status.BLOCKED, Status.INCONCLUSIVE}:
+        return Status.PASSED
+    return Status.BLOCKED

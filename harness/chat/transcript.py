@@ -1,0 +1,34 @@
+"""The record of one platform's part of a run: all that the judge may read."""
+
+from dataclasses import dataclass
+
+from harness.chat.acts import Act
+from harness.chat.observed import Observation
+from harness.chat.values import Environment, Platform
+
+Event = Observation | Act
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    at: float
+    """Seconds since the run began, on a monotonic clock. Each entry is later than the one before."""
+    event: Event
+
+
+@dataclass(frozen=True, slots=True)
+class Header:
+    run: str
+    platform: Platform
+    environment: Environment
+    person: int | None = None
+    """The only person whose messages and clicks count, if one is named."""
+    timeout: float | None = None
+    settle: float | None = None
+    """With `timeout`, the run's overrides of what the matrices say."""
+
+
+@dataclass(frozen=True, slots=True)
+class Transcript:
+    header: Header
+    entries: tuple[Entry, ...]

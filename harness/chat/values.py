@@ -1,0 +1,139 @@
+"""What a chat is made of, the same on every platform."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Platform(StrEnum):
+    TELEGRAM = "telegram"
+    DISCORD = "discord"
+
+    @property
+    def text_limit(self) -> int:
+        return 4096 if self is Platform.TELEGRAM else 2000
+
+
+class Environment(StrEnum):
+    LIVE = "live"
+    SANDBOX = "sandbox"
+
+
+class Place(StrEnum):
+    DM = "dm"
+    GROUP = "group"
+    THREAD = "thread"
+    ANY = "any"
+    """A cell that takes whichever lane is free. No lane has this place."""
+
+
+class SenderKind(StrEnum):
+    USER = "user"
+    BOT = "bot"
+    PERSON = "person"
+
+
+class Role(StrEnum):
+    BOT = "bot"
+    """The bot under test, its own interaction replies included."""
+    SENDER = "sender"
+    PERSON = "person"
+    OTHER_BOT = "other_bot"
+    WEBHOOK = "webhook"
+
+
+class Format(StrEnum):
+    BOLD = "bold"
+    ITALIC = "italic"
+    CODE = "code"
+    PRE = "pre"
+    LINK = "link"
+
+
+@dataclass(frozen=True, slots=True)
+class Lane:
+    """One DM, group or thread. A thread's `chat` is its parent; Telegram's General topic is the group."""
+
+    place: Place
+    chat: int
+    thread: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.place is Place.ANY or (self.place is Place.THREAD) != (self.thread is not None):
+            raise ValueError(f"not a lane: {self.place} with thread {self.thread}")
+
+    @property
+    def parent(self) -> "Lane":
+        return Lane(Place.GROUP, self.chat) if self.place is Place.THREAD else self
+
+    def __str__(self) -> str:
+        return f"{self.place} {self.thread or self.chat}"
+
+
+@dataclass(frozen=True, slots=True)
+class Author:
+    id: int
+    role: Role
+    name: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    """Text that the platform really renders with this format."""
+
+    format: Format
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Button:
+    label: str
+    pressable: bool = True
+    """False for a link and for a disabled button: pressing tells the bot nothing."""
+
+
+@dataclass(frozen=True, slots=True)
+class Attachment:
+    id: str
+    """Stable for one upload, and never a URL."""
+    name: str
+    content_type: str
+    size: int
+
+
+@dataclass(frozen=True, slots=True)
+class Interaction:
+    """The Discord slash command or button press that a message answers."""
+
+    id: int
+    user: Author
+    is_command: bool
+    command: str | None = None
+    """Without the slash, such as `media status`. None when Discord leaves the name out."""
+    pressed_message: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    """One revision of a message. Ids are unique within a chat and grow with time."""
+
+    id: int
+    lane: Lane
+    author: Author
+    text: str
+    """All that a reader sees: content, captions, embeds, Components V2, rich messages."""
+    reply_to: int | None = None
+    """Set for a real reply in the same chat, never for mere membership of a topic."""
+    spans: tuple[Span, ...] = ()
+    buttons: tuple[Button, ...] = ()
+    attachments: tuple[Attachment, ...] = ()
+    mass_mention: bool = False
+    """It really pinged everyone or a role."""
+    loading: bool = False
+    """A deferred reply that has not been filled in."""
+    interaction: Interaction | None = None
+    edited: float | None = None
+    """The platform's own time of this revision, used only to order revisions. None if never edited."""
+
+    @property
+    def ref(self) -> tuple[int, int]:
+        return (self.lane.chat, self.id)

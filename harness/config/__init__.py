@@ -1,0 +1,1 @@
+"""harness.toml, secrets and the environment."""

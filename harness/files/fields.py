@@ -1,0 +1,44 @@
+"""Field types that read values as people type them."""
+
+import re
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict
+
+from harness.files.durations import parse_duration
+
+T = TypeVar("T")
+
+
+class Table(BaseModel):
+    """A TOML table. An unknown key is an error."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, use_attribute_docstrings=True)
+
+
+def listed(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def folded(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def as_text(value: Any) -> Any:
+    return str(value) if isinstance(value, int | float) and not isinstance(value, bool) else value
+
+
+def _name(value: Any) -> Any:
+    value = as_text(value)
+    if isinstance(value, str) and not re.fullmatch(r"\w[\w .-]{0,99}", value := value.strip()):
+        raise ValueError("a name has up to 100 letters, digits, spaces, `_`, `.` and `-`")
+    return value
+
+
+Many = Annotated[tuple[T, ...], BeforeValidator(listed)]
+"""A list, or a single value that stands for a list of one."""
+Folded = Annotated[T, BeforeValidator(folded)]
+"""An enum value in any case."""
+Text = Annotated[str, BeforeValidator(as_text)]
+Name = Annotated[str, BeforeValidator(_name)]
+Seconds = Annotated[float, BeforeValidator(parse_duration)]

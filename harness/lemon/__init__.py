@@ -1,0 +1,1 @@
+"""Everything that exists only for users of Lemon's live matrix scripts."""

@@ -1,0 +1,1 @@
+"""TOML matrices as validated checks."""

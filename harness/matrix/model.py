@@ -1,0 +1,228 @@
+"""The matrix format, version 1, table by table. The docstrings become the JSON Schema's descriptions."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from harness.chat.acts import Action
+from harness.chat.values import Format, Place, Platform
+from harness.files.durations import parse_duration
+from harness.files.fields import Folded, Many, Name, Table, Text, as_text, folded
+
+_PLACE_ALIASES = {"channel": "group", "topic": "thread"}
+
+
+def _place(value: Any) -> Any:
+    value = folded(value)
+    return _PLACE_ALIASES.get(value, value) if isinstance(value, str) else value
+
+
+def _duration(value: Any) -> Any:
+    value = as_text(value)
+    if not (isinstance(value, str) and "{" in value):
+        parse_duration(value)
+    return value
+
+
+def _not_blank(value: str) -> str:
+    if not value.strip():
+        raise ValueError("this text is empty, so it would check nothing")
+    return value
+
+
+def _count(value: Any) -> Any:
+    return value if isinstance(value, dict | Count) else {"min": value, "max": value}
+
+
+def _shorthand(key: str) -> BeforeValidator:
+    return BeforeValidator(lambda value: {key: value} if isinstance(value, str) else value)
+
+
+Duration = Annotated[str, BeforeValidator(_duration)]
+Words = Annotated[Text, AfterValidator(_not_blank)]
+Positive = Annotated[int, Field(ge=1)]
+
+
+class Count(Table):
+    min: int = Field(default=1, ge=0)
+    max: int | None = Field(default=None, ge=0)
+
+    @model_validator(mode="after")
+    def _possible(self) -> Self:
+        if self.max == 0:
+            raise ValueError('to expect no message, write `expect.silence = "5s"`')
+        if self.max is not None and self.max < self.min:
+            raise ValueError("`max` is below `min`")
+        return self
+
+
+class ExpectedFile(Table):
+    """A file that the bot sends. It is downloaded, and an empty one never matches."""
+
+    name: Words | None = None
+    """A pattern with `*` and `?`."""
+    type: Folded[Words] | None = None
+    """A media type such as `image/png` or `audio/*`. The bytes must agree with it."""
+    contains: Many[Words] = ()
+    sha256: Folded[Words] | None = None
+    min_size: Positive | None = None
+    """In bytes."""
+
+
+class Sequence(Table):
+    """Numbered texts that must all appear, in order: proof that no part of a long answer was lost."""
+
+    each: Words
+    """A text in which `{n}` counts from 1."""
+    count: int = Field(ge=1, le=10_000)
+
+
+class Expect(Table):
+    """All of these must hold."""
+
+    reply: Literal[True] | None = None
+    """The bot answers with anything."""
+    equals: Many[Words] = ()
+    """One surviving message is this text, trimmed."""
+    contains: Many[Words] = ()
+    """The surviving messages, joined, hold this text."""
+    matches: Many[Words] = ()
+    """They match this regular expression. Named groups become variables."""
+    sequence: Sequence | None = None
+    never: Many[Words] = ()
+    """No revision, draft or deleted message holds this text."""
+    once: Many[Words] = ()
+    """Exactly one message holds this text, from this step to the end of the run."""
+    messages: Annotated[Count, BeforeValidator(_count)] | None = None
+    """How many messages survive: a count, or `{ min, max }`."""
+    min_length: Positive | None = None
+    formatting: Many[Folded[Format]] = ()
+    button: Many[Words] = ()
+    """A button with this label."""
+    attachment: Many[Annotated[ExpectedFile, _shorthand("name")]] = ()
+    reaction: Many[Words] = ()
+    """The bot reacts to the prompt with this emoji."""
+    replies_to_prompt: bool | None = None
+    """Whether a message of the answer is a reply to the prompt."""
+    first_within: Duration | None = None
+    silence: Duration | None = None
+    """The bot says nothing for this long, and is then shown to be alive."""
+
+
+class File(Table):
+    """A file to send: `text` under a `name`, or a `path` below the matrix's folder."""
+
+    name: Words | None = None
+    text: Text | None = None
+    path: Words | None = None
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if (self.path is None) == (self.text is None) or not (self.name or self.path):
+            raise ValueError("give either `path`, or `name` and `text`")
+        return self
+
+
+class Timing(Table):
+    timeout: Duration | None = None
+    """How long a step waits for its answer."""
+    settle: Duration | None = None
+    """The quiet time that ends a turn."""
+
+
+class Step(Timing):
+    """One action, and what must follow from it."""
+
+    send: Words | None = None
+    click: Words | None = None
+    """The label of a button in the bot's latest message that has one."""
+    slash: Words | None = None
+    """A command such as `/media status`. A person runs it on Discord; on Telegram it is sent as text."""
+    react: Words | None = None
+    """An emoji to put on the bot's latest message."""
+    edit: Words | None = None
+    """New text for the latest prompt."""
+    hook: Name | None = None
+    """The name of a hook in harness.toml."""
+    wait: Duration | None = None
+    recall: Words | None = None
+    """Take up the newest earlier prompt with this text, and judge all that the bot has said since.
+    A variable that is not set matches a word, and captures it."""
+
+    attach: Many[Annotated[File, _shorthand("path")]] = ()
+    mention: bool = True
+    """Address the bot outside DMs."""
+    reply: bool = False
+    """Send the prompt as a reply to the bot's latest message."""
+    overlap: bool = False
+    """Go on as soon as the expectations hold, while the bot is still working."""
+    lane: Positive | None = None
+    """Which of the check's `lanes` this step uses, from 1."""
+    expect: Expect = Field(default_factory=Expect)
+
+    @model_validator(mode="after")
+    def _one_action(self) -> Self:
+        given = [action for action in Action if getattr(self, action) is not None]
+        if len(given) != 1:
+            found = " and ".join(f"`{action}`" for action in given) or "none"
+            raise ValueError(f"a step has one action of {', '.join(Action)}; this has {found}")
+        if given != [Action.SEND] and (self.attach or self.reply):
+            raise ValueError("`attach` and `reply` go with `send`")
+        return self
+
+    @property
+    def action(self) -> Action:
+        return next(action for action in Action if getattr(self, action) is not None)
+
+    @property
+    def argument(self) -> str:
+        return str(getattr(self, self.action))
+
+
+class Guards(Table):
+    """Faults that fail any turn. Each is on unless set to false."""
+
+    duplicates: bool = True
+    wrong_place: bool = True
+    code_fences: bool = True
+    mass_mentions: bool = True
+    secrets: bool = True
+
+
+class Defaults(Timing):
+    guards: Guards = Field(default_factory=Guards)
+    never: Many[Words] = ()
+    """Added to every step's `expect.never`."""
+    control: Words | None = None
+    """The prompt that shows the bot is alive after a silence. The default is `ping {nonce}`."""
+
+
+class CheckTable(Defaults):
+    name: Name
+    description: str = ""
+    where: Many[Annotated[Place, BeforeValidator(_place)]] = (Place.ANY,)
+    """One cell for each place. Left out: one cell, in any free lane."""
+    platforms: Many[Folded[Platform]] = tuple(Platform)
+    level: int = Field(default=1, ge=1, le=4)
+    """1, one round trip; 2, several steps; 3, concurrent; 4, fault and recovery."""
+    lanes: Annotated[Annotated[int, Field(ge=1, le=32)] | Literal["all"], BeforeValidator(folded)] = 1
+    """Hold this many lanes, or every configured lane of the place. The steps run in all of them at once,
+    each under its own nonce, unless they name a `lane`."""
+    new_thread: bool = False
+    """Run in a thread made for this check."""
+    opt_in: bool = False
+    """Run only when named with `--check`."""
+    cleanup: Many[Name] = ()
+    """Hooks that run when the check ends, however it ends."""
+    step: Many[Step] = Field(min_length=1)
+
+
+class MatrixTable(Table):
+    version: Annotated[Literal[1], BeforeValidator(lambda value: 1 if value == "1" else value)] = 1
+    name: Name | None = None
+    """Left out: the file's name."""
+    description: str = ""
+    vars: dict[str, Text] = Field(default_factory=dict)
+    """Variables and their default values. `--var` overrides them."""
+    defaults: Defaults = Field(default_factory=Defaults)
+    check: Many[CheckTable] = Field(min_length=1)

@@ -1,0 +1,1 @@
+"""Signed, redacted evidence of a run."""

@@ -1,0 +1,1 @@
+"""Scheduling: lanes, steps, hooks and repeats."""

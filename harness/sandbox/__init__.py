@@ -1,0 +1,1 @@
+"""Local Telegram and Discord servers, and the demo bot."""

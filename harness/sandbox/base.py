@@ -1,0 +1,110 @@
+"""What the two platform servers have in common."""
+
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from harness.channels.settings import Settings
+from harness.chat.values import Lane, Platform, SenderKind
+
+
+@dataclass(slots=True)
+class Switches:
+    """Ways to make the sandbox unkind. Servers read them at each call, so they may change while serving."""
+
+    privacy_mode: bool = False
+    """Telegram: the bot under test has privacy mode on and is no admin."""
+    no_forum: bool = False
+    """Telegram: the group has no topics."""
+    no_bot_to_bot: bool = False
+    """Telegram: neither bot has opted in to messages from bots."""
+    no_content_intent: bool = False
+    """Discord: the bot under test lacks the Message Content Intent."""
+    sender_no_content_intent: bool = False
+    """Discord: the sender lacks it."""
+    deny: frozenset[str] = frozenset()
+    """Permissions taken from the bot under test, by Discord's names in lower case (`attach_files`)."""
+    sender_deny: frozenset[str] = frozenset()
+    """Permissions taken from the sender."""
+    bot_absent: bool = False
+    """The bot under test is not in the group or server."""
+    sender_absent: bool = False
+    """The sender is not in the group or server."""
+    closed_dms: bool = False
+    """Discord: the person accepts no DMs (50007)."""
+    omit_command_name: bool = False
+    """Discord: replies to commands leave out the deprecated `interaction` field."""
+    clock_skew: float = 0.0
+    """Seconds by which the servers' clock is ahead."""
+
+    rate_limits: bool = False
+    """Apply the platforms' documented rates."""
+    latency: float = 0.0
+    """Seconds added to each answer and each push."""
+    drop: float = 0.0
+    """The chance, per call and per push, that the connection is dropped, before or after the effect."""
+    redeliver: float = 0.0
+    """The chance that a push comes again later."""
+    reorder: float = 0.0
+    """The chance that a push, or the result of a send, is held back so that later ones overtake it."""
+    server_errors: float = 0.0
+    """The chance of a 5xx answer, before or after the call has had its effect."""
+    throttle: float = 0.0
+    """The chance of a 429 or a flood wait."""
+    retry_after: float = 1.0
+    """The wait that `throttle` asks for. 0 leaves it out where the protocol can."""
+    failed_resume: bool = False
+    """What was missed during a dropped connection is never replayed."""
+    revoked: bool = False
+    """The credential is refused from now on."""
+    hang: bool = False
+    """Calls are accepted and never answered."""
+    faults_for: Literal["bot", "sender", "both"] = "both"
+    """Who meets the faults from `rate_limits` down."""
+    seed: int = 0
+    """Seeds the chances."""
+
+
+@dataclass(frozen=True, slots=True)
+class Refusal:
+    """A call by the bot under test that the sandbox answered with an error."""
+
+    at: float
+    """`time.time()` when it was refused."""
+    call: str
+    error: str
+    lane: Lane | None = None
+    unimplemented: bool = False
+
+
+class Server(Protocol):
+    """One platform, serving on loopback. Made by `serve(switches, threads)` in the platform's package."""
+
+    platform: Platform
+    switches: Switches
+    refusals: list[Refusal]
+
+    def bot_env(self) -> dict[str, str]:
+        """The variables that point the bot under test here."""
+
+    def settings(self, sender: SenderKind | None = None) -> Settings:
+        """What a driver needs, with every lane in the target. None is the platform's usual sender."""
+
+    async def bot_listening(self) -> None:
+        """Return once the bot under test would receive a message sent now."""
+
+    def forget_bot(self) -> None:
+        """The bot's process has ended: `bot_listening` waits for a new one."""
+
+    def drop_connections(self) -> None:
+        """Cut the connections of whoever `faults_for` names."""
+
+    async def person_says(self, lane: Lane, text: str) -> None: ...
+
+    async def person_runs(self, lane: Lane, command: str) -> None:
+        """Run a slash command such as `/media status`. Raises `LookupError` if it is not registered."""
+
+    async def person_clicks(self, lane: Lane, message: int, label: str) -> None:
+        """Press a button. Raises `LookupError` if there is none with that label."""
+
+    async def bystanders_say(self, lane: Lane, text: str) -> None:
+        """Another person, another bot and, on Discord, a webhook each post the text. Not for a DM."""

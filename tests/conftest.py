@@ -1,0 +1,27 @@
+import os
+import re
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
+settings.load_profile("seeded")
+
+AMBIENT = re.compile(r"(TELEGRAM|DISCORD|LEMON|HARNESS)_|GITHUB_(SHA|STEP_SUMMARY)$")
+
+
+@pytest.fixture(scope="session")
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_ambient_credentials(request, tmp_path_factory):
+    if request.config.getoption("markexpr") == "live":
+        yield
+        return
+    with pytest.MonkeyPatch.context() as patch:
+        for name in filter(AMBIENT.match, list(os.environ)):
+            patch.delenv(name)
+        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+        yield

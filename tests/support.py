@@ -1,0 +1,47 @@
+"""Running the command as a user does."""
+
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).parent.parent
+
+
+@dataclass
+class Finished:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def text(self):
+        return self.out + self.err
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+    @property
+    def verdicts(self):
+        """Each cell's reason, or its status if it has none."""
+        return {
+            f"{cell['platform']}/{cell['place']}/{cell['check']}": cell["reason"] or cell["status"]
+            for cell in self.json["cells"]
+        }
+
+
+def harness(*args, cwd, env=None, stdin="", timeout=180):
+    done = subprocess.run(
+        [sys.executable, "-m", "harness", *map(str, args)],
+        cwd=cwd,
+        env={**os.environ, **(env or {})},
+        input=stdin,
+        capture_output=True,
+        text=True,
+        timeout=timeout,
+    )
+    assert "This is a fault in the harness" not in done.stderr, done.stderr
+    return Finished(done.returncode, done.stdout, done.stderr)
