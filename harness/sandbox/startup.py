@@ -1,0 +1,81 @@
+"""What to tell the user when a bot does not come up."""
+
+import os
+import re
+import textwrap
+from collections.abc import Sequence
+
+from harness.chat.values import Platform
+from harness.errors import InputError
+from harness.files.durations import parse_duration, show_duration
+from harness.redact import scrub
+from harness.sandbox.base import Refusal
+from harness.sandbox.command import BotCommand
+from harness.sandbox.process import BotProcess
+
+_TIMEOUT_VARIABLE = "HARNESS_START_TIMEOUT"
+_DEFAULT_TIMEOUT = "45s"
+_LISTENS_BY = {
+    Platform.TELEGRAM: "call getUpdates or setWebhook at TELEGRAM_API_URL with TELEGRAM_BOT_TOKEN",
+    Platform.DISCORD: "identify at DISCORD_GATEWAY_URL with DISCORD_BOT_TOKEN",
+}
+# The first pattern found in the output gives the fix. {this} and {other} are platforms.
+_FIXES = (
+    (r"{OTHER}_\w*(TOKEN|URL)", "It seems to be a {Other} bot: run `harness {other} --sandbox` instead."),
+    (
+        r"ModuleNotFoundError|Cannot find (module|package)",
+        "Install what it imports, or name the interpreter that has it, as in `.venv/bin/python bot.py`.",
+    ),
+    (
+        r"not found$|No such file or directory",
+        "Check the names in the command. It runs in a shell, so quote a path that has spaces.",
+    ),
+    (r"Permission denied$", "Put its interpreter first, as in `python bot.py`, or make the file executable."),
+    (r"unexpected EOF|[Ss]yntax error", "Check the quotes in the command. It runs in a shell."),
+    (
+        r"KeyError: '\w*TOKEN\w*'",
+        "Hand it the sandbox's token under that name: --bot-cmd 'NAME=${THIS}_BOT_TOKEN …'.",
+    ),
+    (r"PrivilegedIntents|disallowed intents", "It asks for an intent that a --switch has taken away."),
+)
+
+
+def start_timeout() -> float:
+    try:
+        return parse_duration(os.environ.get(_TIMEOUT_VARIABLE) or _DEFAULT_TIMEOUT)
+    except ValueError as error:
+        raise InputError(f"{_TIMEOUT_VARIABLE}: {error}") from None
+
+
+def _printed(process: BotProcess) -> str:
+    output = process.output()
+    return f"The end of its output:\n{textwrap.indent(output, '  | ')}" if output else "It printed nothing."
+
+
+def describe_exit(process: BotProcess) -> str:
+    return f"The bot exited with code {process.exit_code}. {_printed(process)}"
+
+
+def _fix(platform: Platform, process: BotProcess) -> str:
+    other = next(p for p in Platform if p is not platform)
+    names = {"THIS": platform.upper(), "other": other, "Other": other.title(), "OTHER": other.upper()}
+    output = process.output()
+    for pattern, fix in _FIXES:
+        if re.search(pattern.format(**names), output, re.MULTILINE):
+            return fix.format(**names)
+    must = f"The bot must stay in the foreground, and {_LISTENS_BY[platform]}."
+    if process.exit_code is None:
+        return f"{must} If it is only slow, set {_TIMEOUT_VARIABLE}=2m."
+    return f"Correct what its output shows. {must}" if output else must
+
+
+def failure_to_start(
+    platform: Platform, command: BotCommand, process: BotProcess, refusals: Sequence[Refusal], waited: float
+) -> InputError:
+    if process.exit_code is None:
+        what = f"was not listening on {platform.title()} after {show_duration(waited)}"
+    else:
+        what = f"exited with code {process.exit_code} before it was listening on {platform.title()}"
+    refused = list(dict.fromkeys(f"The sandbox refused {r.call}: {r.error}" for r in refusals))
+    lines = [f"The bot (`{command.text}`) {what}. {_printed(process)}", *refused[-5:]]
+    return InputError(scrub("\n".join(lines)), _fix(platform, process))
