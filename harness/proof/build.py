@@ -1,0 +1,89 @@
+"""From what a run found to what may be published: each allowed field is copied by name."""
+
+import math
+from collections.abc import Sequence
+from datetime import datetime
+
+from harness import __version__
+from harness.chat.reasons import Status
+from harness.chat.results import CellResult, ClickSource, PlatformResult, TryResult, overall
+from harness.proof.commit import DIRTY
+from harness.proof.keys import HashKey
+from harness.proof.schema import Cell, Click, Latency, Proof, Shard, Try
+
+_WEAKEST_FIRST = (ClickSource.AFTER_THE_FACT, ClickSource.RECORDED, ClickSource.OBSERVED)
+
+
+def build_proof(result: PlatformResult, *, at: datetime, commit: str | None, key: HashKey) -> Proof:
+    shard = result.shard and Shard(
+        index=result.shard.index,
+        count=result.shard.count,
+        selection=result.shard.selection,
+        platforms=result.shard.platforms or (result.platform,),
+    )
+    return Proof(
+        version=1,
+        generated_at=at,
+        environment=result.environment,
+        status=overall(cell.status for cell in result.cells),
+        platform=result.platform,
+        run=result.run,
+        harness_version=__version__,
+        commit=commit.lower().removesuffix(DIRTY) if commit else None,
+        dirty=bool(commit and commit.endswith(DIRTY)),
+        sender=result.sender,
+        target_hash=key.hash("target", result.target) if result.target else None,
+        hash_key_id=key.id,
+        transcript_sha256=result.transcript_sha256,
+        shard=shard,
+        cells=tuple(map(build_cell, result.cells)),
+    )
+
+
+def build_cell(cell: CellResult) -> Cell:
+    judged = [t.status is Status.PASSED for t in cell.tries if t.status in (Status.PASSED, Status.FAILED)]
+    return Cell(
+        platform=cell.id.platform,
+        place=cell.id.place,
+        check=cell.id.check,
+        matrix=cell.id.matrix,
+        digest=cell.id.digest,
+        status=cell.status,
+        reason=cell.reason,
+        pass_rate=round(sum(judged) / len(judged), 4) if judged else None,
+        latency_ms=_latency(cell.tries),
+        sequential=cell.sequential,
+        click=_click(cell.tries),
+        tries=tuple(map(_try, cell.tries)),
+    )
+
+
+def _try(result: TryResult) -> Try:
+    # A reply can be recorded before the send's own result.
+    first = None if result.first_reply_ms is None else max(0, result.first_reply_ms)
+    return Try(
+        status=result.status,
+        reason=result.reason,
+        first_reply_ms=first,
+        duration_ms=max(0, result.duration_ms),
+        throttled_ms=max(0, result.throttled_ms),
+    )
+
+
+def _latency(tries: Sequence[TryResult]) -> Latency | None:
+    """By nearest rank, so that each figure is a time that was really measured."""
+    times = sorted(max(0, t.first_reply_ms) for t in tries if t.first_reply_ms is not None)
+    if not times:
+        return None
+    p50, p95 = (times[math.ceil(len(times) * percent / 100) - 1] for percent in (50, 95))
+    return Latency(p50=p50, p95=p95)
+
+
+def _click(tries: Sequence[TryResult]) -> Click | None:
+    clicks = [t.click for t in tries if t.click]
+    if not clicks:
+        return None
+    return Click(
+        source=min((click.source for click in clicks), key=_WEAKEST_FIRST.index),
+        command_verified=all(click.command_verified for click in clicks),
+    )

@@ -1,0 +1,56 @@
+"""Which build of the bot a proof is for."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+from harness.errors import InputError
+
+DIRTY = "-dirty"
+
+_SHA = re.compile(r"[0-9a-f]{4,64}")
+# Pruning committed proofs does not change the bot.
+_NOT_PROOFS = (":(top)", *(f":(top,exclude,glob)**/{folder}/*Z-*" for folder in ("live", "sandbox")))
+
+
+def current_commit(cwd: Path) -> str | None:
+    """HEAD, with `-dirty` added when tracked files differ from it. Outside git, the commit that CI names."""
+    head = _resolve("HEAD", cwd)
+    if head is None:
+        named = os.environ.get("GITHUB_SHA", "").lower()
+        return named if _SHA.fullmatch(named) else None
+    changes = _git(cwd, "status", "--porcelain", "--untracked-files=no", "--", *_NOT_PROOFS)
+    return head if changes == "" else head + DIRTY
+
+
+def parse_commit(text: str, cwd: Path) -> str:
+    """A SHA, perhaps abbreviated, or anything that git resolves to one."""
+    text = text.strip()
+    if _SHA.fullmatch(text.lower()):
+        return text.lower()
+    if commit := text and _resolve(text, cwd):
+        return commit
+    raise InputError(
+        f"--commit {text[:60]!r} is not a commit",
+        "Give a SHA of 4 to 64 hex digits, or a tag or branch of this repository.",
+    )
+
+
+def _resolve(name: str, cwd: Path) -> str | None:
+    found = _git(cwd, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
+    return found if found and _SHA.fullmatch(found) else None
+
+
+def _git(cwd: Path, *args: str) -> str | None:
+    try:
+        done = subprocess.run(
+            ["git", "--no-optional-locks", *args],
+            cwd=cwd,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=30,
+        )
+    except (OSError, ValueError, subprocess.TimeoutExpired):
+        return None
+    return done.stdout.decode(errors="replace").strip() if done.returncode == 0 else None
