@@ -1,0 +1,164 @@
+"""The correct bot. Each defect overrides one of its methods."""
+
+import logging
+import re
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import PurePosixPath
+from typing import Any
+
+import anyio
+
+from harness.sandbox.demo.conversation import Conversation, File, Post, Prompt, Refused, Style
+from harness.sandbox.demo.text import split
+
+log = logging.getLogger(__name__)
+
+FALLBACK = "I do not know that one. Try /help."
+_DIRECTIVE = re.compile(r"^MEDIA:(\S+)$\n?", re.MULTILINE)
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """The final answer to a prompt, of any length. A line `MEDIA:path` sends a file from `Bot.files`."""
+
+    text: str
+    files: tuple[File, ...] = ()
+    style: Style = "markdown"
+    private: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    bot: "Bot"
+    chat: Conversation
+    prompt: Prompt
+
+    @property
+    def lane(self) -> tuple[int, int | None]:
+        return (self.chat.chat, self.chat.thread)
+
+    @property
+    def memory(self) -> dict[str, str]:
+        """What the bot remembers of this DM, group or thread."""
+        return self.bot.memories[self.lane]
+
+    async def say(self, text: str, *files: File, style: Style = "markdown", private: bool = False) -> None:
+        """Give the final answer. Status messages go straight to `chat`."""
+        await self.bot.deliver(self, Answer(text, files, style, private))
+
+    async def ask(self, text: str, *labels: str) -> tuple[int, str]:
+        """Post buttons and wait. Returns the message and the label that was pressed."""
+        message = await self.chat.post(Post(text, "plain", buttons=labels))
+        return message, await self.chat.pressed(message)
+
+    async def work(self, seconds: float) -> bool:
+        """Be busy for a while. False if the work was cancelled."""
+        with self.cancellable() as scope:
+            await anyio.sleep(seconds)
+        return not scope.cancelled_caught
+
+    @contextmanager
+    def cancellable(self) -> Iterator[anyio.CancelScope]:
+        """A block that `Bot.cancel` ends."""
+        with anyio.CancelScope() as scope:
+            self.bot.jobs[self.lane].append(scope)
+            try:
+                yield scope
+            finally:
+                self.bot.jobs[self.lane].remove(scope)
+
+
+@dataclass(frozen=True, slots=True)
+class Skill:
+    pattern: str
+    """Searched for in the prompt; `.` also matches a line end."""
+    run: Callable[[Turn, re.Match[str]], Awaitable[None]]
+
+
+@dataclass(frozen=True, slots=True)
+class Plugin:
+    skills: Sequence[Skill] = ()
+    """The first that matches, over all plugins in order, answers the prompt."""
+    commands: Sequence[Mapping[str, Any]] = ()
+    """Slash commands to register, in Discord's JSON. Of two with one name, the first counts."""
+    services: Sequence[Callable[["Bot"], Awaitable[None]]] = ()
+    """Tasks that run for as long as the bot does."""
+
+
+class Bot:
+    forgets_progress = False
+    """Whether a restart makes the bot take old prompts for new ones."""
+
+    def __init__(self, platform: str, token: str, plugins: Sequence[Plugin], delay: float = 0.0) -> None:
+        self.platform = platform
+        self.token = token
+        self.plugins = plugins
+        self.delay = delay
+        self.free_threads: set[int] = set()
+        """Threads in which the bot answers without being addressed."""
+        self.files: dict[str, bytes] = {}
+        """The files that the bot pretends to have written, by path."""
+        self.memories: defaultdict[tuple[int, int | None], dict[str, str]] = defaultdict(dict)
+        self.jobs: defaultdict[tuple[int, int | None], list[anyio.CancelScope]] = defaultdict(list)
+
+    @property
+    def commands(self) -> list[Mapping[str, Any]]:
+        by_name: dict[str, Mapping[str, Any]] = {}
+        for plugin in self.plugins:
+            for command in plugin.commands:
+                by_name.setdefault(command["name"], command)
+        return list(by_name.values())
+
+    async def receive(self, chat: Conversation, prompt: Prompt) -> None:
+        turn = Turn(self, chat, prompt)
+        if not self.hears(turn):
+            return
+        try:
+            await anyio.sleep(self.delay)
+            await self.respond(turn)
+        except Refused as error:
+            log.warning("gave up on a prompt: %s", error)
+
+    def hears(self, turn: Turn) -> bool:
+        return turn.prompt.addressed or turn.chat.thread in self.free_threads
+
+    async def respond(self, turn: Turn) -> None:
+        for plugin in self.plugins:
+            for skill in plugin.skills:
+                if match := re.search(skill.pattern, turn.prompt.text, re.DOTALL):
+                    await skill.run(turn, match)
+                    return
+        await turn.say(FALLBACK)
+
+    async def deliver(self, turn: Turn, answer: Answer) -> None:
+        for post in self.posts(self.follow_directives(answer), turn.chat.limit):
+            await turn.chat.post(post)
+
+    def follow_directives(self, answer: Answer) -> Answer:
+        paths = [path for path in _DIRECTIVE.findall(answer.text) if path in self.files]
+        if not paths:
+            return answer
+        files = (File(PurePosixPath(path).name, self.files[path]) for path in paths)
+        return replace(answer, text=_DIRECTIVE.sub("", answer.text).strip(), files=(*answer.files, *files))
+
+    def posts(self, answer: Answer, limit: int) -> list[Post]:
+        """The answer as messages. The first is the reply, and a short last one carries the first file."""
+        posts = [Post(chunk, answer.style) for chunk in self.chunks(answer.text, limit) if chunk.strip()]
+        files = list(answer.files)
+        if files and posts and len(posts[-1].text) <= 1024:
+            posts[-1] = replace(posts[-1], file=files.pop(0))
+        posts += [Post("", file=file) for file in files]
+        return [replace(post, reply=not index, private=answer.private) for index, post in enumerate(posts)]
+
+    def chunks(self, text: str, limit: int) -> list[str]:
+        return split(text, limit)
+
+    def cancel(self, turn: Turn) -> bool:
+        """Stop the work in the turn's lane. False if there was none."""
+        jobs = self.jobs[turn.lane]
+        for job in jobs:
+            job.cancel()
+        return bool(jobs)
