@@ -56,10 +56,10 @@ def _telegram_link(text: str) -> TelegramPlace | None:
         return TelegramPlace(web[1].lower(), _topic(web[2]))
     if not _TELEGRAM_LINK.match(text):
         return None
-    url = urlsplit(text if "://" in text else f"https://{text}")
+    url = urlsplit("//host/" + _TELEGRAM_LINK.sub("", text, count=1))
     query = {key: values[0] for key, values in parse_qs(url.query).items()}
     parts = [part for part in url.path.split("/") if part]
-    if url.scheme == "tg":
+    if text.lower().startswith("tg:"):
         parts = ["c", query["channel"]] if "channel" in query else [query.get("domain", "")]
         parts += [query["post"]] if "post" in query else []
     if not parts or parts[0].startswith("+") or parts[0] == "joinchat":

@@ -26,7 +26,7 @@ _BY_MESSAGE: tuple[tuple[str, Advice], ...] = (
         ("this table is given twice", "Merge the two; a repeated table is [[name]]."),
     ),
     (
-        r"""Unterminated|character '\\n'|Expected ["']+$""",
+        r"""Unterminated|character '\\n'|Expected ["']{3}""",
         ("a quote is not closed", "Add the closing quote."),
     ),
     ("character", ("this line holds a control character", "Retype the line.")),
