@@ -1,0 +1,48 @@
+"""How the demo bot is told to play Lemon. With none of these variables set it keeps no files."""
+
+import os
+from enum import StrEnum
+from pathlib import Path
+
+STATE = "DEMO_LEMON_STATE"
+"""A folder in which the bot leaves the address of its control plane."""
+WORKDIR = "DEMO_LEMON_WORKDIR"
+"""The only folder whose files the bot reads and restores."""
+CLICK_RECORD = "DEMO_CLICK_RECORD"
+"""Where to record slash commands. `/media status` then answers ephemerally, as Lemon's does."""
+FAULTS = "DEMO_LEMON_FAULTS"
+
+
+class Fault(StrEnum):
+    """What Lemon could get wrong, beyond the defects that any bot can have."""
+
+    SWAPPED_MARKS = "swapped-marks"
+    SKIPS_TOOLS = "skips-tools"
+    FINISHES_ANYWAY = "finishes-anyway"
+    SILENT_APPROVAL = "silent-approval"
+    NO_MARKUP = "no-markup"
+    CUT_SHORT = "cut-short"
+    OTHER_BYTES = "other-bytes"
+    SHOWS_DIRECTIVE = "shows-directive"
+    KANBAN_LEAK = "kanban-leak"
+    RESTORES_NOTHING = "restores-nothing"
+    IGNORES_TRIGGER = "ignores-trigger"
+    OLD_COMMANDS = "old-commands"
+    REFUSES_RESET = "refuses-reset"
+    NEVER_FINISHES = "never-finishes"
+
+    @property
+    def on(self) -> bool:
+        return self in {Fault(name.strip()) for name in os.environ.get(FAULTS, "").split(",") if name.strip()}
+
+
+def address_file(state: Path, platform: str) -> Path:
+    return state / f"{platform}-control-plane"
+
+
+def in_workdir(path: str) -> Path | None:
+    if not os.environ.get(WORKDIR):
+        return None
+    root = Path(os.environ[WORKDIR]).resolve()
+    file = (root / path).resolve()
+    return file if file.is_relative_to(root) and file.is_file() else None
