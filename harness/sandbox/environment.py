@@ -1,10 +1,13 @@
 """The environment of a bot under test: no real credential, and everything that points it at the sandbox."""
 
+import json
+import os
 import re
 from collections.abc import Mapping
 
 from harness.chat.values import Platform
 from harness.redact import scrub
+from harness.sandbox.unguarded import PRELOAD, WAIVER
 
 _CREDENTIAL = re.compile(
     r"^HARNESS_|(?:^|_)(?:TELEGRAM|TG|DISCORD)_(?:\w*_)?"
@@ -16,11 +19,21 @@ _TOKEN_SHAPES = {
     Platform.TELEGRAM: re.compile(r"\d{6,12}:[\w-]{30,}"),
     Platform.DISCORD: re.compile(r"[\w-]{22,30}\.[\w-]{6,7}\.[\w-]{27,}"),
 }
-_LOOPBACK = "127.0.0.1,localhost"
+# Clients pick a proxy by the address that they were given, before a preload has changed it.
+_UNPROXIED = "127.0.0.1,localhost,api.telegram.org,discord.com,gateway.discord.gg,cdn.discordapp.com"
+_NODE_PRELOAD = f"--require {json.dumps(os.path.join(PRELOAD, 'node.cjs'), ensure_ascii=False)}"
 
 
 def token_name(platform: Platform) -> str:
     return f"{platform.upper()}_BOT_TOKEN"
+
+
+def preload_variables(ambient: Mapping[str, str]) -> dict[str, str]:
+    """Ours go first, and the user's own are kept."""
+    return {
+        "PYTHONPATH": os.pathsep.join(filter(None, (PRELOAD, ambient.get("PYTHONPATH")))),
+        "NODE_OPTIONS": " ".join(filter(None, (_NODE_PRELOAD, ambient.get("NODE_OPTIONS")))),
+    }
 
 
 def bot_environment(
@@ -36,5 +49,16 @@ def bot_environment(
             env[name] = value
     unproxied = ambient.get("no_proxy") or ambient.get("NO_PROXY")
     if unproxied != "*":
-        env["no_proxy"] = env["NO_PROXY"] = f"{unproxied},{_LOOPBACK}" if unproxied else _LOOPBACK
-    return {**env, **variables, "PYTHONUNBUFFERED": "1"}
+        env["no_proxy"] = env["NO_PROXY"] = f"{unproxied},{_UNPROXIED}" if unproxied else _UNPROXIED
+    if WAIVER in ambient:
+        env[WAIVER] = ambient[WAIVER]
+    return {
+        **env,
+        **variables,
+        **preload_variables(env),
+        "PYTHONUNBUFFERED": "1",
+        # Copies that no `.env` of the bot's will replace.
+        "HARNESS_REDIRECT": " ".join(map("=".join, variables.items())),
+        "HARNESS_PYTHONPATH": PRELOAD,
+        "HARNESS_NODE_OPTIONS": _NODE_PRELOAD,
+    }

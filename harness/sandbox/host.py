@@ -5,6 +5,7 @@ import logging
 import os
 import shlex
 import sys
+import time
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from functools import partial
@@ -23,9 +24,9 @@ from harness.sandbox.base import Refusal, Server, Switches
 from harness.sandbox.command import BotCommand
 from harness.sandbox.environment import bot_environment
 from harness.sandbox.process import BotProcess
-from harness.sandbox.startup import describe_exit, failure_to_start, start_timeout
+from harness.sandbox.startup import describe_exit, failure_to_start, patience, start_timeout
 
-__all__ = ["BotCommand", "LocalSandbox", "Sandbox", "demo_bot", "open_sandbox"]
+__all__ = ["BotCommand", "LocalSandbox", "Sandbox", "demo_bot", "open_sandbox", "ungrouped"]
 
 log = logging.getLogger(__name__)
 
@@ -135,8 +136,12 @@ class LocalSandbox:
 
         async with anyio.create_task_group() as waiting:
             waiting.start_soon(until_listening)
-            with anyio.move_on_after(limit):
-                await process.exited.wait()
+            began = anyio.current_time()
+            while not process.exited.is_set() and anyio.current_time() - began < limit:
+                if process.notes:
+                    limit = min(limit, anyio.current_time() - began + patience(platform, process))
+                with anyio.move_on_after(0.1):
+                    await process.exited.wait()
             waiting.cancel_scope.cancel()
         if not listening:
             error = failure_to_start(platform, command, process, server.refusals[refused_before:], limit)
@@ -163,7 +168,13 @@ class LocalSandbox:
     def _launch(self, platform: Platform, command: BotCommand) -> BotProcess:
         env = bot_environment(os.environ, platform, self.variables(platform))
         on_line = partial(self._on_output, platform) if self._on_output else None
-        process = self._processes[platform] = BotProcess(command, env, self._cwd, on_line)
+
+        def on_note(note: str) -> None:
+            # So that a cell which fails for it shows it as the likely cause.
+            if note.endswith("redirected"):
+                self.servers[platform].refusals.append(Refusal(time.time(), "a connection", note))
+
+        process = self._processes[platform] = BotProcess(command, env, self._cwd, on_note, on_line)
         self._tasks.start_soon(process.attend)
         return process
 
@@ -173,7 +184,7 @@ def _log_output(platform: Platform, line: str) -> None:
 
 
 @contextmanager
-def _ungrouped() -> Iterator[None]:
+def ungrouped() -> Iterator[None]:
     """Callers catch an error by its type, whichever of our task groups it passed through."""
     try:
         yield
@@ -197,7 +208,7 @@ async def open_sandbox(
     """Serve the platforms and start the bot once on each. Yields when all of them listen."""
     if on_output is None and log.isEnabledFor(logging.DEBUG):
         on_output = _log_output
-    with _ungrouped():
+    with ungrouped():
         async with AsyncExitStack() as stack:
             servers: dict[Platform, Server] = {}
             for platform in dict.fromkeys(platforms):

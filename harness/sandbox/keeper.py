@@ -1,7 +1,8 @@
 """Runs one bot, and ends it and all that it started when the harness hangs up.
 
 This is a program of its own, so that it outlives a harness that is killed. Its standard input is a
-socket to the harness: it reads one-byte orders there, and answers with why it stopped a bot.
+socket to the harness, on which it reads one-byte orders. Until the bot listens it also watches, on
+Linux, for an interpreter that was started with no preload, and stops the bot if it sees one.
 It imports only the standard library, and little of that, because every run waits for it to start.
 """
 
@@ -12,12 +13,20 @@ import signal
 import sys
 import time
 
+TYPE_CHECKING = False
+if TYPE_CHECKING or __package__:
+    from harness.sandbox import unguarded
+else:
+    sys.path.append(os.path.dirname(__file__))
+    unguarded = __import__("unguarded")
+
 LISTENING = b"L"
 """The bot has reached the sandbox, so its processes need no more watching."""
 GENTLY = b"G"
 """The bot will be started again: give it time to save its state."""
 
 _GRACE, _GENTLE_GRACE = 1.0, 5.0
+_WATCH_INTERVAL = 0.008
 _PR_SET_CHILD_SUBREAPER = 36
 _LINUX = sys.platform == "linux"
 
@@ -53,6 +62,33 @@ def _family() -> list[int]:
     for ancestor in found:
         found.extend(pid for pid, parent, _ in processes if parent == ancestor and pid not in found)
     return found[1:]
+
+
+class _Watch:
+    """Cheap enough to run every few milliseconds: a stranger's process is read only once."""
+
+    def __init__(self) -> None:
+        self._family = {str(os.getpid())}
+        self._seen = set(os.listdir("/proc"))
+        self._suspects: set[tuple[str, bytes, bytes]] = set()
+
+    def problem(self) -> str | None:
+        present = set(os.listdir("/proc"))
+        for pid in sorted(filter(str.isdigit, present - self._seen), key=int):
+            if b"".join(_read(f"/proc/{pid}/stat").rpartition(b")")[2].split()[1:2]).decode() in self._family:
+                self._family.add(pid)
+        self._seen = present
+        self._family &= present
+        earlier, self._suspects = self._suspects, set()
+        for pid in self._family - {str(os.getpid())}:
+            seen = (pid, _read(f"/proc/{pid}/cmdline"), _read(f"/proc/{pid}/environ"))
+            argv, pairs = (os.fsdecode(block).split("\0") for block in seen[1:])
+            if problem := unguarded.in_process(argv, dict(pair.partition("=")[::2] for pair in pairs)):
+                # One look can catch a process halfway through starting or ending.
+                if seen in earlier:
+                    return problem
+                self._suspects.add(seen)
+        return None
 
 
 def _reap(statuses: dict[int, int]) -> None:
@@ -92,6 +128,7 @@ def main(argv: list[str]) -> int:
         signal.signal(number, lambda *_: None)
     # Held open and empty: some bots, and most watchers, stop when their input ends.
     no_input, _held = os.pipe()
+    watch = _Watch() if _LINUX and not os.environ.get(unguarded.WAIVER) else None
     try:
         bot = os.posix_spawnp(
             argv[0],
@@ -108,7 +145,11 @@ def main(argv: list[str]) -> int:
     orders = b""
     try:
         while bot not in statuses:
-            ready = select.select([0, signalled], [], [])[0]
+            watch = None if LISTENING in orders else watch
+            ready = select.select([0, signalled], [], [], _WATCH_INTERVAL if watch else None)[0]
+            if watch and (problem := watch.problem()):
+                _end_family(grace=-1)
+                os.write(2, f"\n{unguarded.NOTE}stopped the bot: {problem}\n".encode())
             stop = signalled in ready and set(os.read(signalled, 512)) != {signal.SIGCHLD}
             if 0 in ready:
                 orders += (order := os.read(0, 16))

@@ -16,10 +16,12 @@ from harness.errors import InputError
 from harness.redact import scrub
 from harness.sandbox import keeper
 from harness.sandbox.command import BotCommand
+from harness.sandbox.unguarded import NOTE
 
 _KEPT_BYTES = 64 * 1024
 _SHOWN_LINES, _SHOWN_WIDTH = 20, 400
 _STOP_LIMIT = 10.0
+_NOTE = re.compile(rb"^%s(.*)\n" % NOTE.encode(), re.MULTILINE)
 _TERMINAL_CODES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -37,6 +39,7 @@ class BotProcess:
         command: BotCommand,
         env: Mapping[str, str],
         cwd: Path,
+        on_note: Callable[[str], None],
         on_line: Callable[[str], None] | None = None,
     ) -> None:
         if os.name != "posix":
@@ -62,7 +65,10 @@ class BotProcess:
             theirs.close()
             os.close(output)
         os.set_blocking(self._pipe, False)
+        self._on_note = on_note
         self._on_line = on_line
+        self.notes: list[str] = []
+        """What the preloads and the keeper reported."""
         self._tail = bytearray()
         self._unfinished = b""
         self.exited = anyio.Event()
@@ -119,10 +125,14 @@ class BotProcess:
             return True
         self._tail += chunk
         del self._tail[:-_KEPT_BYTES]
-        if self._on_line:
-            *lines, rest = (self._unfinished + chunk).split(b"\n")
-            self._unfinished = rest[:_KEPT_BYTES]
-            for line in lines:
+        lines, newline, rest = (self._unfinished + chunk).rpartition(b"\n")
+        self._unfinished = rest[:_KEPT_BYTES]
+        for note in map(_readable, _NOTE.findall(lines + newline)):
+            if note not in self.notes and len(self.notes) < _SHOWN_LINES:
+                self.notes.append(note)
+                self._on_note(note)
+        if self._on_line and newline:
+            for line in lines.split(b"\n"):
                 self._on_line(_readable(line))
         return bool(chunk)
 

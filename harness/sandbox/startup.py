@@ -10,7 +10,7 @@ from harness.errors import InputError
 from harness.files.durations import parse_duration, show_duration
 from harness.redact import scrub
 from harness.sandbox.base import Refusal
-from harness.sandbox.command import BotCommand
+from harness.sandbox.command import UNGUARDED_FIX, BotCommand
 from harness.sandbox.process import BotProcess
 
 _TIMEOUT_VARIABLE = "HARNESS_START_TIMEOUT"
@@ -19,9 +19,19 @@ _LISTENS_BY = {
     Platform.TELEGRAM: "call getUpdates or setWebhook at TELEGRAM_API_URL with TELEGRAM_BOT_TOKEN",
     Platform.DISCORD: "identify at DISCORD_GATEWAY_URL with DISCORD_BOT_TOKEN",
 }
+_OTHER_PLATFORM = (
+    "It seems to be a {Other} bot: use `harness {other} --sandbox`, or `harness sandbox --platform {other}`."
+)
 # The first pattern found in the output gives the fix. {this} and {other} are platforms.
 _FIXES = (
-    (r"{OTHER}_\w*(TOKEN|URL)", "It seems to be a {Other} bot: run `harness {other} --sandbox` instead."),
+    (r"^(stopped the bot|cannot redirect)", UNGUARDED_FIX),
+    (
+        r"could not be redirected$",
+        "Its library, or this version of it, is not one that the sandbox can redirect. "
+        "Have the bot take its address from {THIS}_API_URL.",
+    ),
+    (r"has no sandbox for it$", _OTHER_PLATFORM),
+    (r"{OTHER}_\w*(TOKEN|URL)", _OTHER_PLATFORM),
     (
         r"ModuleNotFoundError|Cannot find (module|package)",
         "Install what it imports, or name the interpreter that has it, as in `.venv/bin/python bot.py`.",
@@ -47,6 +57,12 @@ def start_timeout() -> float:
         raise InputError(f"{_TIMEOUT_VARIABLE}: {error}") from None
 
 
+def patience(platform: Platform, process: BotProcess) -> float:
+    """How much longer to wait for a bot that has been kept from a real service."""
+    # One that serves both platforms may well go on to this one.
+    return 1.0 if any(platform.title() in note for note in process.notes) else 10.0
+
+
 def _printed(process: BotProcess) -> str:
     output = process.output()
     return f"The end of its output:\n{textwrap.indent(output, '  | ')}" if output else "It printed nothing."
@@ -59,7 +75,7 @@ def describe_exit(process: BotProcess) -> str:
 def _fix(platform: Platform, process: BotProcess) -> str:
     other = next(p for p in Platform if p is not platform)
     names = {"THIS": platform.upper(), "other": other, "Other": other.title(), "OTHER": other.upper()}
-    output = process.output()
+    output = "\n".join([*process.notes, process.output()]).strip()
     for pattern, fix in _FIXES:
         if re.search(pattern.format(**names), output, re.MULTILINE):
             return fix.format(**names)
@@ -76,6 +92,10 @@ def failure_to_start(
         what = f"was not listening on {platform.title()} after {show_duration(waited)}"
     else:
         what = f"exited with code {process.exit_code} before it was listening on {platform.title()}"
-    refused = list(dict.fromkeys(f"The sandbox refused {r.call}: {r.error}" for r in refusals))
-    lines = [f"The bot (`{command.text}`) {what}. {_printed(process)}", *refused[-5:]]
+    refused = [f"The sandbox refused {r.call}: {r.error}" for r in refusals if r.error not in process.notes]
+    lines = [
+        f"The bot (`{command.text}`) {what}. {_printed(process)}",
+        *(f"The sandbox {note}." for note in process.notes[:3]),
+        *list(dict.fromkeys(refused))[-5:],
+    ]
     return InputError(scrub("\n".join(lines)), _fix(platform, process))

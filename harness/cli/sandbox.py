@@ -1,0 +1,151 @@
+"""`harness sandbox`."""
+
+import json
+import os
+import shlex
+import signal
+from collections.abc import Callable, Coroutine
+from pathlib import Path
+
+import anyio
+import click
+
+from harness.chat.values import Platform
+from harness.config.project import load_project
+from harness.errors import InputError
+from harness.redact import scrub
+from harness.sandbox.base import Switches
+from harness.sandbox.control import URL_VARIABLE, serve_control
+from harness.sandbox.environment import preload_variables
+from harness.sandbox.host import BotCommand, LocalSandbox, demo_bot, open_sandbox
+from harness.sandbox.switches import READERS, parse_switches
+
+EXAMPLES = f"""\b
+Examples:
+  harness sandbox
+  harness sandbox --platform telegram --bot-cmd "python bot.py" --switch privacy-mode
+
+\b
+Switches:
+{click.wrap_text(", ".join(name.replace("-", "_") for name in READERS), 76, "  ", "  ").replace("_", "-")}"""
+
+
+def _exports(variables: dict[str, str]) -> str:
+    return "\n".join(f"export {name}={shlex.quote(value)}" for name, value in variables.items())
+
+
+def _show(served: LocalSandbox, url: str, as_json: bool) -> None:
+    variables = {platform: served.variables(platform) for platform in served.servers}
+    preload = preload_variables(os.environ)
+    if as_json:
+        env = {name: value for some in (*variables.values(), preload) for name, value in some.items()}
+        click.echo(json.dumps({"version": 1, "url": url, "platforms": list(variables), "env": env}))
+        return
+    # All but the comments is shell, so the whole can be pasted. The tokens open nothing but this sandbox.
+    blocks = [
+        "# The sandbox is serving until you press Ctrl-C.",
+        *(f"# {platform.title()}, for the bot:\n{_exports(some)}" for platform, some in variables.items()),
+        f"# These redirect a Python or Node bot that does not read the addresses above:\n{_exports(preload)}",
+        "# To run checks from another terminal in this folder:\n"
+        + "".join(f"#   harness {platform} --sandbox\n" for platform in variables)
+        + f"# From any other folder, first:\n{_exports({URL_VARIABLE: url})}",
+    ]
+    click.echo("\n\n".join(blocks))
+
+
+def _show_output(platform: Platform, line: str) -> None:
+    click.echo(f"{platform} | {line}", err=True)
+
+
+async def _show_events(served: LocalSandbox, platform: Platform) -> None:
+    async def show_listening() -> None:
+        await served.servers[platform].bot_listening()
+        click.echo(f"The bot is listening on {platform.title()}.", err=True)
+
+    shown, exited = 0, False
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(show_listening)
+        while True:
+            refusals = served.servers[platform].refusals[shown:]
+            shown += len(refusals)
+            for refusal in refusals:
+                click.echo(scrub(f"{platform.title()} refused {refusal.call}: {refusal.error}"), err=True)
+            was_running, exited = not exited, await served.bot_exit(platform) is not None
+            if was_running and exited:
+                click.echo(f"The {platform.title()} bot has exited. The next run starts it again.", err=True)
+            await anyio.sleep(0.2)
+
+
+async def _serve(
+    platforms: list[Platform],
+    bot: BotCommand | None,
+    switches: Switches,
+    topics: tuple[int, ...],
+    root: Path,
+    as_json: bool,
+) -> None:
+    async with (
+        open_sandbox(
+            platforms, bot=bot, switches=switches, threads=topics, cwd=Path.cwd(), on_output=_show_output
+        ) as served,
+        serve_control(served, root) as url,
+        anyio.create_task_group() as tasks,
+    ):
+        _show(served, url, as_json)
+        for platform in served.servers:
+            tasks.start_soon(_show_events, served, platform)
+
+
+async def _until_stopped(serve: Callable[[], Coroutine[None, None, None]]) -> int:
+    with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, signal.SIGHUP) as signals:
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(serve)
+            received = await anext(signals)
+            tasks.cancel_scope.cancel()
+    return 130 if received == signal.SIGINT else 0
+
+
+@click.command(epilog=EXAMPLES)
+@click.option("--bot-cmd", metavar="CMD", help="Also start this bot, once for each platform.")
+@click.option("--demo-bot", "demo", is_flag=True, help="Also start the demo bot.")
+@click.option(
+    "--platform",
+    "platforms",
+    multiple=True,
+    type=click.Choice([platform.value for platform in Platform], case_sensitive=False),
+    help="Serve only this platform.",
+)
+@click.option(
+    "--switch", "switches", multiple=True, metavar="NAME[=VALUE]", help="Make it unkind. Repeatable."
+)
+@click.option(
+    "--topic",
+    "topics",
+    multiple=True,
+    metavar="ID",
+    type=click.IntRange(1, 2**31 - 1),
+    help="Add a Telegram topic. Repeatable.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print the settings as one line of JSON.")
+def sandbox(
+    bot_cmd: str | None,
+    demo: bool,
+    platforms: tuple[str, ...],
+    switches: tuple[str, ...],
+    topics: tuple[int, ...],
+    as_json: bool,
+) -> int:
+    """Serve Telegram and Discord on this machine until stopped, and print the settings to reach them.
+
+    Start your bot with those settings, from a debugger for example. Then run checks against it from
+    another terminal with --sandbox.
+    """
+    if demo and bot_cmd is not None:
+        raise InputError("--bot-cmd and --demo-bot each name a bot.", "Give one of them.")
+    if os.name != "posix":
+        raise InputError("`harness sandbox` runs on Linux and macOS only.", "On Windows, use WSL.")
+    project = load_project()
+    bot = demo_bot() if demo else None if bot_cmd is None else BotCommand.parse(bot_cmd)
+    chosen = [Platform(name) for name in platforms] or list(Platform)
+    unkind = parse_switches((*project.switches, *switches))
+    return anyio.run(_until_stopped, lambda: _serve(chosen, bot, unkind, topics, project.root, as_json))

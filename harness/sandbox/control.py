@@ -1,0 +1,323 @@
+"""Lets a run in another terminal use a sandbox that `harness sandbox` is serving.
+
+Each call is one connection to a loopback port: a line of JSON each way, the first with the key.
+"""
+
+import contextlib
+import dataclasses
+import hmac
+import json
+import os
+import re
+import secrets
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
+from contextlib import asynccontextmanager
+from enum import Enum
+from pathlib import Path
+from typing import Any
+
+import anyio
+from anyio.abc import SocketAttribute, SocketStream
+from anyio.streams.buffered import BufferedByteReceiveStream
+
+from harness import __version__
+from harness.channels import settings as settings_module
+from harness.channels.addresses import require_loopback
+from harness.channels.settings import Settings
+from harness.chat.reasons import Reason
+from harness.chat.values import Lane, Place, Platform, SenderKind
+from harness.errors import Blocked, InputError
+from harness.files import atomic
+from harness.files.home import private_dir
+from harness.redact import Secret
+from harness.sandbox.base import Refusal
+from harness.sandbox.host import LocalSandbox, Sandbox, ungrouped
+from harness.sandbox.startup import start_timeout
+
+URL_VARIABLE = "HARNESS_SANDBOX_URL"
+_FILE = "sandbox.url"
+_URL = re.compile(r"tcp://127\.0\.0\.1:([0-9]{1,5})/([0-9a-f]{32})")
+_LONGEST_LINE = 16 * 1024 * 1024
+_GREETING_LIMIT = 10.0
+_BROKEN = (OSError, anyio.BrokenResourceError, anyio.IncompleteRead, anyio.DelimiterNotFound, ValueError)
+_FORWARDED = {
+    *("refusals", "person_says", "person_runs", "person_clicks", "bystanders_say"),
+    *("stop_bot", "start_bot", "restart_bot", "bot_exit"),
+}
+_TYPES: dict[str, Callable[..., object]] = {
+    kind.__name__: kind
+    for kind in (
+        *(settings_module.TelegramSettings, settings_module.TelegramTarget),
+        *(settings_module.DiscordSettings, settings_module.DiscordTarget),
+        *(Lane, Refusal, Place, Platform, SenderKind, Secret, Path),
+    )
+}
+
+
+def _encode(value: Any) -> object:
+    if dataclasses.is_dataclass(value):
+        fields = [getattr(value, field.name) for field in dataclasses.fields(value)]
+        return {"type": type(value).__name__, "of": _encode(fields)}
+    if isinstance(value, Enum):
+        return {"type": type(value).__name__, "of": [value.value]}
+    if isinstance(value, Secret):
+        return {"type": "Secret", "of": [value.reveal()]}
+    if isinstance(value, Path):
+        return {"type": "Path", "of": [str(value)]}
+    return [_encode(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+def _decode(value: Any) -> Any:
+    if isinstance(value, dict):
+        return _TYPES[value["type"]](*_decode(value["of"]))
+    return tuple(map(_decode, value)) if isinstance(value, list) else value
+
+
+async def _send(stream: SocketStream, *values: object) -> None:
+    await stream.send(json.dumps(_encode(values)).encode() + b"\n")
+
+
+async def _receive(stream: SocketStream) -> Any:
+    return json.loads(await BufferedByteReceiveStream(stream).receive_until(b"\n", _LONGEST_LINE))
+
+
+class _Control:
+    def __init__(self, sandbox: LocalSandbox) -> None:
+        self.key = secrets.token_hex(16)
+        self._sandbox = sandbox
+        self._in_use = {platform: anyio.Lock() for platform in sandbox.servers}
+
+    async def handle(self, stream: SocketStream) -> None:
+        async with stream:
+            # Nothing that a caller does may end the sandbox.
+            with contextlib.suppress(Exception):
+                with anyio.fail_after(_GREETING_LIMIT):
+                    key, version, name, arguments = await _receive(stream)
+                if not hmac.compare_digest(key, self.key):
+                    return
+                if version != __version__:
+                    cause = f"The running sandbox is of harness {__version__}, and this is {version}."
+                    await _send(stream, "input", cause, "Start `harness sandbox` again.")
+                    return
+                async with anyio.create_task_group() as tasks:
+                    tasks.start_soon(self._answer, stream, name, _decode(arguments))
+                    with contextlib.suppress(anyio.EndOfStream):
+                        await stream.receive()
+                    tasks.cancel_scope.cancel()
+
+    async def _answer(self, stream: SocketStream, name: str, arguments: tuple[Any, ...]) -> None:
+        """Runs until the caller hangs up."""
+        if name == "hold":
+            async with self._in_use[arguments[0]]:
+                await _send(stream, "ok", len(await self._sandbox.refusals(arguments[0])))
+                await anyio.sleep_forever()
+        call = getattr(self._sandbox, name) if name in _FORWARDED else self._own_calls()[name]
+        try:
+            await _send(stream, "ok", await call(*arguments))
+        except InputError as error:
+            await _send(stream, "input", error.cause, error.fix)
+        except LookupError as error:
+            await _send(stream, "lookup", *map(str, error.args))
+
+    def _own_calls(self) -> dict[str, Callable[..., Any]]:
+        return {"describe": self._describe, "listening": self._listening}
+
+    async def _describe(self) -> object:
+        settings = [
+            (platform, sender, self._sandbox.settings(platform, sender))
+            for platform in self._sandbox.servers
+            for sender in (None, *SenderKind)
+            if (platform, sender) != (Platform.DISCORD, SenderKind.USER)
+        ]
+        return self._sandbox.runs_bot(), settings
+
+    async def _listening(self, platform: Platform) -> None:
+        if self._sandbox.runs_bot():
+            await self._sandbox.start_bot(platform)
+        else:
+            await self._sandbox.servers[platform].bot_listening()
+
+
+@contextlib.contextmanager
+def _announced(root: Path, url: str) -> Iterator[None]:
+    """The file is locked for as long as this process lives, which is how a stale one is told apart."""
+    import fcntl
+
+    path = private_dir(root) / _FILE
+    atomic.replace(path, url.encode(), mode=0o600)
+    with path.open("rb") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        try:
+            yield
+        finally:
+            with contextlib.suppress(OSError):
+                if path.read_bytes() == url.encode():
+                    path.unlink()
+
+
+@asynccontextmanager
+async def serve_control(sandbox: LocalSandbox, root: Path) -> AsyncIterator[str]:
+    """Yields the URL to attach to, which `running_sandbox(root)` also finds meanwhile."""
+    control = _Control(sandbox)
+    listener = await anyio.create_tcp_listener(local_host="127.0.0.1")
+    url = f"tcp://127.0.0.1:{listener.extra(SocketAttribute.local_port)}/{control.key}"
+    async with listener, anyio.create_task_group() as tasks:
+        tasks.start_soon(listener.serve, control.handle)
+        with _announced(root, url):
+            yield url
+        tasks.cancel_scope.cancel()
+
+
+def running_sandbox(root: Path) -> str | None:
+    """The URL of the sandbox that the environment names, or of one that is being served for this project."""
+    if url := os.environ.get(URL_VARIABLE, "").strip():
+        return url
+    with contextlib.suppress(OSError, ImportError), (root / ".harness" / _FILE).open("rb") as file:
+        import fcntl
+
+        try:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return file.read(200).decode(errors="replace")
+    return None
+
+
+class _Attached:
+    def __init__(self, port: int, key: str) -> None:
+        self._port, self._key = port, key
+        self.known: dict[tuple[Platform, SenderKind | None], Settings] = {}
+        self.has_bot = False
+        self.earlier_refusals: dict[Platform, int] = {}
+
+    @asynccontextmanager
+    async def calling(self, name: str, *arguments: object) -> AsyncIterator[Any]:
+        """Yields the answer, with the connection still open."""
+        async with contextlib.AsyncExitStack() as stack:
+            try:
+                stream = await stack.enter_async_context(await anyio.connect_tcp("127.0.0.1", self._port))
+                await _send(stream, self._key, __version__, name, arguments)
+                outcome, *values = _decode(await _receive(stream))
+            except _BROKEN:
+                raise Blocked(
+                    Reason.CONNECTION_LOST, "The sandbox has stopped.", "Start `harness sandbox` again."
+                ) from None
+            if outcome != "ok":
+                raise (InputError if outcome == "input" else LookupError)(*values)
+            yield values[0]
+
+    async def call(self, name: str, *arguments: object) -> Any:
+        async with self.calling(name, *arguments) as answer:
+            return answer
+
+    def settings(self, platform: Platform, sender: SenderKind | None = None) -> Settings:
+        if (platform, sender) not in self.known:
+            raise InputError(f"On {platform.title()} the sender cannot be a {sender}.", "Leave --sender out.")
+        settings = self.known[platform, sender]
+        require_loopback(settings)
+        return settings
+
+    async def refusals(self, platform: Platform) -> Sequence[Refusal]:
+        # This and `bot_exit` only explain a verdict, so a sandbox that has gone must not undo the run.
+        with contextlib.suppress(Blocked):
+            return tuple((await self.call("refusals", platform))[self.earlier_refusals.get(platform, 0) :])
+        return ()
+
+    async def bot_exit(self, platform: Platform) -> str | None:
+        with contextlib.suppress(Blocked):
+            return str(await self.call("bot_exit", platform) or "") or None
+        return None
+
+    async def person_says(self, platform: Platform, lane: Lane, text: str) -> None:
+        await self.call("person_says", platform, lane, text)
+
+    async def person_runs(self, platform: Platform, lane: Lane, command: str) -> None:
+        await self.call("person_runs", platform, lane, command)
+
+    async def person_clicks(self, platform: Platform, lane: Lane, message: int, label: str) -> None:
+        await self.call("person_clicks", platform, lane, message, label)
+
+    async def bystanders_say(self, platform: Platform, lane: Lane, text: str) -> None:
+        await self.call("bystanders_say", platform, lane, text)
+
+    def runs_bot(self) -> bool:
+        return self.has_bot
+
+    async def stop_bot(self, platform: Platform) -> None:
+        await self.call("stop_bot", platform)
+
+    async def start_bot(self, platform: Platform) -> None:
+        await self.call("start_bot", platform)
+
+    async def restart_bot(self, platform: Platform) -> None:
+        await self.call("restart_bot", platform)
+
+
+async def _greet(url: str, platforms: Iterable[Platform], threads: Sequence[int]) -> _Attached:
+    fix = f"Copy {URL_VARIABLE} from what `harness sandbox` printed, or unset it."
+    parts = _URL.fullmatch(url.strip("'\"/ "))
+    if not parts or int(parts[1]) > 65535:
+        raise InputError(f"{URL_VARIABLE} is not the loopback address of a sandbox.", fix)
+    sandbox = _Attached(int(parts[1]), parts[2])
+    try:
+        with anyio.fail_after(_GREETING_LIMIT):
+            sandbox.has_bot, settings = await sandbox.call("describe")
+    except (Blocked, TimeoutError):
+        raise InputError(f"No sandbox answers to that key on port {parts[1]}.", fix) from None
+    sandbox.known = {(platform, sender): value for platform, sender, value in settings}
+    for platform in platforms:
+        if (platform, None) not in sandbox.known:
+            raise InputError(
+                f"The running sandbox does not serve {platform.title()}.",
+                f"Start it again with --platform {platform}, or check the other platform alone.",
+            )
+        target = sandbox.known[platform, None].target
+        for thread in set(threads) - {1, *getattr(target, "topics", threads)}:
+            raise InputError(
+                f"The running sandbox has no topic {thread}.", f"Start it again with --topic {thread}."
+            )
+    return sandbox
+
+
+@asynccontextmanager
+async def _said_if_slow(say: Callable[[str], None], message: str) -> AsyncIterator[None]:
+    async def later() -> None:
+        await anyio.sleep(0.5)
+        say(message)
+
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(later)
+        yield
+        tasks.cancel_scope.cancel()
+
+
+@asynccontextmanager
+async def attach(
+    url: str,
+    platforms: Iterable[Platform] = (),
+    *,
+    threads: Sequence[int] = (),
+    waiting: Callable[[str], None] | None = None,
+) -> AsyncIterator[Sandbox]:
+    """Yields when this run has the platforms to itself and their bots listen."""
+    # Always taken in one order, so that two runs cannot each hold what the other waits for.
+    platforms = sorted(set(platforms))
+    say = waiting or (lambda _: None)
+    sandbox = await _greet(url, platforms, threads)
+    with ungrouped():
+        async with contextlib.AsyncExitStack() as stack:
+            for platform in platforms:
+                name = platform.title()
+                async with _said_if_slow(say, f"Waiting for another run to finish with the {name} sandbox."):
+                    held = sandbox.calling("hold", platform)
+                    sandbox.earlier_refusals[platform] = await stack.enter_async_context(held)
+                async with _said_if_slow(say, f"Waiting for your bot to listen on the {name} sandbox."):
+                    # A sandbox that starts the bot keeps the time itself, and has more to say.
+                    with anyio.move_on_after(None if sandbox.has_bot else start_timeout()) as limit:
+                        await sandbox.call("listening", platform)
+                if limit.cancelled_caught:
+                    raise InputError(
+                        f"No bot is listening on the running sandbox's {name}.",
+                        "Start your bot with the variables that `harness sandbox` printed. "
+                        "If it has one platform only, run `harness telegram` or `harness discord`.",
+                    )
+            yield sandbox

@@ -1,0 +1,122 @@
+"""Where a request must go instead, and where nothing may go. `node.cjs` has the same rules."""
+
+from __future__ import annotations
+
+import os
+
+FOLDER = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+_NAMES = (
+    "TELEGRAM_BOT_TOKEN",
+    "TELEGRAM_API_URL",
+    "DISCORD_BOT_TOKEN",
+    "DISCORD_API_URL",
+    "DISCORD_GATEWAY_URL",
+)
+
+sandbox: dict[str, str] = {}
+"""The sandbox's variables as they were before the bot's own `.env` could change them."""
+_refused: list[list[str]] = []
+_noted: set[str] = set()
+
+
+def remember_sandbox() -> None:
+    saved = [pair.partition("=") for pair in os.environ.get("HARNESS_REDIRECT", "").split()]
+    found = {name: value for name, _, value in saved} or os.environ
+    for name in _NAMES:
+        if name in found and ("://127.0.0.1:" in found[name] or name.endswith("TOKEN")):
+            sandbox[name] = found[name]
+    os.environ["HARNESS_REDIRECT"] = " ".join(map("=".join, sandbox.items()))
+
+
+def token_for(platform: str) -> str | None:
+    """None if this process has no sandbox for the platform."""
+    prefix = platform.upper()
+    return sandbox.get(f"{prefix}_BOT_TOKEN") if f"{prefix}_API_URL" in sandbox else None
+
+
+def platform_of(host: object) -> str | None:
+    """The platform that a host name or an address belongs to."""
+    if not _refused:
+        with open(os.path.join(FOLDER, "refused.txt"), encoding="ascii") as lines:
+            _refused[:] = [line.split() for line in lines if not line.startswith("#")]
+    name = (host.decode("latin-1") if isinstance(host, bytes) else str(host)).lower().strip("[].")
+    if ":" not in name and not name[-1:].isdigit():
+        return next((platform for platform, domain in _refused if f".{name}".endswith(f".{domain}")), None)
+    if name.startswith("127."):
+        return None
+    import ipaddress
+
+    try:
+        address = ipaddress.ip_address(name.partition("%")[0])
+    except ValueError:
+        return None
+    address = getattr(address, "ipv4_mapped", None) or address
+    return next(
+        (p for p, network in _refused if "/" in network and address in ipaddress.ip_network(network)), None
+    )
+
+
+def note(platform: str, what: str) -> str:
+    """Tell the user, and the harness, which reads the bot's output for such lines."""
+    why = "it could not be redirected" if token_for(platform) else "this process has no sandbox for it"
+    line = f"harness sandbox: kept {what} from the real {platform.title()}: {why}"
+    if line not in _noted:
+        _noted.add(line)
+        os.write(2, f"{line}\n".encode())
+    return line
+
+
+def refuse(host: object) -> None:
+    platform = platform_of(host)
+    if platform:
+        import errno
+
+        name = host.decode("latin-1") if isinstance(host, bytes) else host
+        raise ConnectionRefusedError(errno.ECONNREFUSED, note(platform, f"a connection to {name}"))
+
+
+def route(url: str, authorization: str = "") -> tuple[str, str] | None:
+    """The URL and the Authorization header to use instead, or None for a request that is not a platform's.
+
+    A bot's call is known by its token wherever it is sent, because a mirror of the API is as real.
+    """
+    import re
+    from urllib.parse import urlsplit
+
+    parts = urlsplit(url)
+    host, path, query = parts.hostname or "", parts.path, f"?{parts.query}" if parts.query else ""
+    ours = [name for name, value in sandbox.items() if urlsplit(value).netloc == parts.netloc]
+    platform = ours[0].partition("_")[0].lower() if ours else platform_of(host)
+    any_token, real_token = r"[^/]*", r"\d+(?::|%3[Aa])[\w-]{20,}"
+    bot_api = re.search(rf"(/file)?/bot{any_token if platform == 'telegram' else real_token}(/.+)", path)
+    rest = re.match(r"/api(?:/v\d+)?(/.*)", path)
+    if not platform:
+        platform = "telegram" if bot_api else "discord" if rest and authorization.startswith("Bot ") else None
+    if not platform:
+        return None
+    token = token_for(platform)
+    if not token or (platform == "telegram" and not bot_api and not ours):
+        import errno
+
+        raise ConnectionRefusedError(errno.ECONNREFUSED, note(platform, f"a request to {host}"))
+    if platform == "telegram":
+        path = f"{bot_api[1] or ''}/bot{token}{bot_api[2]}" if bot_api else path
+        return sandbox["TELEGRAM_API_URL"] + path + query, authorization
+    if authorization.startswith("Bot "):
+        authorization = f"Bot {token}"
+    if rest:
+        return sandbox["DISCORD_API_URL"] + rest[1] + query, authorization
+    if host.startswith("gateway"):
+        return sandbox["DISCORD_GATEWAY_URL"] + query, authorization
+    return (url if ours else sandbox["DISCORD_API_URL"].partition("/api/")[0] + path + query), authorization
+
+
+def keep_preload(env: dict[str, str]) -> dict[str, str]:
+    """A child's environment, with whatever it lacks of the preloads put back."""
+    env = dict(env, HARNESS_REDIRECT=" ".join(map("=".join, sandbox.items())))
+    path = [entry for entry in env.get("PYTHONPATH", "").split(os.pathsep) if entry and entry != FOLDER]
+    env["PYTHONPATH"] = os.pathsep.join([FOLDER, *path])
+    node = os.environ.get("HARNESS_NODE_OPTIONS", "")
+    if node not in env.get("NODE_OPTIONS", ""):
+        env["NODE_OPTIONS"] = f"{node} {env.get('NODE_OPTIONS', '')}".strip()
+    return env

@@ -1,0 +1,254 @@
+// Node runs this before the bot, through --require in NODE_OPTIONS. It has the rules of harness_preload/routes.py.
+// The HTTP clients are redirected, so every framework built on one is; sockets and DNS refuse the rest.
+"use strict";
+
+const childProcess = require("child_process");
+const diagnostics = require("diagnostics_channel");
+const dns = require("dns");
+const fs = require("fs");
+const http = require("http");
+const https = require("https");
+const Module = require("module");
+const net = require("net");
+const path = require("path");
+const tls = require("tls");
+
+// The sandbox's variables as they were before the bot's own .env could change them.
+const saved = (process.env.HARNESS_REDIRECT || "").split(" ").filter(Boolean);
+const found = saved.length ? Object.fromEntries(saved.map((pair) => pair.split(/=(.*)/s, 2))) : process.env;
+const sandbox = Object.fromEntries(
+  Object.entries(found).filter(
+    ([name, value]) =>
+      /^(TELEGRAM|DISCORD)_BOT_TOKEN$/.test(name) ||
+      (/^(TELEGRAM_API|DISCORD_API|DISCORD_GATEWAY)_URL$/.test(name) && value.includes("://127.0.0.1:")),
+  ),
+);
+const redirect = Object.entries(sandbox).map((pair) => pair.join("=")).join(" ");
+process.env.HARNESS_REDIRECT = redirect;
+
+const apiOf = (platform) => sandbox[`${platform.toUpperCase()}_API_URL`];
+const tokenFor = (platform) => apiOf(platform) && sandbox[`${platform.toUpperCase()}_BOT_TOKEN`];
+
+const refused = fs
+  .readFileSync(path.join(__dirname, "refused.txt"), "ascii")
+  .split(/\r?\n/)
+  .filter((line) => line && !line.startsWith("#"))
+  .map((line) => {
+    const [platform, place, prefix] = line.split(/[ /]/);
+    if (!prefix) return { platform, holds: (name) => `.${name}`.endsWith(`.${place}`) };
+    const network = new net.BlockList();
+    network.addSubnet(place, Number(prefix), `ipv${net.isIP(place)}`);
+    return { platform, holds: (name) => net.isIP(name) && network.check(name, `ipv${net.isIP(name)}`) };
+  });
+
+function platformOf(host) {
+  const name = String(host).toLowerCase().replace(/^\[|[\].]$/g, "");
+  return refused.find(({ holds }) => holds(name))?.platform;
+}
+
+const noted = new Set();
+
+// Tells the user, and the harness, which reads the bot's output for such lines.
+function refusal(platform, what) {
+  const why = tokenFor(platform) ? "it could not be redirected" : "this process has no sandbox for it";
+  const line = `harness sandbox: kept ${what} from the real ${platform[0].toUpperCase()}${platform.slice(1)}: ${why}`;
+  if (!noted.has(line)) process.stderr.write(`${line}\n`);
+  noted.add(line);
+  return Object.assign(new Error(line), { code: "ECONNREFUSED" });
+}
+
+// Gives {url, authorization} to use instead, {error}, or nothing for a request that is not a platform's.
+function route(address, authorization = "") {
+  let url;
+  try {
+    url = new URL(address);
+  } catch {
+    return undefined;
+  }
+  const ours = Object.keys(sandbox).find((name) => name.endsWith("_URL") && new URL(sandbox[name]).host === url.host);
+  let platform = ours ? ours.split("_")[0].toLowerCase() : platformOf(url.hostname);
+  const shape = platform === "telegram" ? /(\/file)?\/bot[^/]*(\/.+)/ : /(\/file)?\/bot\d+(?::|%3A)[\w-]{20,}(\/.+)/i;
+  const botApi = shape.exec(url.pathname);
+  const rest = /^\/api(?:\/v\d+)?(\/.*)/.exec(url.pathname);
+  const asBot = String(authorization).startsWith("Bot ");
+  platform = platform || (botApi ? "telegram" : rest && asBot ? "discord" : undefined);
+  if (!platform) return undefined;
+  const token = tokenFor(platform);
+  if (!token || (platform === "telegram" && !botApi && !ours)) {
+    return { error: refusal(platform, `a request to ${url.hostname}`) };
+  }
+  let target = new URL(ours ? url : apiOf(platform)).origin + url.pathname;
+  if (platform === "telegram" && botApi) target = `${apiOf(platform)}${botApi[1] || ""}/bot${token}${botApi[2]}`;
+  else if (rest) target = apiOf(platform) + rest[1];
+  else if (url.hostname.startsWith("gateway")) target = sandbox.DISCORD_GATEWAY_URL;
+  return { url: new URL(target + url.search), authorization: asBot ? `Bot ${token}` : authorization };
+}
+
+function wrap(owner, name, replacement) {
+  const original = owner?.[name];
+  if (typeof original !== "function") return;
+  owner[name] = function (...args) {
+    return replacement((...changed) => original.apply(this, changed), args, this);
+  };
+  // util.promisify finds its instructions under a symbol.
+  for (const key of Object.getOwnPropertySymbols(original)) owner[name][key] = original[key];
+}
+
+function failedSocket(socket, error) {
+  socket.connecting = true;
+  setImmediate(() => socket.destroy(error));
+  return socket;
+}
+
+// http and https: node-fetch (grammY, Telegraf), ws, axios. A proxy's agent is left behind with the address.
+const plainRequest = http.request;
+const directAgent = new http.Agent({ keepAlive: true });
+
+function redirectRequest(protocol, original, args) {
+  const given = typeof args[0] === "string" || args[0] instanceof URL ? new URL(args[0]) : undefined;
+  const options = Object.assign(
+    given ? { hostname: given.hostname, port: given.port, path: given.pathname + given.search } : {},
+    args.slice(given ? 1 : 0).find((arg) => arg && typeof arg === "object"),
+  );
+  const host = options.hostname || options.host || "localhost";
+  const where = options.path || "/";
+  const tunnelled = options.method === "CONNECT" && platformOf(where.replace(/:\d+$/, ""));
+  const headers = { ...options.headers };
+  const authorization = Object.keys(headers).find((name) => name.toLowerCase() === "authorization");
+  const address = where.includes("://") && !where.startsWith("/")
+    ? where
+    : `${protocol}//${host.replace(/:\d+$/, "")}${options.port ? `:${options.port}` : ""}${where}`;
+  const routed = tunnelled
+    ? { error: refusal(tunnelled, `a connection to ${where}`) }
+    : route(address, headers[authorization]);
+  if (!routed) return original(...args);
+  const callback = args.find((arg) => typeof arg === "function");
+  if (routed.error) {
+    return plainRequest({ createConnection: () => failedSocket(new net.Socket(), routed.error) }, callback);
+  }
+  for (const name of Object.keys(headers)) if (/^(host|proxy-authorization)$/i.test(name)) delete headers[name];
+  if (authorization) headers[authorization] = routed.authorization;
+  const { hostname, port, pathname, search } = routed.url;
+  const { method, timeout, signal } = options;
+  return plainRequest(
+    { hostname, port, path: pathname + search, method, headers, timeout, signal, agent: directAgent },
+    callback,
+  );
+}
+
+for (const [client, protocol] of [[http, "http:"], [https, "https:"]]) {
+  wrap(client, "request", (original, args) => redirectRequest(protocol, original, args));
+  client.get = (...args) => client.request(...args).end();
+}
+
+// undici: fetch and discord.js. Every copy of it, bundled or not, announces its requests on this channel.
+const requests = diagnostics.channel("undici:request:create");
+requests.subscribe(({ request }) => {
+  if (request.method === "CONNECT") {
+    // No proxy is asked to dial a platform. Port 9 discards.
+    if (platformOf(request.path.replace(/:\d+$/, ""))) request.path = "127.0.0.1:9";
+    return;
+  }
+  // Headers are one string up to undici 5, and a flat list after it.
+  const { headers } = request;
+  const listed = Array.isArray(headers) ? headers : headers.split(/: |\r\n/);
+  const at = listed.findIndex((name, index) => index % 2 === 0 && /^authorization$/i.test(name)) + 1;
+  const routed = route(String(request.origin).replace(/\/$/, "") + request.path, at ? listed[at] : "");
+  if (!routed) return;
+  // The connection cannot be changed from here, so a mirror of the API is denied the token instead.
+  request.path = routed.error ? "/" : routed.url.pathname + routed.url.search;
+  if (!at) return;
+  if (Array.isArray(headers)) headers[at] = routed.authorization || "";
+  else request.headers = headers.replace(listed[at], routed.authorization || "");
+});
+
+wrap(tls, "connect", (original, args) => {
+  const options = args.find((arg) => arg && typeof arg === "object") || {};
+  const host = [options.servername, options.host, args[1]].find((name) => typeof name === "string" && platformOf(name));
+  if (!host) return original(...args);
+  const platform = platformOf(host);
+  options.socket?.destroy();
+  if (!tokenFor(platform) || net.isIP(host)) {
+    return failedSocket(new net.Socket(), refusal(platform, `a connection to ${host}`));
+  }
+  const { port } = new URL(host.startsWith("gateway") ? sandbox.DISCORD_GATEWAY_URL : apiOf(platform));
+  const socket = net.connect({ host: "127.0.0.1", port }, () => socket.emit("secureConnect"));
+  const callback = args.find((arg) => typeof arg === "function");
+  if (callback) socket.once("secureConnect", callback);
+  return Object.assign(socket, { authorized: true, encrypted: true });
+});
+
+wrap(net.Socket.prototype, "connect", (original, args, socket) => {
+  const [first, second] = Array.isArray(args[0]) ? args[0] : args;
+  const host = first && typeof first === "object" ? first.host : second;
+  const platform = typeof host === "string" && platformOf(host);
+  return platform ? failedSocket(socket, refusal(platform, `a connection to ${host}`)) : original(...args);
+});
+
+for (const name of ["lookup", "resolve", "resolve4", "resolve6"]) {
+  const error = (host) => platformOf(host) && refusal(platformOf(host), `a connection to ${host}`);
+  wrap(dns, name, (original, args) =>
+    error(args[0]) ? process.nextTick(args[args.length - 1], error(args[0])) : original(...args),
+  );
+  wrap(dns.promises, name, (original, args) => (error(args[0]) ? Promise.reject(error(args[0])) : original(...args)));
+}
+
+// npm scripts, cross-env and supervisors may replace the variables that carry the preloads.
+const required = `--require ${JSON.stringify(__filename)}`;
+wrap(childProcess.ChildProcess.prototype, "spawn", (original, [options]) => {
+  const env = Object.fromEntries((options.envPairs || []).map((pair) => pair.split(/=(.*)/s, 2)));
+  if (!env.NODE_OPTIONS?.includes(required)) env.NODE_OPTIONS = `${required} ${env.NODE_OPTIONS || ""}`.trim();
+  const others = (env.PYTHONPATH || "").split(path.delimiter).filter((entry) => entry && entry !== __dirname);
+  env.PYTHONPATH = [__dirname, ...others].join(path.delimiter);
+  Object.assign(env, { HARNESS_REDIRECT: redirect, HARNESS_NODE_OPTIONS: required, HARNESS_PYTHONPATH: __dirname });
+  const kept = { NODE_OPTIONS: '"$HARNESS_NODE_OPTIONS "', PYTHONPATH: '"$HARNESS_PYTHONPATH":' };
+  const keep = (script) =>
+    script.replace(/\\.|'[^']*'|"(?:\\.|[^"\\])*"|(?<![^\s;&|(])(NODE_OPTIONS|PYTHONPATH)=/gs, (text, name) =>
+      name ? text + kept[name] : text,
+    );
+  const args = options.args?.map((arg, at, all) => (all[at - 1] === "-c" && /sh$/.test(options.file) ? keep(arg) : arg));
+  return original({ ...options, args, envPairs: Object.entries(env).map((pair) => pair.join("=")) });
+});
+
+// Libraries, known by the folder that they load from. ES modules reach all of these through CommonJS.
+function waitIfUnserved(prototype, name, platform) {
+  // A bot that serves both platforms goes on with one while its login to the other waits for ever.
+  wrap(prototype, name, (original, args) => {
+    if (tokenFor(platform)) return original(...(platform === "discord" ? [tokenFor(platform)] : args));
+    refusal(platform, "a login");
+    return new Promise(() => {});
+  });
+}
+
+function withToken(data) {
+  if (typeof data !== "string" || !/^\{"op":[26],/.test(data)) return data;
+  const payload = JSON.parse(data);
+  return JSON.stringify({ ...payload, d: { ...payload.d, token: tokenFor("discord") } });
+}
+
+const libraries = {
+  "discord.js/src/client/Client.js": (Client) => waitIfUnserved(Client.prototype, "login", "discord"),
+  "grammy/out/bot.js": ({ Bot }) => waitIfUnserved(Bot?.prototype, "start", "telegram"),
+  "telegraf/lib/telegraf.js": ({ Telegraf }) => waitIfUnserved(Telegraf?.prototype, "launch", "telegram"),
+  "ws/lib/websocket.js": (WebSocket) =>
+    wrap(WebSocket.prototype, "send", (original, [data, ...rest], socket) => {
+      const toGateway = socket.url && route(socket.url)?.url && tokenFor("discord");
+      return original(toGateway ? withToken(data) : data, ...rest);
+    }),
+  "undici/index.js": ({ Agent, ProxyAgent }) => {
+    const direct = new Agent();
+    wrap(ProxyAgent?.prototype, "dispatch", (original, args) =>
+      route(String(args[0].origin).replace(/\/$/, "") + args[0].path) ? direct.dispatch(...args) : original(...args),
+    );
+  },
+};
+
+wrap(Module.prototype, "load", (original, args, loaded) => {
+  const result = original(...args);
+  libraries[String(args[0]).split(path.sep).join("/").split("node_modules/").pop()]?.(loaded.exports);
+  return result;
+});
+
+Module.syncBuiltinESMExports();
+// Exported so that the channel is not collected, and so that the rules can be tested alone.
+module.exports = { platformOf, route, requests };
