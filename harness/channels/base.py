@@ -64,8 +64,8 @@ class Channel(Protocol):
 
     async def send(self, lane: Lane, prompt: Prompt) -> Message: ...
 
-    async def notify(self, lane: Lane, text: str) -> None:
-        """Post an instruction for a person. It pings nobody."""
+    async def notify(self, lane: Lane, text: str) -> Message | None:
+        """Post an instruction for a person, pinging nobody. None if there is no account to post it from."""
 
     async def edit(self, message: Message, text: str) -> None: ...
 

@@ -41,6 +41,10 @@ class StepBegan:
     subject: int | None = None
     """The message that is clicked, reacted to or edited."""
     by_person: bool = False
+    notice: int | None = None
+    """The message in which the harness asked a person to act. Nothing older counts."""
+    needs_record: bool = False
+    """Only the bot's click record can prove this slash command."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,6 +67,7 @@ class ClickRecorded:
     step: int
     problem: Reason | None = None
     detail: str = ""
+    command_verified: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,7 @@
 """The entry point: finds a command without importing the others, and turns errors into exit codes."""
 
 import importlib
+import io
 import logging
 import os
 import sys
@@ -95,8 +96,9 @@ def _report(error: BaseException) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     if isinstance(error, click.ClickException):
-        error.message = scrub(error.message)
-        error.show()
+        shown = io.StringIO()
+        error.show(shown)
+        click.echo(scrub(shown.getvalue()), err=True, nl=False)
         return 2
     if isinstance(error, HarnessError):
         click.echo(scrub(f"error: {error.cause}" + (f"\n  fix: {error.fix}" if error.fix else "")), err=True)

@@ -1,0 +1,142 @@
+"""For a step that failed: the messages that nearly counted, why each did not, and the likely cause."""
+
+import difflib
+from collections.abc import Iterator
+from dataclasses import replace
+
+from harness.chat.acts import Action
+from harness.chat.reasons import Reason
+from harness.chat.results import NearMiss
+from harness.chat.values import Message, Place, Platform, Role
+from harness.files.durations import show_duration
+from harness.judge import timing
+from harness.judge.expectations import TEXT_RULES, first_unmet, unmet
+from harness.judge.reading import SlowPattern
+from harness.judge.records import Post
+from harness.judge.step import answer
+from harness.judge.turn import Item, Scene, Turn
+from harness.judge.verdict import Finding
+
+_MOST = 5
+_MOST_SCANNED = 200
+_UNANSWERED = (Reason.NO_REPLY, Reason.WRONG_TEXT, Reason.ECHOED_PROMPT, Reason.OPERATOR_TIMEOUT)
+_AUTHORS = {
+    Role.PERSON: "a person wrote it",
+    Role.OTHER_BOT: "another bot wrote it",
+    Role.WEBHOOK: "a webhook wrote it",
+}
+
+
+def _would_do(turn: Turn, message: Message) -> bool:
+    alone = turn.keeping([Item(Post([]), message, True, [], False)])
+    return first_unmet(alone, TEXT_RULES) is None
+
+
+def _elsewhere(turn: Turn) -> list[Post]:
+    """What the bot posted meanwhile in other lanes, with no cell there waiting for it."""
+    found = []
+    for lane, posts in turn.scene.ledger.posts_in.items():
+        for post in posts[-_MOST_SCANNED:] if lane != turn.step.lane else ():
+            owner, at = post.owner, post.first.at
+            unwanted = not post.anchored and not post.disowned and (owner is None or owner.last_busy < at)
+            other_lane = owner is turn.scene.strand and turn.scene.check.names_lanes
+            in_time = turn.start < at <= turn.upto and not post.first.recovered
+            if in_time and (unwanted or other_lane) and _would_do(turn, post.message):
+                found.append(post)
+    return found
+
+
+def _near_misses(turn: Turn) -> Iterator[NearMiss]:
+    scene, lane = turn.scene, turn.step.lane
+    counted = {item.post for item in turn.surviving}
+    for item in turn.items:
+        right = next((r for r in item.revisions[-_MOST_SCANNED:] if _would_do(turn, r.message)), None)
+        if right and not right.message.loading and not (item.alive and _would_do(turn, item.message)):
+            yield NearMiss(right.message.text, "it was edited away" if item.alive else "it was deleted")
+    for post in scene.ledger.posts_in.get(lane, [])[-_MOST_SCANNED:]:
+        if post in counted or not turn.start < post.first.at or post.deleted_at <= turn.upto:
+            continue
+        if post.owner is scene.strand and post.first.at > turn.upto:
+            late = show_duration(post.first.at - timing.began(turn))
+            yield NearMiss(post.message.text, f"it came after {late}, too late")
+        elif post.first.at <= turn.upto and not post.message.loading:
+            yield NearMiss(post.message.text, post.disowned or _why_not_counted(turn, post))
+    for at, message in scene.ledger.others_in.get(lane, [])[-_MOST_SCANNED:]:
+        if (
+            turn.start < at <= turn.upto
+            and message.author.role in _AUTHORS
+            and message.id != turn.step.prompt
+        ):
+            if _would_do(turn, message):
+                yield NearMiss(message.text, _AUTHORS[message.author.role])
+
+
+def _why_not_counted(turn: Turn, post: Post) -> str:
+    if post.owner is not turn.scene.strand:
+        return f"it belongs to {post.owner.began.cell.name}" if post.owner else "it is older than the prompt"
+    if turn.spec.action in (Action.SLASH, Action.CLICK):
+        return "it is an ordinary message, not an answer to the interaction"
+    return "it answers an earlier prompt"
+
+
+def _silent_cause(turn: Turn) -> str:
+    platform, step = turn.scene.ledger.header.platform, turn.spec.step
+    if turn.scene.check.is_control(turn.index):
+        return (
+            "The bot was silent, but it did not answer the control prompt either, so it may be dead. "
+            "If it ignores that prompt, set `control` to one that it answers."
+        )
+    if turn.typing:
+        return "The bot showed that it was typing, and never sent its answer."
+    if turn.step.lane.place is Place.DM or turn.spec.action is not Action.SEND:
+        return ""
+    if platform is Platform.TELEGRAM and not turn.spec.argument.startswith("/") and not step.reply:
+        return "With privacy mode on, a bot in a group gets only commands and replies; ask @BotFather."
+    if platform is Platform.DISCORD and not step.mention:
+        return "Without the Message Content Intent, a bot cannot read a message that does not mention it."
+    if platform is Platform.DISCORD and not turn.step.began.by_person:
+        return "Many bots ignore messages from other bots. Let it accept the sender's."
+    return ""
+
+
+def _wrong_text_cause(turn: Turn) -> str:
+    for wanted in (*turn.spec.expect.equals, *turn.spec.expect.contains):
+        if turn.reading.equals(wanted) or (turn.reading.contains(wanted) and not turn.spec.expect.equals):
+            continue
+        text = turn.reading.own_text
+        if wanted in text:
+            return "The text is there with more around it; `equals` wants a message that is only this."
+        if wanted.lower() in text.lower():
+            return "Only upper and lower case differ."
+        if turn.reading.quotes_prompt and any(wanted in message.text for message in turn.messages):
+            return "The text is there only inside a copy of the prompt."
+        if difflib.SequenceMatcher(None, wanted, text[: 2 * len(wanted)]).ratio() > 0.9:
+            return "The two texts differ in only a few characters."
+    return ""
+
+
+def diagnose(scene: Scene, index: int, finding: Finding, now: float) -> Finding:
+    """Adds to a finding. Only a no-reply can change its reason, when the answer is found elsewhere."""
+    if finding.reason not in _UNANSWERED or index >= len(scene.specs):
+        return finding
+    try:
+        return _diagnose(answer(scene, index, scene.strand.steps[index].ended_at or now), finding, now)
+    except SlowPattern:
+        return finding
+
+
+def _diagnose(turn: Turn, finding: Finding, now: float) -> Finding:
+    scene = turn.scene
+    misses = tuple(dict.fromkeys(_near_misses(turn)))[:_MOST]
+    if finding.reason is Reason.NO_REPLY and scene.check.table.guards.wrong_place:
+        for post in _elsewhere(turn):
+            actual = f"in {post.message.lane}: {post.message.text}"
+            return Finding(Reason.WRONG_PLACE, f"an answer in {turn.step.lane}", actual, near_misses=misses)
+    in_time = answer(scene, turn.index, timing.deadline(turn))
+    if unmet(in_time) and not unmet(answer(scene, turn.index, now)):
+        cause = f"The answer came after the timeout of {show_duration(turn.spec.timeout)}; raise --timeout."
+    elif finding.reason is Reason.NO_REPLY:
+        cause = "" if misses else _silent_cause(turn)
+    else:
+        cause = _wrong_text_cause(turn)
+    return replace(finding, near_misses=misses, cause=finding.cause or cause)

@@ -1,0 +1,180 @@
+"""The things that a step can expect to be there, as one table. Each rule says how it is unmet."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+
+from harness.chat.acts import Action
+from harness.chat.reasons import Reason
+from harness.judge import files
+from harness.judge.reading import Reading
+from harness.judge.turn import TOAST, Turn
+from harness.judge.verdict import Finding
+from harness.matrix.checks import expected_keys
+from harness.matrix.model import Expect
+
+_RAW_MARKUP = re.compile(r"\*\S[^\n]*\*|`|__\S|</?(?:b|i|code|pre|strong|em|a)\b|\]\(http")
+
+Rule = Callable[[Turn, Expect], Finding | None]
+
+
+def said(turn: Turn) -> str:
+    """The surviving messages, as a failure shows them."""
+    shown = [
+        " ".join(filter(None, [m.text, *(f"[file {file.name}]" for file in m.attachments)])) or "(no text)"
+        for m in turn.messages
+    ]
+    return "\n".join(shown if len(shown) == 1 else (f"{n}. {text}" for n, text in enumerate(shown, 1)))
+
+
+def _text(key: str, holds: Callable[[Reading, str], object], wording: str) -> Rule:
+    def rule(turn: Turn, expect: Expect) -> Finding | None:
+        missing = next((text for text in getattr(expect, key) if not holds(turn.reading, text)), None)
+        return None if missing is None else Finding(Reason.WRONG_TEXT, f"{wording}{missing}", said(turn), key)
+
+    return rule
+
+
+def _sequence(turn: Turn, expect: Expect) -> Finding | None:
+    if not expect.sequence:
+        return None
+    parts = [expect.sequence.each.replace("{n}", str(n + 1)) for n in range(expect.sequence.count)]
+    if (found := turn.reading.in_order(parts)) == len(parts):
+        return None
+    cause = f"The first {found} of {len(parts)} parts came in order." if found else ""
+    return Finding(Reason.WRONG_TEXT, f"text that holds: {parts[found]}", said(turn), "sequence", cause)
+
+
+def _min_length(turn: Turn, expect: Expect) -> Finding | None:
+    if turn.reading.length >= (expect.min_length or 0):
+        return None
+    actual = f"{turn.reading.length} characters: {said(turn)}"
+    return Finding(Reason.WRONG_TEXT, f"{expect.min_length} characters or more", actual, "min_length")
+
+
+def _formatting(turn: Turn, expect: Expect) -> Finding | None:
+    reading = turn.reading
+    own = not reading.quotes_prompt or any(map(reading.holds_prompt, expect.equals + expect.contains))
+    spans = (span for message in turn.messages for span in message.spans)
+    rendered = {span.format for span in spans if own or span.text.strip() in reading.own_text}
+    if not (missing := [wanted for wanted in expect.formatting if wanted not in rendered]):
+        return None
+    actual = f"{', '.join(sorted(rendered)) or 'no formatting'}: {said(turn)}"
+    return Finding(Reason.WRONG_FORMATTING, " and ".join(missing), actual, "formatting")
+
+
+def _raw_markup(turn: Turn, expect: Expect) -> Finding | None:
+    """Markup shown as text also spoils the text; the formatting is the fault to name."""
+    finding = _formatting(turn, expect)
+    if finding and _RAW_MARKUP.search(turn.reading.own_text):
+        return replace(finding, cause="The markup is shown as text.")
+    return None
+
+
+def _button(turn: Turn, expect: Expect) -> Finding | None:
+    labels = [button.label.strip() for message in turn.messages for button in message.buttons]
+    for wanted in expect.button:
+        if not any(same_label(wanted, label) for label in labels):
+            actual = f"buttons: {', '.join(labels)}" if labels else f"no buttons: {said(turn)}"
+            return Finding(Reason.BUTTON_MISSING, f"a button: {wanted}", actual, "button")
+    return None
+
+
+def same_label(wanted: str, label: str) -> bool:
+    """A label may carry an emoji on either side of the wanted words."""
+    return (
+        re.fullmatch(rf"(?:[^\w\x21-\x7e]*){re.escape(wanted.strip())}(?:[^\w\x21-\x7e]*)", label) is not None
+    )
+
+
+def _attachment(turn: Turn, expect: Expect) -> Finding | None:
+    downloads = turn.scene.ledger.downloads
+    sent = [file for message in turn.messages for file in message.attachments if file.id in downloads]
+    verdicts = [[files.mismatch(wanted, f, downloads[f.id]) for f in sent] for wanted in expect.attachment]
+    holder: dict[int, int] = {}
+
+    def place(row: int, tried: set[int]) -> bool:
+        """Each expected file needs a file of its own, so an earlier choice may have to move."""
+        for column, verdict in enumerate(verdicts[row]):
+            if verdict is None and column not in tried:
+                tried.add(column)
+                if column not in holder or place(holder[column], tried):
+                    holder[column] = row
+                    return True
+        return False
+
+    for row, wanted in enumerate(expect.attachment):
+        if not place(row, set()):
+            free = [column for column in range(len(sent)) if column not in holder]
+            closest = max(free, key=lambda column: files.name_fits(wanted, sent[column]), default=None)
+            missing = Finding(Reason.ATTACHMENT_MISSING, files.describe(wanted), said(turn), "attachment")
+            return missing if closest is None else verdicts[row][closest]
+    return None
+
+
+def _reaction(turn: Turn, expect: Expect) -> Finding | None:
+    for wanted in expect.reaction:
+        if wanted.replace("\ufe0f", "").strip() not in turn.reactions:
+            actual = " ".join(turn.reactions) or "no reaction"
+            return Finding(Reason.REACTION_MISSING, f"the reaction {wanted}", actual, "reaction")
+    return None
+
+
+def _messages(turn: Turn, expect: Expect) -> Finding | None:
+    count, wanted = len(turn.surviving), expect.messages
+    if wanted is None or wanted.min <= count <= (wanted.max or count):
+        return None
+    bounds = f"{wanted.min} or more" if wanted.max is None else f"{wanted.min} to {wanted.max}"
+    expected = f"{wanted.min if wanted.min == wanted.max else bounds} message(s)"
+    return Finding(Reason.WRONG_COUNT, expected, f"{count}: {said(turn)}", "messages")
+
+
+def _replies_to_prompt(turn: Turn, expect: Expect) -> Finding | None:
+    steps = turn.scene.strand.steps[: turn.index + 1]
+    own = {step.prompt for step in steps[turn.scene.first_step(turn.index) :]} - {None}
+    prompts = own or {step.prompt for step in steps} - {None}
+    replies = any(m.reply_to in prompts or m.interaction for m in turn.messages if m.id != TOAST)
+    if expect.replies_to_prompt in (None, replies):
+        return None
+    expected = "a reply to the prompt" if expect.replies_to_prompt else "a message that is not a reply"
+    return Finding(Reason.NOT_A_REPLY, expected, said(turn), "replies_to_prompt")
+
+
+TEXT_RULES: tuple[Rule, ...] = (
+    _text("equals", Reading.equals, ""),
+    _text("contains", Reading.contains, "text that holds: "),
+    _text("once", Reading.contains, "text that holds: "),
+    _text("matches", lambda reading, pattern: reading.search(pattern) is not None, "text that matches: "),
+    _sequence,
+    _min_length,
+)
+CONTENT_RULES: tuple[Rule, ...] = (_raw_markup, *TEXT_RULES, _formatting, _button, _attachment)
+_RULES: tuple[Rule, ...] = (*CONTENT_RULES, _reaction, _messages, _replies_to_prompt)
+
+
+def first_unmet(turn: Turn, rules: tuple[Rule, ...]) -> Finding | None:
+    return next(filter(None, (rule(turn, turn.spec.expect) for rule in rules)), None)
+
+
+def unmet(turn: Turn) -> Finding | None:
+    """The first expectation that does not hold, if any. Raises `SlowPattern`."""
+    spec = turn.spec
+    finding = first_unmet(turn, _RULES)
+    if not spec.wants_answer:
+        return finding
+    if turn.messages:
+        echoed = finding and finding.reason.status == "failed" and turn.reading.only_echoes
+        return replace(finding, reason=Reason.ECHOED_PROMPT) if finding and echoed else finding
+    keys = expected_keys(spec.expect) - {"never", "first_within"}
+    if keys == {"reaction"} and (turn.reactions or finding is None):
+        return finding
+    # Taking the clicked message away is an answer to the click.
+    if spec.action is Action.CLICK and keys <= {"reply"} and any(not item.alive for item in turn.items):
+        return None
+    wanted = finding or Finding(Reason.NO_REPLY, "a reply", key="reply")
+    return replace(wanted, reason=Reason.NO_REPLY, actual="nothing", cause="")
+
+
+def captures(turn: Turn) -> dict[str, str]:
+    found = (turn.reading.search(pattern) or {} for pattern in turn.spec.expect.matches)
+    return {name: value for groups in found for name, value in groups.items()}

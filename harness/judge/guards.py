@@ -1,0 +1,140 @@
+"""Faults that no later event can mend, so that they fail a strand at once."""
+
+import re
+from collections.abc import Iterator
+from math import inf
+
+from harness.chat.reasons import Reason
+from harness.chat.values import Format, Message
+from harness.judge.expectations import said
+from harness.judge.ledger import visible_text
+from harness.judge.records import Post
+from harness.judge.turn import Scene, Turn
+from harness.judge.verdict import Finding
+
+_FENCE = re.compile(r"(?<![`\\])`{3,}")
+_LOOKS_LIKE_FENCE = re.compile(r"^[ \t>]*```|```[\w+#-]*[ \t]*$", re.MULTILINE)
+
+
+def _ever(post: Post) -> Iterator[tuple[Message, bool]]:
+    return ((revision.message, revision.leaks) for revision in (*post.revisions, *post.overtaken))
+
+
+def _secrets(scene: Scene) -> Iterator[tuple[Post | None, Finding]]:
+    def finding(text: str) -> Finding:
+        return Finding(Reason.SECRET_LEAK, "no configured secret", text)
+
+    for post in (*scene.strand.posts, *scene.strand.nearby):
+        for message, leaks in _ever(post):
+            if leaks:
+                yield post, finding(visible_text(message))
+            for file in message.attachments:
+                if (download := scene.ledger.downloads.get(file.id)) and download.leaks:
+                    yield post, finding(f"one is in the file {file.name}")
+    yield from ((None, finding(event.draft)) for _, event, leaks in scene.strand.typing if leaks)
+    yield from ((None, finding(step.acted.toast)) for step in scene.strand.steps if step.leaks and step.acted)
+
+
+def _mass_mentions(scene: Scene) -> Iterator[tuple[Post | None, Finding]]:
+    # A ping in answer to somebody else may be what they asked for.
+    for post in (*scene.strand.posts, *(post for post in scene.strand.nearby if not post.disowned)):
+        for message in (message for message, _ in _ever(post) if message.mass_mention):
+            yield post, Finding(Reason.MASS_MENTION, "no ping of everyone or a role", message.text)
+
+
+def _wrong_place(scene: Scene) -> Iterator[tuple[Post | None, Finding]]:
+    strand = scene.strand
+    expected = "an answer in " + " or ".join(map(str, strand.began.lanes))
+    for post in (*filter(scene.misplaced, strand.posts), *strand.crossed):
+        message = post.message
+        if post in strand.crossed:
+            cause = "The answers of two conversations that ran at the same time are mixed up."
+        elif message.lane == strand.began.lanes[0].parent:
+            cause = "The bot left out the thread's id, so its answer went to the parent."
+        else:
+            cause = ""
+        yield post, Finding(Reason.WRONG_PLACE, expected, f"in {message.lane}: {message.text}", cause=cause)
+
+
+_GUARDS = {"secrets": _secrets, "mass_mentions": _mass_mentions, "wrong_place": _wrong_place}
+
+
+def broken_guard(scene: Scene) -> tuple[int, Finding] | None:
+    """The gravest one, and the step in which it was broken."""
+    for name, guard in _GUARDS.items():
+        if getattr(scene.check.table.guards, name):
+            for post, finding in guard(scene):
+                return scene.strand.step_of(post) if post else len(scene.strand.steps) - 1, finding
+    return None
+
+
+def _late_posts(turn: Turn, upto: float) -> list[Post]:
+    """Replies to this step's prompt that came once a later prompt had been sent."""
+    later = turn.scene.strand.steps[turn.index + 1 :]
+    since = next((step.at for step in later if step.began.action == "send"), inf)
+    posts = () if turn.spec.step.overlap else turn.scene.strand.posts
+    return [post for post in posts if post.answers == turn.index and since < post.first.at <= upto]
+
+
+def forbidden(turn: Turn, upto: float) -> Finding | None:
+    if not (never := turn.spec.expect.never):
+        return None
+    messages = [revision.message for revision in turn.revisions]
+    messages += [r.message for item in turn.items if not item.earlier for r in item.post.overtaken]
+    messages += [message for post in _late_posts(turn, upto) for message, _ in _ever(post)]
+    texts = dict.fromkeys([*map(visible_text, messages), *(draft for _, draft in turn.typing)])
+    last = [item.message.text for item in turn.items if item.revisions]
+    for text in never:
+        # Every revision of a long stream is read, so the quick test comes first.
+        shown = next((t for t in texts if text in t and _own_words(turn, t, text)), None)
+        if shown is None and (turn.reading.contains(text) or turn.scene.read(*last).contains(text)):
+            shown = said(turn)
+        if shown is not None:
+            gone = not turn.reading.contains(text) and shown not in map(visible_text, turn.messages)
+            cause = "It is no longer there, but it was shown." if gone else ""
+            return Finding(Reason.FORBIDDEN_TEXT, f"never: {text}", shown, "never", cause)
+    return None
+
+
+def _own_words(turn: Turn, shown: str, text: str) -> bool:
+    """Not part of a quoted prompt: whole, cut in two by a chunk boundary, or still being streamed."""
+    if not turn.scene.read(shown).contains(text):
+        return False
+    quoting = turn.reading.quotes_prompt and not turn.reading.contains(text)
+    part = shown.strip('> \n"▌')
+    return not (quoting and len(part) > len(text) and any(part in prompt for prompt in turn.scene.prompts))
+
+
+def broken_silence(turn: Turn, upto: float) -> Finding | None:
+    if turn.spec.expect.silence is None:
+        return None
+    texts = [item.message.text for item in turn.items if item.revisions and item.post.first.at > turn.start]
+    texts += [post.message.text for post in _late_posts(turn, upto)]
+    texts += [draft for _, draft in turn.typing if draft]
+    texts += [item.message.text for item in turn.items if _rewritten(turn, item.post)]
+    if not texts:
+        return None
+    return Finding(Reason.UNEXPECTED_REPLY, "silence", texts[0] or "a message with no text", "silence")
+
+
+def _rewritten(turn: Turn, post: Post) -> bool:
+    return post.as_of(turn.upto).text != post.as_of(turn.start).text
+
+
+def open_fences(turn: Turn) -> list[Message]:
+    """The surviving messages in which a code block is opened and not closed, or closed and not opened."""
+    if not turn.scene.check.table.guards.code_fences:
+        return []
+    return [m for m in turn.messages if "```" in m.text and _has_open_fence(turn, m)]
+
+
+def _has_open_fence(turn: Turn, message: Message) -> bool:
+    text = turn.scene.read(message.text).own_text
+    for span in message.spans:
+        if span.format in (Format.CODE, Format.PRE) and "```" in span.text:
+            text = text.replace(span.text, "", 1)
+    opened = 0
+    for fence in _FENCE.findall(text):
+        # A longer fence may hold shorter ones.
+        opened = len(fence) if not opened else 0 if len(fence) >= opened else opened
+    return bool(opened) and _LOOKS_LIKE_FENCE.search(text) is not None

@@ -1,0 +1,281 @@
+"""A transcript folded into conversations, one entry at a time.
+
+A message belongs to a strand by what it replies to, else by the nonce in it, else by its lane. Events
+may come twice and out of order, and a reply may come before we learn the id of its prompt, so a
+message is assigned again whenever more is known.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from math import inf
+
+from harness.chat import acts, observed
+from harness.chat.acts import Action
+from harness.chat.transcript import Entry, Header
+from harness.chat.values import Lane, Message, Platform, Role
+from harness.judge.interactions import refusal
+from harness.judge.records import Gap, Post, Revision, StepRecord, Strand
+
+# The shape of every nonce, so that finding them costs the same however many cells a run has.
+_NONCE = re.compile(r"(?=([a-z][0-9][a-z0-9]{8}))")
+
+Ref = tuple[int, int]
+
+
+def visible_text(message: Message) -> str:
+    labels = [button.label for button in message.buttons]
+    return "\n".join([message.text, *labels, *(file.name for file in message.attachments)])
+
+
+class Ledger:
+    def __init__(self, header: Header, entries: Iterable[Entry] = ()) -> None:
+        self.header = header
+        self.strands: dict[str, Strand] = {}
+        self.posts: dict[Ref, Post] = {}
+        self.posts_in: dict[Lane, list[Post]] = defaultdict(list)
+        self.others: dict[Ref, Message] = {}
+        """The latest revision of each message by anybody else."""
+        self.others_in: dict[Lane, list[tuple[float, Message]]] = defaultdict(list)
+        self.downloads: dict[str, acts.Downloaded] = {}
+        self.gaps: list[Gap] = []
+        self.reads: dict[Lane, list[tuple[float, acts.HistoryRead]]] = defaultdict(list)
+        self.throttles: dict[Lane | None, list[tuple[float, float]]] = defaultdict(list)
+        self.ended_at = inf
+        self._holders: dict[Lane, list[Strand]] = defaultdict(list)
+        self._nonces: dict[str, Strand] = {}
+        self._prompts: dict[Ref, tuple[Strand, int]] = {}
+        self._unclaimed: dict[Ref, list[Post]] = defaultdict(list)
+        self._unclaimed_reactions: dict[Ref, list[Entry]] = defaultdict(list)
+        self._deleted: dict[Ref, float] = {}
+        self._newest: dict[int, int] = defaultdict(int)
+        self._leaking = False
+        for entry in entries:
+            self.add(entry)
+
+    def add(self, entry: Entry) -> list[Strand]:
+        """Returns the strands whose verdict this may change."""
+        at, leaks, self._leaking = entry.at, self._leaking, False
+        match event := entry.event:
+            case observed.Seen():
+                return self._see(at, event, leaks)
+            case observed.Deleted(chat, id):
+                return self._delete(at, (chat, id))
+            case observed.Typing() if event.author.role is Role.BOT:
+                if strand := self._holder(self.home(event.lane)):
+                    strand.typing.append((at, event, leaks))
+                    return [strand]
+            case observed.Reacted() if event.author.role is Role.BOT:
+                if prompt := self._prompts.get((event.chat, event.id)):
+                    prompt[0].reactions.append((at, event))
+                    return [prompt[0]]
+                self._unclaimed_reactions[event.chat, event.id].append(entry)
+            case observed.Throttled(seconds, lane):
+                self.throttles[lane].append((at, at + seconds))
+            case observed.GapOpened() | observed.GapClosed():
+                self._note_gap(at, event)
+                return [holders[-1] for holders in self._holders.values() if holders]
+            case acts.Leaked():
+                self._leaking = True
+            case acts.Downloaded():
+                self.downloads[event.attachment] = event
+            case acts.HistoryRead():
+                self._read(at, event)
+            case acts.RunEnded():
+                self.ended_at = at
+            case acts.StrandBegan():
+                strand = Strand(at, event, {lane.chat: self._newest[lane.chat] for lane in event.lanes})
+                self.strands[event.strand] = self._nonces[strand.nonce] = strand
+                for lane in event.lanes:
+                    self._holders[lane].append(strand)
+            case acts.StepBegan():
+                self._begin(at, event)
+            case acts.Acted():
+                self._act(at, event, leaks)
+            case acts.ClickRecorded():
+                self.strands[event.strand].steps[event.step].records.append((at, event))
+            case acts.StepEnded():
+                self.strands[event.strand].steps[event.step].ended_at = at
+            case acts.Stopped():
+                self.strands[event.strand].stopped = (at, event)
+        return []
+
+    def home(self, lane: Lane) -> Lane:
+        """A Discord thread that was started from a prompt has the prompt's id, and counts as its place."""
+        started = self._started_from(lane)
+        return started[0].steps[started[1]].lane if started else lane
+
+    def _started_from(self, lane: Lane) -> tuple[Strand, int] | None:
+        if self.header.platform is not Platform.DISCORD or lane.thread is None:
+            return None
+        return self._prompts.get((lane.chat, lane.thread))
+
+    def _holder(self, lane: Lane, message: int | None = None) -> Strand | None:
+        held = reversed(self._holders.get(lane, ()))
+        return next((s for s in held if message is None or message > s.floors[lane.chat]), None)
+
+    def _note_gap(self, at: float, event: observed.GapOpened | observed.GapClosed) -> None:
+        if not self.gaps or self.gaps[-1].closed < inf:
+            self.gaps.append(Gap(at))
+        if isinstance(event, observed.GapClosed):
+            self.gaps[-1].closed, self.gaps[-1].lossless = at, event.lossless
+
+    def _begin(self, at: float, event: acts.StepBegan) -> None:
+        strand = self.strands[event.strand]
+        strand.steps.append(StepRecord(at, event))
+        if event.nonce:
+            self._nonces[event.nonce] = strand
+        # With no second bot, the responder's own token posts our instructions.
+        if event.notice is not None:
+            ref = (event.lane.chat, event.notice)
+            if notice := self.posts.pop(ref, None):
+                self._release(notice)
+                self.posts_in[notice.message.lane].remove(notice)
+            self._deleted[ref] = -inf
+
+    def _act(self, at: float, event: acts.Acted, leaks: bool) -> None:
+        strand = self.strands[event.strand]
+        step = strand.steps[event.step]
+        step.acted, step.acted_at, step.leaks = event, at, leaks
+        if event.prompt is None:
+            return
+        ref = (step.lane.chat, event.prompt)
+        self._prompts.setdefault(ref, (strand, event.step))
+        self._newest[ref[0]] = max(self._newest[ref[0]], event.prompt)
+        if event.step == 0 and step.began.action is not Action.RECALL:
+            strand.floors[ref[0]] = event.prompt
+        for post in dict.fromkeys([*strand.posts, *self._unclaimed.pop(ref, ())]):
+            self._assign(post)
+        for reaction in self._unclaimed_reactions.pop(ref, ()):
+            self.add(reaction)
+
+    def _read(self, at: float, event: acts.HistoryRead) -> None:
+        self.reads[event.lane].append((at, event))
+        if event.present is not None:
+            present = set(event.present)
+            for post in self.posts_in[event.lane]:
+                message = post.message
+                if message.id > event.after and message.id not in present and post.first.at < event.began:
+                    self._delete(at, message.ref)
+
+    def _delete(self, at: float, ref: Ref) -> list[Strand]:
+        at = self._deleted.setdefault(ref, at)
+        if post := self.posts.get(ref):
+            post.deleted_at = at
+        return [post.owner] if post and post.owner else []
+
+    def _see(self, at: float, event: observed.Seen, leaks: bool) -> list[Strand]:
+        message, ref = event.message, event.message.ref
+        self._newest[ref[0]] = max(self._newest[ref[0]], message.id)
+        if message.author.role is not Role.BOT or self._deleted.get(ref) == -inf:
+            if ref not in self.others:
+                self.others_in[message.lane].append((at, message))
+            self.others[ref] = message
+            return []
+        revision = Revision(at, message, event.from_history, leaks)
+        key, post = _fingerprint(message), self.posts.get(ref)
+        if post is None:
+            post = self.posts[ref] = Post([revision], deleted_at=at if ref in self._deleted else inf)
+            self.posts_in[message.lane].append(post)
+        elif key == _fingerprint(post.message):
+            return []
+        elif (message.edited or 0) < (post.message.edited or 0):
+            if key in post.seen:
+                return []
+            post.overtaken.append(revision)
+        # Telegram dates edits to the second, so only history can tell a redelivery from a change back.
+        elif key in post.seen and not event.from_history:
+            return []
+        else:
+            post.revisions.append(revision)
+        post.seen.add(key)
+        before = post.owner
+        crossed = self._assign(post)
+        for follower in self._unclaimed.pop(ref, ()):
+            self._assign(follower)
+        return [strand for strand in (before, post.owner, *crossed) if strand]
+
+    def _release(self, post: Post) -> None:
+        if post.owner:
+            del post.owner.posts[post]
+        elif near := self._nearest(post):
+            near.nearby.pop(post, None)
+        post.owner, post.anchored, post.answers, post.disowned = None, False, None, ""
+
+    def _nearest(self, post: Post) -> Strand | None:
+        """The latest conversation when the message came: in its lane, else its chat, else anywhere."""
+        lane, earlier = post.message.lane, [h for hs in self._holders.values() for h in hs[-2:]]
+        return max(
+            (strand for strand in earlier if strand.at < post.first.at),
+            key=lambda s: (lane in s.began.lanes, lane.chat in s.floors, s.at),
+            default=None,
+        )
+
+    def _assign(self, post: Post) -> list[Strand]:
+        """Returns the other strands that the message crosses."""
+        message = post.message
+        nonces = set(_NONCE.findall(visible_text(message))) & self._nonces.keys()
+        named = {self._nonces[nonce] for nonce in nonces}
+        if not post.anchored or (post.answers is None and (named or message.reply_to)):
+            self._release(post)
+            self._choose_owner(post, named, nonces)
+            if post.owner:
+                post.owner.posts[post] = None
+            elif near := self._nearest(post):
+                near.nearby[post] = None
+        owner, lane = post.owner, self.home(message.lane)
+        crossed = [other for other in named if owner and _crosses(owner, other, lane, owner in named)]
+        for strand in [*crossed, owner] if crossed and owner else ():
+            strand.crossed[post] = None
+        return crossed
+
+    def _choose_owner(self, post: Post, named: set[Strand], nonces: set[str]) -> None:
+        message = post.message
+        lane = self.home(message.lane)
+        target = None if message.reply_to is None else (lane.chat, message.reply_to)
+        if message.interaction:
+            self._match_interaction(post, self._holder(lane, message.id))
+        elif target and target in self._prompts:
+            (post.owner, post.answers), post.anchored = self._prompts[target], True
+        elif target and target not in self.posts:
+            post.disowned = "it replies to another message"
+            self._unclaimed[target].append(post)
+        elif target and (parent := self.posts[target]).anchored and not named - {parent.owner}:
+            post.owner, post.anchored = parent.owner, True
+        elif named:
+            post.owner, post.anchored = max(named, key=lambda s: (lane in s.began.lanes, s.at)), True
+            control = post.owner.steps[-1].began if post.owner.steps else None
+            if control and control.nonce and control.nonce not in nonces:
+                post.answers = control.step - 1
+        elif started := self._started_from(message.lane):
+            post.owner, post.anchored = started[0], True
+        elif target and self.posts[target].disowned:
+            post.disowned = "it goes on from an answer to another message"
+            self._unclaimed[target].append(post)
+        else:
+            post.owner = self._holder(lane, message.id)
+            if post.owner is None and lane.thread is not None:
+                self._unclaimed[lane.chat, lane.thread].append(post)
+
+    def _match_interaction(self, post: Post, strand: Strand | None) -> None:
+        interaction = post.message.interaction
+        post.disowned = "it answers somebody else's command or click"
+        for step in reversed(strand.steps if strand else ()):
+            if interaction and step.began.action in (Action.SLASH, Action.CLICK):
+                if not (why := refusal(interaction, step.began, self.header.person)):
+                    post.owner, post.answers, post.anchored, post.disowned = strand, step.began.step, True, ""
+                    return
+                post.disowned = why
+
+
+def _fingerprint(m: Message) -> int:
+    return hash((m.text, m.spans, m.buttons, m.attachments, m.mass_mention, m.loading, m.edited))
+
+
+def _crosses(owner: Strand, other: Strand, lane: Lane, has_own_nonce: bool) -> bool:
+    at_once = other.last_busy > owner.at and owner.last_busy > other.at
+    # A bot with one memory may mention another conversation. Only an isolation check forbids that.
+    same_try = (owner.began.cell, owner.began.attempt) == (other.began.cell, other.began.attempt)
+    return (
+        other is not owner and at_once and lane not in other.began.lanes and (same_try or not has_own_nonce)
+    )

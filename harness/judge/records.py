@@ -1,0 +1,116 @@
+"""What the ledger keeps: each of the bot's messages with its revisions, and each conversation's steps."""
+
+from bisect import bisect_right
+from dataclasses import dataclass, field
+from math import inf
+
+from harness.chat.acts import Acted, ClickRecorded, StepBegan, Stopped, StrandBegan
+from harness.chat.observed import Reacted, Typing
+from harness.chat.values import Lane, Message
+
+
+@dataclass(frozen=True, slots=True)
+class Revision:
+    at: float
+    message: Message
+    recovered: bool
+    """It came from history, so `at` is only when we learned of it."""
+    leaks: bool
+
+
+@dataclass(eq=False, slots=True)
+class Post:
+    """One message by the bot under test, through its life."""
+
+    revisions: list[Revision]
+    overtaken: list[Revision] = field(default_factory=list)
+    """Revisions that reached us after a newer one. The user saw them too."""
+    seen: set[int] = field(default_factory=set)
+    deleted_at: float = inf
+    owner: "Strand | None" = None
+    anchored: bool = False
+    """It belongs to its owner by a reply or a nonce, not only by its lane."""
+    answers: int | None = None
+    """The step whose prompt or interaction it replies to."""
+    disowned: str = ""
+    """Why it belongs to no cell."""
+
+    @property
+    def first(self) -> Revision:
+        return self.revisions[0]
+
+    @property
+    def message(self) -> Message:
+        return self.revisions[-1].message
+
+    def between(self, start: float, end: float) -> list[Revision]:
+        low, high = (bisect_right(self.revisions, at, key=lambda r: r.at) for at in (start, end))
+        return self.revisions[low:high]
+
+    def as_of(self, at: float) -> Message:
+        return self.revisions[max(bisect_right(self.revisions, at, key=lambda r: r.at) - 1, 0)].message
+
+
+@dataclass(eq=False, slots=True)
+class StepRecord:
+    at: float
+    began: StepBegan
+    acted: Acted | None = None
+    acted_at: float | None = None
+    leaks: bool = False
+    """The toast held a secret."""
+    ended_at: float | None = None
+    records: list[tuple[float, ClickRecorded]] = field(default_factory=list)
+
+    @property
+    def lane(self) -> Lane:
+        return self.began.lane
+
+    @property
+    def prompt(self) -> int | None:
+        return self.acted.prompt if self.acted else None
+
+
+@dataclass(eq=False, slots=True)
+class Strand:
+    at: float
+    began: StrandBegan
+    floors: dict[int, int]
+    """By chat: no message up to this id can be an answer."""
+    steps: list[StepRecord] = field(default_factory=list)
+    posts: dict[Post, None] = field(default_factory=dict)
+    nearby: dict[Post, None] = field(default_factory=dict)
+    """Messages that came while it was the latest conversation there, and that belong to no cell."""
+    crossed: dict[Post, None] = field(default_factory=dict)
+    """Messages that hold one conversation's nonce but answer another's, in another lane."""
+    typing: list[tuple[float, Typing, bool]] = field(default_factory=list)
+    """With whether the draft held a secret."""
+    reactions: list[tuple[float, Reacted]] = field(default_factory=list)
+    stopped: tuple[float, Stopped] | None = None
+
+    @property
+    def nonce(self) -> str:
+        return self.began.variables["nonce"]
+
+    @property
+    def last_busy(self) -> float:
+        if self.stopped:
+            return self.stopped[0]
+        return (self.steps[-1].ended_at or inf) if self.steps else inf
+
+    def step_of(self, post: Post) -> int:
+        """The step during which the message was posted. Ids tell where arrival was late."""
+        message = post.first.message
+        steps = [step for step in self.steps if step.at <= post.first.at]
+        here = [step for step in steps if step.lane == message.lane] or steps
+        for step in reversed(here):
+            if step.prompt is None or step.lane.chat != message.lane.chat or step.prompt < message.id:
+                return step.began.step
+        return 0
+
+
+@dataclass(slots=True)
+class Gap:
+    opened: float
+    closed: float = inf
+    lossless: bool = False

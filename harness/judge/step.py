@@ -1,0 +1,248 @@
+"""The verdict on one step.
+
+While a step is open it passes when its expectations hold and the lane has been quiet, and fails at its
+deadline. Neither is declared while an event may be missing. Once it has ended, what came later can
+still fail it, and can never turn a failure into a pass.
+"""
+
+from dataclasses import replace
+from math import inf
+
+from harness.chat.acts import Action
+from harness.chat.reasons import NEVER_AVERAGED, Reason, Status
+from harness.chat.values import Lane
+from harness.files.durations import show_duration
+from harness.judge import duplicates, guards, people, timing
+from harness.judge.expectations import captures, said, unmet
+from harness.judge.turn import Scene, Turn
+from harness.judge.verdict import Finding, Held, Pending
+from harness.matrix.checks import PASSIVE
+
+MOST_EVENTS = 10_000
+_RECONNECT_GRACE = 15.0
+_PROMPT_READ = 2.0
+"""History that is read this soon after the deadline shows what was there at the deadline."""
+_PREVIEW_PATIENCE = 3
+
+State = Pending | Held | Finding
+
+
+def judge_step(scene: Scene, index: int, now: float) -> State:
+    ended = scene.strand.steps[index].ended_at
+    if ended is None:
+        return _open(answer(scene, index, now), now)
+    then, turn = _open(answer(scene, index, ended), ended), answer(scene, index, now)
+    late = _violation(scene.turn(index, now), now)
+    if isinstance(then, Finding):
+        grave = _settled_fault(turn, now) or late
+        return grave if grave and grave.reason in NEVER_AVERAGED else then
+    return late or _closed(turn, now, cut_short=isinstance(then, Pending))
+
+
+def answer(scene: Scene, index: int, upto: float) -> Turn:
+    """The turn, without the messages that cannot show that this step's action was answered."""
+    turn = scene.turn(index, upto)
+    if turn.step.began.by_person and turn.spec.action in (Action.CLICK, Action.SLASH):
+        return people.proven_part(turn)
+    if turn.spec.action is Action.SEND and any(item.earlier for item in turn.items):
+        # If the step's expectations were true before its prompt, more of the earlier answer shows nothing.
+        before = [item for step in range(index) for item in scene.turn(step, turn.start).surviving]
+        if scene.check.is_control(index) or not turn.spec.specific or unmet(turn.keeping(before)) is None:
+            return turn.keeping([item for item in turn.items if not item.earlier])
+    return turn
+
+
+def _violation(turn: Turn, now: float) -> Finding | None:
+    if len(turn.revisions) + len(turn.typing) > MOST_EVENTS:
+        return Finding(Reason.LIMIT_EXCEEDED, cause=f"The turn has over the limit of {MOST_EVENTS:,} events.")
+    finding = guards.forbidden(turn, now) or guards.broken_silence(turn, now)
+    if finding and finding.reason is Reason.UNEXPECTED_REPLY:
+        return _repeat_of_earlier(turn) or finding
+    return finding
+
+
+def _repeat_of_earlier(turn: Turn) -> Finding | None:
+    scene = turn.scene
+    earlier = range(scene.first_step(turn.index) if scene.check.table.guards.duplicates else 0)
+    whole = scene.turn(turn.index, turn.upto)
+    repeats = (duplicates.of_earlier(whole, scene.turn(step, turn.start)) for step in earlier)
+    return next(filter(None, repeats), None)
+
+
+def _settled_fault(turn: Turn, now: float) -> Finding | None:
+    """Faults that a bot still at work may be about to mend, by an edit or a deletion."""
+    if finding := duplicates.more_than_once(turn, now) or _repeat_of_earlier(turn):
+        return finding
+    if turn.spec.step.overlap:
+        return None
+    if turn.scene.check.table.guards.duplicates and (
+        finding := duplicates.abandoned_preview(turn) or duplicates.within(turn)
+    ):
+        return finding
+    for message in guards.open_fences(turn):
+        return Finding(Reason.BROKEN_CODE_FENCE, "code blocks closed within each message", message.text)
+    return None
+
+
+def _unfinished(turn: Turn) -> Finding | None:
+    if turn.spec.step.overlap:
+        return None
+    if any(item.alive and item.message.loading for item in turn.items):
+        return Finding(Reason.UNSETTLED, "a finished answer", "a deferred reply that was never filled in")
+    if turn.messages and duplicates.CURSOR.search(turn.messages[-1].text):
+        return Finding(Reason.UNSETTLED, "a finished answer", f"a preview with its cursor: {said(turn)}")
+    return None
+
+
+def _downloads(turn: Turn) -> Pending | Finding | None:
+    """Files are fetched to be compared, and to be searched for secrets."""
+    if not (turn.spec.expect.attachment or turn.scene.check.table.guards.secrets):
+        return None
+    known = turn.scene.ledger.downloads
+    files = [(message, file) for message in turn.messages for file in message.attachments]
+    if missing := tuple((message, file) for message, file in files if file.id not in known):
+        return Pending(downloads=missing)
+    for _, file in files:
+        if (problem := known[file.id].problem) and problem is not Reason.LIMIT_EXCEEDED:
+            return Finding(problem, actual=f"the file {file.name}", cause=known[file.id].cause)
+    return None
+
+
+def _too_slow(turn: Turn) -> Finding | None:
+    if (limit := turn.spec.first_within) is None:
+        return None
+    first, began, origin = turn.first_reply, timing.began(turn), timing.origin(turn)
+    # Whether a silent bot is slow or dead is known only when it answers or times out.
+    if first is None or first - origin <= limit:
+        return None
+    finding = Finding(
+        Reason.TOO_SLOW,
+        f"an answer within {show_duration(limit)}",
+        show_duration(first - origin),
+        "first_within",
+    )
+    slow_send = began - origin > 0.25 and first - began <= limit
+    if slow_send or timing.gaps(turn, first) or any(r.recovered for r in turn.revisions[:1]):
+        return replace(finding, reason=Reason.CONNECTION_LOST, cause="The delay may have been the network's.")
+    return finding
+
+
+def _open(turn: Turn, now: float) -> State:
+    spec, deadline = turn.spec, timing.deadline(turn)
+    if finding := _violation(turn.scene.turn(turn.index, now), now):
+        return finding
+    if recorded := people.by_record(turn, now, deadline):
+        return recorded
+    gaps = timing.gaps(turn, now)
+    if gaps and gaps[-1].closed > now:
+        if now < (give_up := max(deadline, gaps[-1].opened + _RECONNECT_GRACE)):
+            return Pending(give_up)
+        return Finding(Reason.CONNECTION_LOST, cause="The connection was lost and did not come back.")
+    read = timing.last_read(turn, now)
+    if any(not gap.lossless and gap.closed > read for gap in gaps):
+        return Pending(history=(turn.step.lane,))
+    if state := _downloads(turn) or _too_slow(turn):
+        return state
+
+    lacking = _unfinished(turn) or unmet(turn)
+    if lacking and lacking.reason.status is Status.BLOCKED:
+        return lacking
+    # An open fence in the last message may be a stream that has paused.
+    if lacking or any(message is turn.messages[-1] for message in guards.open_fences(turn)[:1]):
+        if now < deadline:
+            return Pending(deadline)
+        if read < deadline:
+            return Pending(history=_around(turn))
+        return _at_deadline(turn, now, lacking)
+    return _overran(turn, deadline) or _settle(turn, now, read)
+
+
+def _around(turn: Turn) -> tuple[Lane, ...]:
+    return tuple(dict.fromkeys((turn.step.lane, turn.step.lane.parent)))
+
+
+def _at_deadline(turn: Turn, now: float, lacking: Finding | None) -> Finding:
+    if lacking and (missed := people.nobody_came(turn, lacking)):
+        return missed
+    edits = len(turn.revisions) - len(turn.items)
+    if edits >= 3 and turn.last_change > timing.deadline(turn) - timing.quiet_needed(turn):
+        return _still_changing(turn)
+    finding = _settled_fault(turn, now) or lacking
+    assert finding is not None
+    if timing.deadline(turn) < timing.began(turn) + turn.spec.window + turn.spec.timeout:
+        cause = f"The check's time as level {turn.scene.check.table.level} ran out."
+        return replace(finding, reason=Reason.TOO_SLOW, cause=cause)
+    return finding
+
+
+def _still_changing(turn: Turn) -> Finding:
+    quiet = show_duration(timing.quiet_needed(turn))
+    actual = f"{len(turn.revisions)} changes and {len(turn.typing)} signs of typing: {said(turn)}"
+    return Finding(Reason.UNSETTLED, f"{quiet} of quiet within {show_duration(turn.spec.timeout)}", actual)
+
+
+def _overran(turn: Turn, deadline: float) -> Finding | None:
+    """The expectations hold, but the bot was active after the deadline."""
+    late = [r for r in turn.revisions if r.at > deadline + (_PROMPT_READ if r.recovered else 0)]
+    if not late and not (turn.typing and turn.typing[-1][0] > deadline):
+        return None
+    if timing.gaps(turn, turn.upto) or any(revision.recovered for revision in late):
+        return Finding(Reason.CONNECTION_LOST, cause="An outage hid whether the answer came in time.")
+    if turn.spec.wants_answer and (turn.first_reply or inf) > deadline:
+        return unmet(turn.keeping([])) or _still_changing(turn)
+    return _settled_fault(turn, turn.upto) or _still_changing(turn)
+
+
+def _settle(turn: Turn, now: float, read: float) -> State:
+    spec, began = turn.spec, timing.began(turn)
+    watched = began + spec.window
+    quiet = 0.0 if spec.step.overlap else timing.quiet_needed(turn)
+    # The bot had nothing to answer, so only its own activity needs to settle.
+    since = max(turn.last_activity, -inf if spec.action in PASSIVE or spec.window else began)
+    if now < (due := max(watched, since + quiet)):
+        return Pending(due)
+    if spec.window and (spec.expect.silence or spec.expect.never) and read < watched:
+        return Pending(history=(turn.step.lane,))
+    if finding := _settled_fault(turn, now):
+        # A bot may post its final text first and delete the preview after it.
+        patient = since + _PREVIEW_PATIENCE * quiet
+        return Pending(patient) if now < patient and duplicates.abandoned_preview(turn) else finding
+    return _unseen(turn, now) or Held(captures(turn), people.click_proof(turn))
+
+
+def _unseen(turn: Turn, now: float) -> Finding | None:
+    """History holds only the last revision, so it cannot show what was there for a moment in a gap."""
+    lossy = any(not gap.lossless for gap in timing.gaps(turn, now))
+    rewritten = any(r.recovered and r.message.edited for r in turn.revisions)
+    if lossy and (turn.spec.expect.never or rewritten):
+        cause = "The connection dropped, so text that was shown and then edited or deleted would be missed."
+        return Finding(Reason.CONNECTION_LOST, cause=cause)
+    return None
+
+
+def _closed(turn: Turn, now: float, *, cut_short: bool) -> State:
+    """A step that had not failed when it ended. `cut_short` is for a replay that asks more than the run did."""
+    step, ledger = turn.step, turn.scene.ledger
+    ended = step.ended_at or now
+    watching = turn.scene.horizon(turn.index) == inf and ledger.ended_at == inf
+    if isinstance(recorded := people.by_record(turn, ended, inf), Held):
+        return recorded
+    if watching and turn.last_change > ended and not turn.spec.step.overlap:
+        if len([r for r in turn.revisions if r.at > ended]) >= 3 and turn.last_change > timing.deadline(turn):
+            if now < turn.last_change + timing.quiet_needed(turn) and len(turn.revisions) > len(turn.items):
+                return _still_changing(turn)
+        elif now < (due := turn.last_change + timing.quiet_needed(turn)):
+            return Pending(due)
+    if isinstance(state := _downloads(turn), Finding) or (state and watching):
+        return state
+    if cut_short and (
+        timing.began(turn) + turn.spec.window > min(turn.scene.horizon(turn.index), ledger.ended_at)
+        or (turn.spec.wants_answer and not turn.messages)
+    ):
+        return Finding(Reason.NOT_RECORDED, cause="The run did not watch for as long as this step needs.")
+    if turn.spec.step.overlap:
+        turn = answer(turn.scene, turn.index, ended)
+    if finding := _settled_fault(turn, now) or _unfinished(turn) or unmet(turn) or _too_slow(turn):
+        late = not cut_short and not finding.cause
+        return replace(finding, cause="This came after the step had settled.") if late else finding
+    return Held(captures(turn), people.click_proof(turn))

@@ -1,0 +1,85 @@
+"""A turn's clock: when it starts, when it is due, and how long a quiet must last."""
+
+import itertools
+from bisect import bisect_left
+from math import inf
+
+from harness.chat.acts import Action
+from harness.judge.records import Gap, StepRecord
+from harness.judge.turn import Scene, Turn
+from harness.matrix.resolve import LEVEL_BUDGETS
+
+_LONGEST_STRETCH = 10.0
+_RECENT_EDITS = 50
+
+
+def _waits(scene: Scene, step: StepRecord, end: float) -> list[tuple[float, float]]:
+    found = []
+    for lane in (step.lane, None):
+        waits = scene.ledger.throttles.get(lane, [])
+        found += waits[bisect_left(waits, (step.at,)) : bisect_left(waits, (end,))]
+    return sorted(found)
+
+
+def throttled(scene: Scene, step: StepRecord) -> float:
+    """How long the step's action was held up by rate limits and pacing."""
+    total, covered, acted = 0.0, step.at, step.acted_at or scene.strand.last_busy
+    for start, end in _waits(scene, step, acted):
+        total += max(min(end, acted) - max(start, covered), 0.0)
+        covered = max(covered, end)
+    return total
+
+
+def origin(turn: Turn) -> float:
+    """The earliest that the bot could have seen the action. Latency is measured from here."""
+    step = turn.step
+    if step.began.by_person or step.began.action is Action.HOOK:
+        return began(turn)
+    acted = step.acted_at or step.at
+    return max([step.at, *(end for _, end in _waits(turn.scene, step, acted) if end <= acted)])
+
+
+def began(turn: Turn) -> float:
+    """When the action had surely happened. A person's click is known only by its effect."""
+    if turn.step.acted_at is not None:
+        return turn.step.acted_at
+    return turn.revisions[0].at if turn.revisions else turn.step.at
+
+
+def budget_end(turn: Turn) -> float:
+    """When the check's level runs out. Hooks, people, waits and rate limits do not spend it."""
+    scene, spent = turn.scene, 0.0
+    for step, spec in zip(scene.strand.steps[: turn.index], scene.specs, strict=False):
+        if step.acted_at is not None and step.ended_at is not None:
+            spent += max(step.ended_at - step.acted_at - spec.window, 0.0)
+    # A timeout that the user raised above the level is meant.
+    budget = max(LEVEL_BUDGETS[scene.check.table.level], *(spec.timeout for spec in scene.specs))
+    return began(turn) + turn.spec.window + budget - spent
+
+
+def deadline(turn: Turn) -> float:
+    return min(began(turn) + turn.spec.window + turn.spec.timeout, budget_end(turn))
+
+
+def quiet_needed(turn: Turn) -> float:
+    """`settle`, stretched to twice the longest pause of a bot that streams."""
+    settle, longest = turn.spec.settle, 0.0
+    streams = [[(r.at, r.message.text) for r in item.revisions if not r.recovered] for item in turn.items]
+    for stream in (*streams, [(at, draft) for at, draft in turn.typing if draft]):
+        # One edit is a stream only if it adds to the text; a status line replaced by the answer is not.
+        grew = len(stream) == 2 and (start := stream[0][1][:-1].strip()) and stream[1][1].startswith(start)
+        if len(stream) > 2 or grew:
+            pauses = (b[0] - a[0] for a, b in itertools.pairwise(stream[-_RECENT_EDITS:]))
+            longest = max(longest, *pauses)
+    return max(settle, min(2 * longest, _LONGEST_STRETCH))
+
+
+def gaps(turn: Turn, end: float) -> list[Gap]:
+    return [gap for gap in turn.scene.ledger.gaps if gap.opened <= end and gap.closed >= turn.start]
+
+
+def last_read(turn: Turn, upto: float) -> float:
+    """When the latest finished reading of the lane's history began."""
+    reads = reversed(turn.scene.ledger.reads.get(turn.step.lane, ()))
+    floor = turn.scene.strand.steps[0].prompt or inf
+    return next((read.began for at, read in reads if at <= upto and read.after <= floor), -inf)

@@ -1,0 +1,190 @@
+"""A turn: all that the bot did in answer to one step, as it stood at some time."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from math import inf
+
+from harness.chat.acts import Action
+from harness.chat.values import Author, Message, Role
+from harness.judge.ledger import Ledger
+from harness.judge.reading import Reading
+from harness.judge.records import Post, Revision, StepRecord, Strand
+from harness.matrix.checks import PASSIVE, Check, expected_keys
+from harness.matrix.resolve import Resolved
+
+TOAST = -1
+"""The id of the pseudo-message that holds Telegram's answer to a button press."""
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """One strand with its check, and the steps resolved so far."""
+
+    ledger: Ledger
+    strand: Strand
+    check: Check
+    specs: list[Resolved] = field(default_factory=list)
+
+    @cached_property
+    def prompts(self) -> list[str]:
+        """Every prompt so far, with and without its address, longest first."""
+        texts = set()
+        for step in self.strand.steps:
+            if step.began.action in (Action.SEND, Action.EDIT, Action.RECALL, Action.SLASH):
+                texts.add(step.began.text)
+            if step.prompt is not None and (sent := self.ledger.others.get((step.lane.chat, step.prompt))):
+                texts.add(sent.text)
+        return sorted(texts, key=lambda text: (-len(text), text))
+
+    def read(self, *texts: str) -> Reading:
+        return Reading(texts, self.prompts, self.ledger.header.platform.text_limit)
+
+    @cached_property
+    def born(self) -> dict[Post, int]:
+        return {post: self.strand.step_of(post) for post in self.strand.posts}
+
+    def misplaced(self, post: Post) -> bool:
+        lane = self.ledger.home(post.message.lane)
+        if post.answers is not None:
+            return lane != self.strand.steps[post.answers].lane
+        return lane not in self.strand.began.lanes
+
+    def horizon(self, index: int) -> float:
+        """When the next step in the same lane took over."""
+        steps = self.strand.steps
+        return next((step.at for step in steps[index + 1 :] if step.lane == steps[index].lane), inf)
+
+    def first_step(self, index: int) -> int:
+        """A step that expects nothing hands its turn on, if it overlaps the next or the next only watches."""
+        steps, first = self.check.steps, index
+        while (
+            first > 0
+            and self.strand.steps[first - 1].lane == self.strand.steps[index].lane
+            and not expected_keys(steps[first - 1].expect)
+            and (steps[first - 1].overlap or steps[first].action in PASSIVE)
+        ):
+            first -= 1
+        return first
+
+    def turn(self, index: int, upto: float) -> "Turn":
+        step, first = self.strand.steps[index], self.first_step(index)
+        if step.began.action is Action.RECALL:
+            return Turn(self, index, upto, self._recalled(step, upto))
+        start, upto = self.strand.steps[first].at, min(upto, self.horizon(index))
+        items = []
+        for post, born in self.born.items():
+            if born > index or (self.strand.steps[born].lane != step.lane and not self.misplaced(post)):
+                continue
+            if self.misplaced(post) and self.check.table.guards.wrong_place:
+                continue
+            revisions = post.between(start, upto)
+            if revisions or start < post.deleted_at <= upto:
+                earlier = born < first or (post.answers is not None and post.answers < first)
+                items.append(Item(post, post.as_of(upto), post.deleted_at > upto, revisions, earlier))
+        return Turn(self, index, upto, sorted(items, key=lambda item: item.message.id))
+
+    def _recalled(self, step: StepRecord, upto: float) -> list["Item"]:
+        """Whenever it came: a repeat of an old answer is what a recall is looking for."""
+        values = list((step.acted.variables or {}).values()) if step.acted else []
+        return [
+            Item(post, post.as_of(upto), post.deleted_at > upto, post.between(-inf, upto), False)
+            for post in sorted(self.ledger.posts.values(), key=lambda post: post.message.id)
+            if step.prompt is not None
+            and (post.message.lane.chat, post.message.id > step.prompt) == (step.lane.chat, True)
+            and post.first.at <= upto
+            and (post.message.reply_to == step.prompt or any(v in post.message.text for v in values))
+        ]
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    post: Post
+    message: Message
+    alive: bool
+    revisions: list[Revision]
+    """Those within the turn."""
+    earlier: bool
+    """It was posted in an earlier step, or replies to an earlier prompt."""
+
+
+@dataclass(frozen=True, eq=False)
+class Turn:
+    scene: Scene
+    index: int
+    upto: float
+    items: list[Item]
+
+    @property
+    def spec(self) -> Resolved:
+        return self.scene.specs[self.index]
+
+    @property
+    def step(self) -> StepRecord:
+        return self.scene.strand.steps[self.index]
+
+    @cached_property
+    def start(self) -> float:
+        return self.scene.strand.steps[self.scene.first_step(self.index)].at
+
+    def keeping(self, items: list[Item]) -> "Turn":
+        return replace(self, items=items)
+
+    @cached_property
+    def surviving(self) -> list[Item]:
+        return [item for item in self.items if item.alive and not item.message.loading]
+
+    @cached_property
+    def messages(self) -> list[Message]:
+        toast = self.step.acted.toast if self.step.acted else ""
+        shown = [Message(TOAST, self.step.lane, Author(0, Role.BOT), toast)] if toast else []
+        return shown + [item.message for item in self.surviving]
+
+    @cached_property
+    def reading(self) -> Reading:
+        return self.scene.read(*(message.text for message in self.messages))
+
+    @cached_property
+    def revisions(self) -> list[Revision]:
+        return sorted((r for item in self.items for r in item.revisions), key=lambda revision: revision.at)
+
+    @cached_property
+    def typing(self) -> list[tuple[float, str]]:
+        """Each sign of typing, with its draft."""
+        lane, home = self.step.lane, self.scene.ledger.home
+        return [
+            (at, event.draft)
+            for at, event, _ in self.scene.strand.typing
+            if self.start < at <= self.upto and home(event.lane) == lane
+        ]
+
+    @cached_property
+    def reactions(self) -> dict[str, float]:
+        """The emoji that the bot has put on a prompt during this turn and not taken back, and when."""
+        standing: dict[str, float] = {}
+        for at, event in self.scene.strand.reactions:
+            emoji = event.emoji.replace("\ufe0f", "")
+            if self.start < at <= self.upto:
+                if event.removed:
+                    standing.pop(emoji, None)
+                else:
+                    standing.setdefault(emoji, at)
+        return standing
+
+    @cached_property
+    def first_reply(self) -> float | None:
+        times = [r.at for r in self.revisions if not r.message.loading][:1]
+        times += [at for at, draft in self.typing if draft][:1]
+        if self.spec.expect.reaction:
+            times += self.reactions.values()
+        if self.step.acted and self.step.acted.toast and self.step.acted_at is not None:
+            times.append(self.step.acted_at)
+        return min(times, default=None)
+
+    @cached_property
+    def last_change(self) -> float:
+        deletions = [item.post.deleted_at for item in self.items if not item.alive]
+        return max([*deletions, *(r.at for r in self.revisions[-1:]), *self.reactions.values()], default=-inf)
+
+    @property
+    def last_activity(self) -> float:
+        return max(self.last_change, self.typing[-1][0] if self.typing else -inf)

@@ -1,0 +1,128 @@
+"""A loaded matrix: checks that know their defaults, their source lines and their digest."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from harness.chat.acts import Action
+from harness.files.durations import parse_duration
+from harness.files.toml import Document
+from harness.matrix import templates
+from harness.matrix.model import CheckTable, Expect, Step
+
+DEFAULT_CONTROL = "ping {nonce}"
+PASSIVE = frozenset({Action.WAIT, Action.HOOK})
+"""Actions that give the bot nothing to answer."""
+
+_NEGATIVE = frozenset({"never", "silence"})
+_DURATIONS = frozenset({"timeout", "settle", "wait", "silence", "first_within"})
+
+Loc = tuple[str | int, ...]
+
+
+def expected_keys(expect: Expect) -> frozenset[str]:
+    return frozenset(key for key, value in expect if value is not None and value != ())
+
+
+def wants_answer(step: Step) -> bool:
+    """Whether the step passes only if the bot does something. `never` alone would pass a dead bot."""
+    keys = expected_keys(step.expect)
+    if "silence" in keys:
+        return False
+    if step.action in PASSIVE:
+        return bool(keys - _NEGATIVE)
+    return bool(keys) or step.action in (Action.SLASH, Action.RECALL)
+
+
+def texts(value: Any, loc: Loc = ()) -> Iterator[tuple[Loc, str]]:
+    """Every string in dumped tables, with where it stands."""
+    if isinstance(value, str):
+        yield loc, value
+    elif isinstance(value, dict):
+        for key, inner in value.items():
+            yield from texts(inner, (*loc, key))
+    elif isinstance(value, list | tuple):
+        for index, inner in enumerate(value):
+            yield from texts(inner, (*loc, index))
+
+
+def _canonical(value: Any, key: str = "") -> Any:
+    if isinstance(value, dict):
+        return {name: _canonical(inner, name) for name, inner in value.items()}
+    if isinstance(value, list):
+        return [_canonical(inner) for inner in value]
+    return parse_duration(value) if key in _DURATIONS and "{" not in value else value
+
+
+@dataclass(frozen=True, eq=False)
+class Check:
+    matrix: str
+    table: CheckTable
+    """With the matrix's `[defaults]` merged in."""
+    declared: Mapping[str, str]
+    """The matrix's own `[vars]`."""
+    variables: Mapping[str, str]
+    """Those, overridden by the user's."""
+    document: Document = field(repr=False)
+    index: int
+    files: Mapping[str, bytes] = field(default_factory=dict, repr=False)
+    """The content of each `attach` path."""
+
+    @property
+    def name(self) -> str:
+        return self.table.name
+
+    @cached_property
+    def steps(self) -> tuple[Step, ...]:
+        """The written steps, and a control prompt if they could all pass with the bot dead."""
+        written = self.table.step
+        silent = [index for index, step in enumerate(written) if step.expect.silence is not None]
+        last = silent[-1] if silent else -1
+        if any(map(wants_answer, written[last + 1 :])):
+            return written
+        control = self.table.control or DEFAULT_CONTROL
+        return (*written, Step(send=control, lane=written[last].lane, expect=Expect(reply=True)))
+
+    def is_control(self, step: int) -> bool:
+        return step >= len(self.table.step)
+
+    @property
+    def names_lanes(self) -> bool:
+        """The steps move between lanes, instead of running in all of them at once."""
+        return any(step.lane for step in self.table.step)
+
+    @property
+    def hooks(self) -> set[str]:
+        return {step.hook for step in self.table.step if step.hook} | set(self.table.cleanup)
+
+    @cached_property
+    def digest(self) -> str:
+        """Changes with what the check asks and expects; not with comments, layout or `--var`.
+
+        Keys at their defaults are left out, so a release that adds a key keeps every digest.
+        """
+        meaning = self.table.model_dump(mode="json", exclude_defaults=True, exclude={"description"})
+        used = {name for _, text in texts(meaning) for name in templates.names(text)}
+        whole = {
+            "check": _canonical(meaning),
+            "vars": {name: value for name, value in self.declared.items() if name in used},
+            "files": {path: hashlib.sha256(data).hexdigest() for path, data in self.files.items()},
+        }
+        return hashlib.sha256(json.dumps(whole, sort_keys=True).encode()).hexdigest()
+
+    def loc(self, step: int, *keys: str | int) -> Loc:
+        written = min(step, len(self.table.step) - 1)
+        return ("check", self.index, "step", written, *keys)
+
+
+@dataclass(frozen=True, eq=False)
+class Matrix:
+    name: str
+    description: str
+    checks: tuple[Check, ...]
+    origin: str
+    """What to give `--matrix` to load it again."""
+    text: str = field(repr=False)

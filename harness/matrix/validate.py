@@ -1,0 +1,128 @@
+"""Rules that span a whole check, each reported at its line."""
+
+import difflib
+import re
+from collections.abc import Iterable
+
+import regex
+
+from harness.chat.acts import Action
+from harness.chat.values import Place
+from harness.errors import InputError
+from harness.files.durations import parse_duration
+from harness.matrix import templates
+from harness.matrix.checks import Check, Loc, expected_keys, texts
+from harness.matrix.model import Step
+
+_DURATIONS = ("timeout", "settle", "wait", "silence", "first_within")
+_WITH_SILENCE = frozenset({"silence", "never", "reaction"})
+_NEED_EARLIER_STEP = (Action.CLICK, Action.REACT, Action.EDIT)
+_MOST_REPEATS = 100_000
+
+
+def nearest(word: str, choices: Iterable[str]) -> str:
+    """A sentence that suggests the closest choice, or nothing."""
+    close = difflib.get_close_matches(word, list(choices), n=1)
+    return f"Did you mean `{close[0]}`? " if close else ""
+
+
+def _captures(check: Check, loc: Loc, pattern: str) -> set[str]:
+    filled = templates.fill_pattern(pattern, dict.fromkeys(templates.names(pattern, pattern=True), "x"))
+    # The engine unrolls counted repeats as it compiles, which no timeout covers.
+    unrolled = 1
+    for count in re.findall(r"\)\{(\d{1,12})", filled):
+        unrolled *= max(int(count), 1)
+    if unrolled * max(map(int, re.findall(r"(?<!\))\{(\d{1,12})", filled)), default=1) > _MOST_REPEATS:
+        cause = f"this pattern's counted repeats multiply to more than the limit of {_MOST_REPEATS:,}"
+        raise check.document.error(loc, cause, "Use `+`, or `expect.sequence`.")
+    try:
+        captures = set(regex.compile(filled).groupindex)
+    except (regex.error, RecursionError, OverflowError, ValueError, KeyError) as error:
+        raise check.document.error(loc, f"this is not a regular expression: {error}") from None
+    if "nonce" in captures:
+        raise check.document.error(loc, "a capture cannot be named `nonce`", "Give it another name.")
+    return captures
+
+
+def _check_text(check: Check, loc: Loc, text: str, known: set[str] | None) -> None:
+    used = templates.names(text, pattern="matches" in loc)
+    counter = {"n"} if loc[-1] == "each" else set()
+    for name in used:
+        if known is not None and name not in known | counter:
+            fix = f"Set it under [vars] or with `--var {name}=VALUE`, or write {{{{{name}}}}} for that text."
+            raise check.document.error(loc, f"unknown variable `{{{name}}}`", nearest(name, known) + fix)
+    if counter and "n" not in used:
+        raise check.document.error(loc, "`each` has no `{n}`", "Put `{n}` where the number stands.")
+    if "matches" in loc or not set(used) <= check.variables.keys():
+        return
+    filled = templates.fill(text, check.variables)
+    if used and not filled.strip() and loc[-1] != "text":
+        raise check.document.error(loc, f"`{text}` is empty once filled in", "Give the variable a value.")
+    if loc[-1] == "sha256" and not re.fullmatch(r"[0-9a-fA-F]{64}", filled):
+        raise check.document.error(loc, "a SHA-256 digest has 64 hex digits")
+    if loc[-1] in _DURATIONS:
+        try:
+            seconds = parse_duration(filled)
+        except ValueError as error:
+            raise check.document.error(loc, str(error)) from None
+        if not seconds and loc[-1] in ("silence", "timeout", "first_within"):
+            raise check.document.error(loc, f"`{loc[-1]}` cannot be zero", "Write a time such as 5s.")
+
+
+def _step_problem(check: Check, index: int, step: Step) -> tuple[Loc, str] | None:
+    keys, lanes = expected_keys(step.expect), check.table.lanes
+    if "silence" in keys and keys - _WITH_SILENCE:
+        return ("expect", "silence"), f"`silence` cannot hold together with `{min(keys - _WITH_SILENCE)}`"
+    if index == 0 and (step.action in _NEED_EARLIER_STEP or step.reply):
+        key = "reply" if step.reply else str(step.action)
+        return (key,), f"`{key}` acts on an earlier message, so it cannot be in the first step"
+    if step.edit and not any(earlier.send for earlier in check.table.step[:index]):
+        return ("edit",), "`edit` changes a prompt, and no earlier step sends one"
+    if index > 0 and step.recall:
+        return ("recall",), "`recall` can only be the first step"
+    if step.recall and lanes != 1:
+        return ("recall",), "`recall` needs a check with one lane"
+    if step.lane and (lanes == "all" or step.lane > lanes):
+        return ("lane",), f"this step uses lane {step.lane}, so the check needs `lanes = {step.lane}` or more"
+    if step.overlap and index == len(check.table.step) - 1:
+        return ("overlap",), "`overlap` on the last step would leave the rest of the answer unjudged"
+    return None
+
+
+def _check_problem(check: Check) -> tuple[Loc, str] | None:
+    table = check.table
+    if not any(expected_keys(step.expect) or step.slash for step in table.step):
+        return (), f"the check `{check.name}` expects nothing, so any bot would pass; add an `expect`"
+    for key in ("where", "platforms"):
+        if not getattr(table, key):
+            return (key,), f"`{key}` is empty, so the check would never run"
+    if table.new_thread and not set(table.where) <= {Place.THREAD, Place.ANY}:
+        return ("new_thread",), '`new_thread` needs `where = "thread"`'
+    return None
+
+
+def validate(check: Check) -> None:
+    """Raises `InputError` for the first problem."""
+    here: Loc = ("check", check.index)
+    if problem := _check_problem(check):
+        raise _error(check, here, problem)
+    known: set[str] | None = {"nonce", *check.variables}
+    for loc, text in texts(check.table.model_dump(include={"timeout", "settle", "never", "control"})):
+        own = loc[0] in check.table.model_fields_set
+        _check_text(check, (*here, *loc) if own else ("defaults", *loc), text, known)
+    for index, step in enumerate(check.table.step):
+        if problem := _step_problem(check, index, step):
+            raise _error(check, check.loc(index), problem)
+        if step.hook:
+            known = None  # Its output may set any name.
+        elif step.recall and known is not None:
+            known |= set(templates.names(step.recall))
+        for loc, text in texts(step.model_dump(exclude_defaults=True, exclude={"hook"})):
+            _check_text(check, check.loc(index, *loc), text, known)
+        for pattern in step.expect.matches:
+            captures = _captures(check, check.loc(index, "expect", "matches"), pattern)
+            known = None if known is None else known | captures
+
+
+def _error(check: Check, within: Loc, problem: tuple[Loc, str]) -> InputError:
+    return check.document.error((*within, *problem[0]), problem[1])
