@@ -1,0 +1,189 @@
+"""One call: its parameters, read as the real server reads them, and the things that they name."""
+
+import json
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from harness.chat.values import Lane
+from harness.sandbox.telegram.botapi.inbox import Inbox
+from harness.sandbox.telegram.botapi.render import View
+from harness.sandbox.telegram.model import Account, Chat, Group, Json, Post, Topic
+from harness.sandbox.telegram.refusals import Refused
+from harness.sandbox.telegram.world import World
+
+_LEADING_INTEGER = re.compile(r"-?[0-9]{1,19}")
+
+
+@dataclass(frozen=True, slots=True)
+class Upload:
+    name: str
+    data: bytes
+
+
+class Params:
+    """The real server holds every parameter as text, whichever way it came; a JSON object's fields alike."""
+
+    def __init__(self, values: Mapping[str, Any]) -> None:
+        self.values = values
+
+    def text(self, name: str) -> str:
+        value = self.values.get(name)
+        text = "" if value is None else value if isinstance(value, str) else json.dumps(value)
+        try:
+            text.encode()
+        except UnicodeEncodeError:
+            raise Refused("strings must be encoded in UTF-8") from None
+        return text
+
+    def required(self, name: str) -> str:
+        if text := self.text(name):
+            return text
+        raise Refused(f'parameter "{name}" is required')
+
+    def integer(self, name: str, default: int = 0) -> int:
+        text = self.text(name)
+        match = _LEADING_INTEGER.match(text)
+        return int(match[0]) if match else 0 if text else default
+
+    def bounded(self, name: str, default: int, least: int, most: int) -> int:
+        return max(least, min(most, self.integer(name, default)))
+
+    def flag(self, name: str) -> bool:
+        return self.text(name).strip().lower() in ("true", "yes", "1")
+
+    def json(self, name: str, what: str) -> Any:
+        if not (text := self.text(name)):
+            return None
+        try:
+            value = json.loads(text)
+            json.dumps(value, ensure_ascii=False).encode()
+        except (ValueError, RecursionError):
+            raise Refused(f"can't parse {what} JSON object") from None
+        return value
+
+    def object(self, name: str, what: str) -> Json | None:
+        value = self.json(name, what)
+        if value is None or isinstance(value, dict):
+            return value
+        raise Refused(f"object expected as {what}")
+
+    def array(self, name: str, what: str) -> list[Any]:
+        value = self.json(name, what)
+        if value is None or isinstance(value, list):
+            return value or []
+        raise Refused(f"expected an Array of {what}")
+
+    def objects(self, name: str, what: str) -> list["Params"]:
+        items = self.array(name, what)
+        if not all(isinstance(item, dict) for item in items):
+            raise Refused(f"can't parse {what}: expected an Object")
+        return [Params(item) for item in items]
+
+
+class Call(Params):
+    def __init__(self, inbox: Inbox, values: Mapping[str, Any], uploads: Mapping[str, Upload]) -> None:
+        super().__init__(values)
+        self.inbox = inbox
+        self.uploads = uploads
+        self.view: View = inbox.view
+        self.world: World = inbox.view.world
+        self.bot: Account = inbox.view.bot
+
+    def chat(self, name: str = "chat_id") -> Chat:
+        if not self.text(name):
+            raise Refused(f"{name} is empty")
+        found = self._named(name)
+        if isinstance(found, Group):
+            if not self.world.is_in(self.bot, found):
+                raise Refused("CHANNEL_PRIVATE")
+            return found
+        # Only a bot can be reached by its name.
+        if found is None or (self.text(name).startswith("@") and not found.is_bot):
+            raise Refused("chat not found")
+        if found.is_bot:
+            if found is self.bot:
+                raise Refused("bots can't send messages to bots", 403)
+            if not (self.world.talks_to_bots(found) and self.world.talks_to_bots(self.bot)):
+                raise Refused("USER_BOT_TO_BOT_DISABLED")
+        elif frozenset((found, self.bot)) not in self.world.privates:
+            raise Refused("bot can't initiate conversation with a user", 403)
+        return self.world.private(found, self.bot)
+
+    def group(self) -> Group:
+        chat = self.chat()
+        if not isinstance(chat, Group):
+            raise Refused("the chat is not a supergroup")
+        return chat
+
+    def topic(self, chat: Chat) -> Topic | None:
+        thread = self.integer("message_thread_id")
+        if thread <= 0:
+            return None
+        if not isinstance(chat, Group) or thread not in self.world.topics():
+            raise Refused("message thread not found")
+        return chat.topics[thread]
+
+    def post(self, purpose: str, chat: Chat | None = None) -> Post:
+        post = self.world.find(chat or self.chat(), self.bot, self.integer("message_id"))
+        if post is None:
+            raise Refused(f"message to {purpose} not found")
+        return post
+
+    def posts(self, chat: Chat) -> list[Post]:
+        """Those of `message_ids` that exist."""
+        ids = self.array("message_ids", "message identifiers")
+        if not ids:
+            raise Refused("message identifiers are not specified")
+        if len(ids) > 100:
+            raise Refused("too many message identifiers specified")
+        found = (self.world.find(chat, self.bot, Params({"id": one}).integer("id")) for one in ids)
+        return [post for post in found if post]
+
+    def pace(self, chat: Chat) -> None:
+        if wait := self.inbox.faults.flood_wait(self.bot, chat):
+            raise Refused(f"retry after {wait}", 429, retry_after=wait)
+
+    def lane(self) -> Lane | None:
+        """Where the call was aimed, as far as can be told from one that may be malformed."""
+        world = self.world
+        try:
+            if press := world.presses.get(self.integer("callback_query_id")):
+                return world.lane(press.post.chat, press.post.topic)
+            found = self._named("chat_id")
+            if not isinstance(found, Group):
+                return world.lane(world.dm, None) if found in (world.user, world.sender_bot) else None
+            if topic := world.topics().get(self.integer("message_thread_id")):
+                return world.lane(found, topic)
+            replied = re.search(r'"message_id"\D+(\d{1,12})', self.text("reply_parameters"))
+            about = int(replied[1]) if replied else self.integer("reply_to_message_id")
+            post = world.find(found, self.bot, about or self.integer("message_id"))
+            return world.lane(found, post.topic if post else None)
+        except Refused:
+            return None
+
+    def _named(self, name: str) -> Account | Group | None:
+        if self.text(name).startswith("@"):
+            return self.world.named(self.text(name)[1:])
+        chat_id = self.integer(name)
+        return self.world.group if chat_id == self.world.group.marked_id else self.world.accounts.get(chat_id)
+
+
+Handler = Callable[[Call], Any]
+_H = TypeVar("_H", bound=Handler)
+
+
+@dataclass(frozen=True, slots=True)
+class Methods:
+    """A group of methods, by their documented names."""
+
+    title: str
+    handlers: dict[str, Handler] = field(default_factory=dict)
+
+    def __call__(self, *names: str) -> Callable[[_H], _H]:
+        def register(handler: _H) -> _H:
+            self.handlers.update(dict.fromkeys(names, handler))
+            return handler
+
+        return register

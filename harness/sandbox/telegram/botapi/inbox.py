@@ -1,0 +1,162 @@
+"""One bot's queue of updates. They stay until an offset confirms them, or a webhook takes them."""
+
+import asyncio
+import zlib
+from collections import deque
+from dataclasses import dataclass
+from itertools import islice
+
+import anyio
+
+from harness.sandbox.telegram.botapi.render import View, reactions, user
+from harness.sandbox.telegram.faults import Faults
+from harness.sandbox.telegram.model import Edited, Event, File, Json, Posted, Pressed, Private, Reacted
+from harness.sandbox.telegram.refusals import Refused
+
+_ONLY_ON_REQUEST = frozenset({"chat_member", "message_reaction", "message_reaction_count"})
+
+
+@dataclass(slots=True, eq=False)
+class Webhook:
+    url: str
+    secret: str
+    max_connections: int
+    last_error: tuple[int, str] | None = None
+
+
+class Inbox:
+    def __init__(self, view: View, faults: Faults) -> None:
+        self.view = view
+        self.faults = faults
+        self.pending: deque[Json] = deque()
+        self.allowed: list[str] = []
+        self.webhook: Webhook | None = None
+        self.logged_out = False
+        self.downloads: dict[str, File] = {}
+        """By the paths that `getFile` has given out."""
+        self._repeats: list[Json] = []
+        self._last_id = 100_000_000 + view.bot.id % 1_000_000
+        self._poller: object = None
+        self._listening = False
+        self._changed: anyio.Event | None = None
+        view.world.listeners.append(self._hear)
+
+    async def changed(self) -> None:
+        self._changed = self._changed or anyio.Event()
+        await self._changed.wait()
+
+    def wake(self) -> None:
+        if self._changed:
+            self._changed.set()
+            self._changed = None
+
+    async def listening(self) -> None:
+        while not self._listening:
+            await self.changed()
+
+    def set_listening(self, listening: bool) -> None:
+        if listening != self._listening:
+            self._listening = listening
+            self.wake()
+
+    def set_webhook(self, webhook: Webhook | None) -> None:
+        self.webhook = webhook
+        self.wake()
+
+    def clear(self) -> None:
+        self.pending.clear()
+        self._repeats.clear()
+
+    async def poll(self, offset: int, limit: int, timeout: float) -> list[Json]:
+        if self.webhook:
+            raise Refused(
+                "can't use getUpdates method while webhook is active; "
+                "use deleteWebhook to delete the webhook first",
+                409,
+            )
+        while self.pending and (
+            len(self.pending) > -offset if offset < 0 else self.pending[0]["update_id"] < offset
+        ):
+            self.delivered(self.pending.popleft())
+        # Libraries skip the backlog with one short poll, so the first short poll is no sign of listening.
+        if offset >= 0 and (timeout > 0 or self._poller is not None):
+            self.set_listening(True)
+        self._poller = me = object()
+        self.wake()
+        with anyio.move_on_after(timeout):
+            while not (self.pending or self._repeats):
+                await self.changed()
+                if self.webhook:
+                    raise Refused("terminated by setWebhook request", 409)
+                if self._poller is not me:
+                    raise Refused(
+                        "terminated by other getUpdates request; "
+                        "make sure that only one bot instance is running",
+                        409,
+                    )
+        repeats, self._repeats = self._repeats[:limit], self._repeats[limit:]
+        return [*repeats, *islice(self.pending, limit - len(repeats))]
+
+    def forget(self) -> None:
+        self._poller = None
+        self.set_listening(False)
+
+    def delivered(self, update: Json) -> None:
+        if self.faults.strikes("redeliver"):
+            asyncio.get_running_loop().call_later(self.faults.holdback(), self._repeat, update)
+
+    def _repeat(self, update: Json) -> None:
+        (self.pending if self.webhook else self._repeats).append(update)
+        self.wake()
+
+    def _hear(self, event: Event) -> None:
+        kind = self._kind(event)
+        if kind is None or (kind not in self.allowed if self.allowed else kind in _ONLY_ON_REQUEST):
+            return
+        update = {kind: self._body(event)}
+        if self.faults.strikes("reorder"):
+            asyncio.get_running_loop().call_later(self.faults.holdback(), self._add, update)
+        else:
+            self._add(update)
+
+    def _add(self, update: Json) -> None:
+        self._last_id += 1
+        self.pending.append({"update_id": self._last_id, **update})
+        self.wake()
+
+    def _kind(self, event: Event) -> str | None:
+        world, bot = self.view.world, self.view.bot
+        match event:
+            case Posted(post) if world.reaches(bot, post):
+                return "message"
+            case Edited(post) if world.reaches(bot, post):
+                return "edited_message"
+            case Pressed(post) if post.author is bot:
+                return "callback_query"
+            case Reacted(post, by) if not by.is_bot and world.is_in(bot, post.chat):
+                if isinstance(post.chat, Private) or world.standing(bot).admin:
+                    return "message_reaction"
+        return None
+
+    def _body(self, event: Event) -> Json:
+        view = self.view
+        if isinstance(event, Pressed):
+            chat_id = event.post.chat.id_for(view.bot)
+            return {
+                "id": str(event.id),
+                "from": user(event.by),
+                "message": view.message(event.post),
+                "chat_instance": str(zlib.crc32(str(chat_id).encode())),
+                "data": event.data,
+            }
+        if isinstance(event, Reacted):
+            return {
+                "chat": view.chat(event.post.chat),
+                "message_id": event.post.id_for(view.bot),
+                "user": user(event.by),
+                "date": view.world.now(),
+                "old_reaction": reactions(event.before),
+                "new_reaction": reactions(event.post.reactions.get(event.by, ())),
+            }
+        assert isinstance(event, Posted | Edited)
+        return view.message(event.post)

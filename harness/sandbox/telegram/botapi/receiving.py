@@ -1,0 +1,135 @@
+"""Methods by which a bot starts up and gets its updates and files."""
+
+import ipaddress
+import re
+from urllib.parse import urlsplit
+
+from harness.sandbox.telegram.botapi.call import Call, Methods
+from harness.sandbox.telegram.botapi.inbox import Webhook
+from harness.sandbox.telegram.botapi.render import present, user
+from harness.sandbox.telegram.media import MIB
+from harness.sandbox.telegram.model import File, Json
+from harness.sandbox.telegram.refusals import Refused, Unimplemented
+
+method = Methods("Bot API: start-up, updates and files")
+
+DOWNLOAD_LIMIT = 20 * MIB
+
+
+@method("getMe")
+def get_me(call: Call) -> Json:
+    return user(call.bot) | {
+        "can_join_groups": True,
+        "can_read_all_group_messages": call.world.reads_everything(call.bot),
+        "supports_inline_queries": False,
+        "can_connect_to_business": False,
+        "has_main_web_app": False,
+        "has_topics_enabled": False,
+    }
+
+
+def _allow(call: Call) -> None:
+    """The choice lasts until it is made again. One that cannot be read is ignored."""
+    try:
+        kinds = call.json("allowed_updates", "allowed updates")
+    except Refused:
+        return
+    if isinstance(kinds, list):
+        call.inbox.allowed = [str(kind).lower() for kind in kinds]
+
+
+@method("getUpdates")
+async def get_updates(call: Call) -> list[Json]:
+    _allow(call)
+    limit, timeout = call.bounded("limit", 100, 1, 100), call.bounded("timeout", 0, 0, 50)
+    return await call.inbox.poll(call.integer("offset"), limit, timeout)
+
+
+def loopback_url(url: str) -> str | None:
+    """The URL with its host as a loopback address, or None if it may lead anywhere else."""
+    try:
+        parts = urlsplit(url)
+        address = ipaddress.ip_address("127.0.0.1" if parts.hostname == "localhost" else parts.hostname or "")
+        port = parts.port
+    except ValueError:
+        return None
+    if not address.is_loopback or parts.scheme not in ("http", "https"):
+        return None
+    host = parts.hostname if parts.hostname == "localhost" or address.version == 4 else f"[{address}]"
+    return parts._replace(netloc=f"{host}:{port}" if port else str(host)).geturl()
+
+
+@method("setWebhook")
+def set_webhook(call: Call) -> bool:
+    url, secret = call.text("url"), call.text("secret_token")
+    if not url:
+        return delete_webhook(call)
+    if not re.fullmatch(r"[A-Za-z0-9_-]{0,256}", secret):
+        raise Refused("secret token contains unallowed characters")
+    if loopback_url(url) is None:
+        if not url.startswith("https://"):
+            raise Refused("bad webhook: An HTTPS URL must be provided for webhook")
+        raise Unimplemented("webhooks outside loopback; give the bot a URL on 127.0.0.1")
+    _allow(call)
+    if call.flag("drop_pending_updates"):
+        call.inbox.clear()
+    call.inbox.set_webhook(Webhook(url, secret, call.bounded("max_connections", 40, 1, 100)))
+    return True
+
+
+@method("deleteWebhook")
+def delete_webhook(call: Call) -> bool:
+    if call.flag("drop_pending_updates"):
+        call.inbox.clear()
+    call.inbox.set_webhook(None)
+    return True
+
+
+@method("getWebhookInfo")
+def get_webhook_info(call: Call) -> Json:
+    hook = call.inbox.webhook
+    date, error = hook.last_error if hook and hook.last_error else (0, "")
+    return {
+        "url": hook.url if hook else "",
+        "has_custom_certificate": False,
+        "pending_update_count": len(call.inbox.pending),
+    } | present(
+        max_connections=hook and hook.max_connections,
+        allowed_updates=call.inbox.allowed,
+        last_error_date=date,
+        last_error_message=error,
+    )
+
+
+@method("logOut")
+def log_out(call: Call) -> bool:
+    call.inbox.logged_out = True
+    return True
+
+
+@method("close")
+def close(call: Call) -> bool:
+    # Telegram refuses this for the first ten minutes after a bot starts.
+    if (wait := call.world.started + 600 - call.world.now()) > 0:
+        raise Refused(f"retry after {wait}", 429, retry_after=wait)
+    return True
+
+
+def file_path(file: File) -> str:
+    folder = {"audio": "music", "voice": "voice"}.get(file.kind, f"{file.kind}s")
+    ending = re.search(r"\.[A-Za-z0-9]{1,8}$", file.name)
+    usual = {"photo": ".jpg", "voice": ".oga"}.get(file.kind)
+    return f"{folder}/file_{file.id}{usual or (ending[0] if ending else '')}"
+
+
+@method("getFile")
+def get_file(call: Call) -> Json:
+    if not call.text("file_id"):
+        raise Refused("file_id not specified")
+    file = call.view.known_file(call.text("file_id"))
+    if file is None:
+        raise Refused("invalid file_id")
+    if len(file.data) > DOWNLOAD_LIMIT:
+        raise Refused("file is too big")
+    call.inbox.downloads[file_path(file)] = file
+    return call.view.file_ids(file) | {"file_path": file_path(file)}

@@ -1,0 +1,157 @@
+"""The Bot API over HTTP: routes, faults, and the record of what was refused."""
+
+import asyncio
+import inspect
+import json
+import math
+import time
+from collections.abc import Awaitable, Callable
+from email.utils import formatdate
+from typing import Any
+
+import anyio
+from aiohttp import web
+
+from harness.redact import scrub
+from harness.sandbox.base import Refusal
+from harness.sandbox.telegram.botapi.bodies import UPLOAD_LIMIT, read_body
+from harness.sandbox.telegram.botapi.call import Call
+from harness.sandbox.telegram.botapi.inbox import Inbox
+from harness.sandbox.telegram.botapi.methods import BY_LOWER_NAME
+from harness.sandbox.telegram.botapi.render import View
+from harness.sandbox.telegram.faults import Faults
+from harness.sandbox.telegram.media import MIB
+from harness.sandbox.telegram.refusals import Refused, Unimplemented
+from harness.sandbox.telegram.world import World
+
+
+class BotApi:
+    def __init__(self, world: World, refusals: list[Refusal]) -> None:
+        self._world = world
+        self._refusals = refusals
+        self.under_test = Inbox(View(world, world.bot), Faults(world.switches, "bot"))
+        sender = Inbox(View(world, world.sender_bot), Faults(world.switches, "sender"))
+        self.inboxes = {inbox.view.bot.token: inbox for inbox in (self.under_test, sender)}
+        self._open: dict[asyncio.BaseTransport, Inbox] = {}
+        self.app = web.Application(client_max_size=UPLOAD_LIMIT + MIB)
+        self.app.router.add_get("/file/bot{token}/{path:.+}", self._download)
+        self.app.router.add_route("*", "/bot{token}/{method}", self._method)
+        self.app.router.add_route("*", "/{rest:.*}", self._not_found)
+
+    def drop_connections(self) -> None:
+        for transport, inbox in list(self._open.items()):
+            if inbox.faults.named:
+                transport.close()
+
+    async def perform(self, name: str, call: Call) -> Any:
+        """Run one method. Raises `Refused`, which is recorded if the caller is the bot under test."""
+        try:
+            if call.inbox.logged_out:
+                raise Refused("Logged out")
+            if name.lower() not in BY_LOWER_NAME:
+                raise Unimplemented(name)
+            for feature in ("business_connection_id", "direct_messages_topic_id", "receiver_user_id"):
+                if call.text(feature):
+                    raise Unimplemented(f"the parameter {feature}")
+            result = BY_LOWER_NAME[name.lower()][1](call)
+            return await result if inspect.isawaitable(result) else result
+        except Refused as error:
+            self._record(name, call, error)
+            raise
+
+    def _record(self, name: str, call: Call, error: Refused) -> None:
+        if call.inbox is self.under_test:
+            code, description = error.for_bots()
+            name = BY_LOWER_NAME[name.lower()][0] if name.lower() in BY_LOWER_NAME else scrub(name)[:80]
+            missing = isinstance(error, Unimplemented)
+            self._refusals.append(
+                Refusal(time.time(), name, scrub(f"{code} {description}"), call.lane(), missing)
+            )
+
+    async def _method(self, request: web.Request) -> web.Response:
+        name, inbox = request.match_info["method"], self.inboxes.get(request.match_info["token"])
+        if inbox is None:
+            bot_id, _, key = request.match_info["token"].partition(":")
+            return self._error(Refused("", 401 if bot_id.isdigit() and key else 404))
+        try:
+            values, uploads = read_body(request.headers.get("Content-Type", ""), await request.read())
+        except (Refused, web.HTTPRequestEntityTooLarge) as problem:
+            error = problem if isinstance(problem, Refused) else Refused("", 413)
+            self._record(name, Call(inbox, request.query, {}), error)
+            return self._error(error)
+        call = Call(inbox, {**values, **request.query}, uploads)
+
+        async def answer() -> web.Response:
+            return self._json({"ok": True, "result": await self.perform(name, call)})
+
+        return await self._through_faults(request, name, call, answer)
+
+    async def _download(self, request: web.Request) -> web.Response:
+        inbox = self.inboxes.get(request.match_info["token"])
+        if inbox is None:
+            return await self._not_found(request)
+        call = Call(inbox, {}, {})
+
+        async def answer() -> web.Response:
+            if file := inbox.downloads.get(request.match_info["path"]):
+                return web.Response(body=file.data, content_type="application/octet-stream")
+            self._record("file download", call, Refused("", 404))
+            return await self._not_found(request)
+
+        return await self._through_faults(request, "file download", call, answer)
+
+    async def _through_faults(
+        self, request: web.Request, name: str, call: Call, answer: Callable[[], Awaitable[web.Response]]
+    ) -> web.Response:
+        faults, transport = call.inbox.faults, request.transport
+        if transport is None:
+            raise web.HTTPRequestTimeout
+        self._open[transport] = call.inbox
+        try:
+            if faults.on.hang:
+                await anyio.sleep_forever()
+            drop, failure = faults.moment("drop"), faults.moment("server_errors")
+            fault = _refusal_at_the_door(faults) or (Refused("", 502) if failure else None)
+            response = None
+            if drop != "before" and (fault is None or (failure == "after" and fault.code == 502)):
+                try:
+                    response = await answer()
+                except Refused as error:
+                    response = self._error(error)
+            if fault or response is None:
+                response = self._error(fault or Refused("", 502))
+            if fault and not drop:
+                self._record(name, call, fault)
+            if delay := faults.delay(overtakable=name.lower().startswith("send")):
+                await anyio.sleep(delay)
+            if drop:
+                transport.close()
+            return response
+        finally:
+            self._open.pop(transport, None)
+
+    async def _not_found(self, request: web.Request) -> web.Response:
+        return self._error(Refused("", 404))
+
+    def _error(self, error: Refused) -> web.Response:
+        code, description = error.for_bots()
+        body: dict[str, Any] = {"ok": False, "error_code": code, "description": description}
+        if error.retry_after:
+            body["parameters"] = {"retry_after": error.retry_after}
+        response = self._json(body, code)
+        if error.retry_after:
+            response.headers["Retry-After"] = str(error.retry_after)
+        return response
+
+    def _json(self, body: object, status: int = 200) -> web.Response:
+        headers = {"Date": formatdate(self._world.clock(), usegmt=True), "Content-Type": "application/json"}
+        return web.Response(body=json.dumps(body).encode(), status=status, headers=headers)
+
+
+def _refusal_at_the_door(faults: Faults) -> Refused | None:
+    if faults.on.revoked:
+        return Refused("", 401)
+    if faults.strikes("throttle"):
+        wait = math.ceil(faults.on.retry_after)
+        return Refused(f"retry after {wait}" if wait else "", 429, retry_after=wait)
+    return None

@@ -1,0 +1,1 @@
+"""Formatted text: parse modes, automatic entities and rich messages."""

@@ -1,0 +1,236 @@
+"""What the sandbox's Telegram is made of, and the events that both protocols report."""
+
+import secrets
+from bisect import bisect_left
+from dataclasses import dataclass, field
+from typing import Any
+
+import anyio
+
+Json = dict[str, Any]
+
+GENERAL = 1
+"""The id of a forum's General topic. Messages in it, as in any plain chat, have no topic."""
+DC = 2
+
+
+def random_id() -> int:
+    return secrets.randbits(62) + 1
+
+
+@dataclass(frozen=True, slots=True)
+class Entity:
+    """Named as the Bot API names it. `offset` and `length` count UTF-16 units."""
+
+    type: str
+    offset: int
+    length: int
+    value: str | int | None = None
+    """The URL, language, user id, emoji id or time, for the types that have one."""
+
+    @property
+    def end(self) -> int:
+        return self.offset + self.length
+
+
+@dataclass(frozen=True, slots=True)
+class File:
+    kind: str
+    """The Bot API's field: `photo`, `document`, `voice` and so on."""
+    data: bytes
+    name: str = ""
+    mime_type: str = "application/octet-stream"
+    width: int = 0
+    height: int = 0
+    duration: int = 0
+    title: str = ""
+    performer: str = ""
+    id: int = field(default_factory=random_id)
+    access_hash: int = field(default_factory=random_id)
+
+
+@dataclass(frozen=True, slots=True)
+class Detail:
+    """A location, a poll, a service notice or the like, as the Bot API's field and its value."""
+
+    kind: str
+    value: Any
+
+
+@dataclass(frozen=True, slots=True)
+class Content:
+    text: str = ""
+    entities: tuple[Entity, ...] = ()
+    file: File | None = None
+    detail: Detail | None = None
+    rich: Json | None = None
+    """The Bot API's `RichMessage`."""
+    markup: Json | None = None
+    """The Bot API's `reply_markup`, checked."""
+    spoiler: bool = False
+    caption_above: bool = False
+
+
+@dataclass(slots=True, eq=False)
+class Box:
+    """A run of message ids. A supergroup has one, and each account has one for all its private chats."""
+
+    last: int = 0
+    posts: dict[int, "Post"] = field(default_factory=dict)
+
+
+@dataclass(slots=True, eq=False)
+class Account:
+    id: int
+    name: str
+    username: str
+    token: str = ""
+    box: Box = field(default_factory=Box)
+    access_hash: int = field(default_factory=random_id)
+    profile: dict[tuple[str, ...], Any] = field(default_factory=dict)
+    """What a bot has set about itself, by field, then by scope and language."""
+
+    @property
+    def is_bot(self) -> bool:
+        return bool(self.token)
+
+
+@dataclass(slots=True, eq=False)
+class Topic:
+    id: int
+    title: str
+    creator: Account
+    date: int
+    icon_color: int = 0x6FB9F0
+    closed: bool = False
+    posts: list["Post"] = field(default_factory=list)
+
+
+@dataclass(slots=True, eq=False)
+class Private:
+    members: tuple[Account, Account]
+    posts: list["Post"] = field(default_factory=list)
+
+    def other(self, viewer: Account) -> Account:
+        return self.members[self.members[0] is viewer]
+
+    def box(self, viewer: Account) -> Box:
+        return viewer.box
+
+    def id_for(self, viewer: Account) -> int:
+        return self.other(viewer).id
+
+
+@dataclass(slots=True, eq=False)
+class Group:
+    id: int
+    """As MTProto has it, with no `-100`."""
+    title: str
+    username: str
+    members: tuple[Account, ...]
+    description: str = ""
+    topics: dict[int, Topic] = field(default_factory=dict)
+    posts: list["Post"] = field(default_factory=list)
+    shared: Box = field(default_factory=Box)
+    access_hash: int = field(default_factory=random_id)
+
+    @property
+    def marked_id(self) -> int:
+        return -(10**12 + self.id)
+
+    def box(self, viewer: Account) -> Box:
+        return self.shared
+
+    def id_for(self, viewer: Account) -> int:
+        return self.marked_id
+
+
+Chat = Private | Group
+
+
+@dataclass(slots=True, eq=False)
+class Post:
+    chat: Chat
+    author: Account
+    content: Content
+    date: int
+    topic: Topic | None = None
+    reply_to: "Post | None" = None
+    quote: str = ""
+    forwarded: "Post | None" = None
+    album: int | None = None
+    protected: bool = False
+    service: bool = False
+    ids: dict[Box, int] = field(default_factory=dict)
+    edit_date: int | None = None
+    reactions: dict[Account, tuple[str, ...]] = field(default_factory=dict)
+    pinned: bool = False
+    deleted: bool = False
+
+    def id_for(self, viewer: Account) -> int:
+        return self.ids[self.chat.box(viewer)]
+
+    @property
+    def buttons(self) -> list[Json]:
+        return [button for row in (self.content.markup or {}).get("inline_keyboard", ()) for button in row]
+
+
+def position(posts: list[Post], viewer: Account, message_id: int) -> int:
+    """How many of the posts, which are in order, have a lower id."""
+    return bisect_left(posts, message_id, key=lambda post: post.id_for(viewer))
+
+
+@dataclass(frozen=True, slots=True)
+class Posted:
+    post: Post
+
+
+@dataclass(frozen=True, slots=True)
+class Edited:
+    post: Post
+
+
+@dataclass(frozen=True, slots=True)
+class Removed:
+    chat: Chat
+    posts: tuple[Post, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Pinned:
+    post: Post
+
+
+@dataclass(frozen=True, slots=True)
+class Reacted:
+    post: Post
+    by: Account
+    before: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Acting:
+    """A chat action, or a streamed draft."""
+
+    chat: Chat
+    topic: Topic | None
+    by: Account
+    action: str = "typing"
+    draft: Content | None = None
+    draft_id: int = 0
+
+
+@dataclass(slots=True, eq=False)
+class Pressed:
+    """A callback query, open until the bot answers it or it expires."""
+
+    post: Post
+    by: Account
+    data: str
+    expires: float
+    id: int = field(default_factory=random_id)
+    answer: Json | None = None
+    answered: anyio.Event = field(default_factory=anyio.Event)
+
+
+Event = Posted | Edited | Removed | Pinned | Reacted | Acting | Pressed

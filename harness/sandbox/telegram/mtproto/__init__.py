@@ -1,0 +1,1 @@
+"""The MTProto server. Only this package imports Telethon."""

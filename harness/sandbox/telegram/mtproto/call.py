@@ -1,0 +1,106 @@
+"""What a request's handler has at hand."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from telethon.tl import types
+
+from harness.sandbox.telegram.faults import Faults
+from harness.sandbox.telegram.model import Account, Chat, Group, Post
+from harness.sandbox.telegram.mtproto.journal import Entry, Journal, Subscriber
+from harness.sandbox.telegram.mtproto.render import View
+from harness.sandbox.telegram.refusals import Refused
+from harness.sandbox.telegram.signin import Key, SignIn
+from harness.sandbox.telegram.world import World
+
+
+@dataclass(slots=True)
+class Shared:
+    """What all of the account's connections have in common."""
+
+    world: World
+    journal: Journal
+    faults: Faults
+    sign_in: SignIn
+    port: int = 0
+    sent: dict[int, Entry] = field(default_factory=dict)
+    """By `random_id`."""
+    parts: dict[int, dict[int, bytes]] = field(default_factory=dict)
+    """Uploads, by the id that the client gave them."""
+
+
+class Call:
+    def __init__(self, shared: Shared, key: Key, push: Subscriber) -> None:
+        self.shared = shared
+        self.key = key
+        self.push = push
+        self.world: World = shared.world
+        self.journal: Journal = shared.journal
+        self.view: View = shared.journal.view
+        self.me: Account = shared.world.user
+
+    def account(self, given: Any, error: str = "USER_ID_INVALID") -> Account:
+        if isinstance(given, types.InputUserSelf | types.InputPeerSelf):
+            return self.me
+        account = self.world.accounts.get(getattr(given, "user_id", 0))
+        if account is None or getattr(given, "access_hash", None) != account.access_hash:
+            raise Refused(error)
+        return account
+
+    def group(self, given: Any, *, member: bool = True) -> Group:
+        group = self.world.group
+        if (getattr(given, "channel_id", 0), getattr(given, "access_hash", 0)) != (
+            group.id,
+            group.access_hash,
+        ):
+            raise Refused("CHANNEL_INVALID")
+        if member and not self.world.is_in(self.me, group):
+            raise Refused("CHANNEL_PRIVATE")
+        return group
+
+    def chat(self, peer: Any) -> Chat:
+        if hasattr(peer, "channel_id"):
+            return self.group(peer)
+        return self.world.private(self.me, self.account(peer, "PEER_ID_INVALID"))
+
+    def post(self, peer: Any, message_id: int) -> Post:
+        post = self.world.find(self.chat(peer), self.me, message_id)
+        if post is None:
+            raise Refused("MESSAGE_ID_INVALID")
+        return post
+
+    def changes(self, change: Callable[[], object]) -> list[Entry]:
+        with self.journal.caused_by(self.push) as entries:
+            change()
+        return entries
+
+    def pace(self, chat: Chat) -> None:
+        if wait := self.shared.faults.flood_wait(self.me, chat):
+            raise Refused(f"FLOOD_WAIT_{wait}", 420)
+
+
+Handler = Callable[[Call, Any], Any]
+_H = TypeVar("_H", bound=Handler)
+
+
+@dataclass(frozen=True, slots=True)
+class Requests:
+    """A group of requests, by their names in the TL schema."""
+
+    title: str
+    handlers: dict[str, Handler] = field(default_factory=dict)
+
+    def __call__(self, *names: str) -> Callable[[_H], _H]:
+        def register(handler: _H) -> _H:
+            self.handlers.update(dict.fromkeys(names, handler))
+            return handler
+
+        return register
+
+
+def schema_name(request: Any) -> str:
+    """`messages.sendMessage` for Telethon's `messages.SendMessageRequest`."""
+    kind = type(request)
+    name = kind.__name__.removesuffix("Request")
+    return f"{kind.__module__.rpartition('.')[2]}.{name[0].lower()}{name[1:]}"

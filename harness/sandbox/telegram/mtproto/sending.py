@@ -1,0 +1,158 @@
+"""Requests that change a chat."""
+
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import anyio
+from telethon.tl import types
+
+from harness.sandbox.telegram.model import Acting, Chat, Content, Group, Post, Topic, random_id
+from harness.sandbox.telegram.mtproto import content
+from harness.sandbox.telegram.mtproto.call import Call, Requests
+from harness.sandbox.telegram.mtproto.files import read_media
+from harness.sandbox.telegram.mtproto.journal import Entry
+from harness.sandbox.telegram.refusals import Refused, Unimplemented
+
+request = Requests("MTProto: sending")
+
+
+def once(call: Call, chat: Chat, key: int, change: Callable[[], object]) -> Entry:
+    """A request that comes again, as after a reconnect, gets the first one's message and posts nothing."""
+    if not key:
+        raise Refused("RANDOM_ID_EMPTY")
+    if key not in call.shared.sent:
+        call.pace(chat)
+        call.shared.sent[key] = call.changes(change)[0]
+    return call.shared.sent[key]
+
+
+def sent(call: Call, entries: dict[int, Entry]) -> Any:
+    ids = (types.UpdateMessageID(entry.posts[0].id_for(call.me), key) for key, entry in entries.items())
+    return call.journal.updates(list(entries.values()), *ids)
+
+
+def _place(call: Call, chat: Chat, given: Any) -> tuple[Topic | None, Post | None]:
+    if given is None:
+        return None, None
+    if not isinstance(given, types.InputReplyToMessage) or given.reply_to_peer_id:
+        raise Unimplemented("replies to stories and to other chats")
+    topics = call.world.topics() if isinstance(chat, Group) else {}
+    if given.reply_to_msg_id in topics:
+        return topics[given.reply_to_msg_id], None
+    replied = call.world.find(chat, call.me, given.reply_to_msg_id)
+    if replied and not replied.service:
+        return replied.topic, replied
+    if topics and (given.top_msg_id or 0) > 1:
+        if given.top_msg_id not in topics:
+            raise Refused("TOPIC_DELETED")
+        return topics[given.top_msg_id], None
+    # With no error, a reply to a message that is gone becomes a plain message, in General if it is a forum.
+    return None, None
+
+
+def _send(call: Call, asked: Any, key: int, read: Callable[[], Content], album: int | None = None) -> Entry:
+    if asked.schedule_date or asked.send_as or getattr(asked, "rich_message", None):
+        raise Unimplemented("scheduled, anonymous and rich messages from a user")
+    chat = call.chat(asked.peer)
+
+    def post() -> None:
+        topic, replied = _place(call, chat, asked.reply_to)
+        quote = replied and asked.reply_to.quote_text
+        call.world.post(call.me, chat, read(), topic=topic, reply_to=replied, quote=quote or "", album=album)
+
+    return once(call, chat, key, post)
+
+
+def _with_media(call: Call, item: Any) -> Content:
+    return replace(content.read_text(item.message, item.entities), file=read_media(call, item.media))
+
+
+@request("messages.sendMessage")
+def send_message(call: Call, asked: Any) -> Any:
+    entry = _send(call, asked, asked.random_id, partial(content.read_text, asked.message, asked.entities))
+    (post,) = entry.posts
+    if isinstance(post.chat, Group):
+        return sent(call, {asked.random_id: entry})
+    entities = content.entities(post.content.entities) or None
+    return types.UpdateShortSentMessage(
+        post.id_for(call.me), entry.pts, entry.count, post.date, out=True, entities=entities
+    )
+
+
+@request("messages.sendMedia")
+def send_media(call: Call, asked: Any) -> Any:
+    return sent(
+        call, {asked.random_id: _send(call, asked, asked.random_id, partial(_with_media, call, asked))}
+    )
+
+
+@request("messages.sendMultiMedia")
+def send_multi_media(call: Call, asked: Any) -> Any:
+    items = asked.multi_media
+    if not 0 < len(items) <= 10:
+        raise Refused("MULTI_MEDIA_TOO_LONG" if items else "MEDIA_EMPTY")
+    if not all(isinstance(item.media, types.InputMediaPhoto | types.InputMediaDocument) for item in items):
+        raise Refused("MEDIA_INVALID")
+    album = random_id() if len(items) > 1 else None
+    return sent(
+        call,
+        {i.random_id: _send(call, asked, i.random_id, partial(_with_media, call, i), album) for i in items},
+    )
+
+
+@request("messages.editMessage")
+def edit_message(call: Call, asked: Any) -> Any:
+    post = call.post(asked.peer, asked.id)
+    new = post.content if asked.message is None else content.read_text(asked.message, asked.entities)
+    new = replace(new, file=read_media(call, asked.media) if asked.media else post.content.file)
+    return call.journal.updates(call.changes(lambda: call.world.edit(call.me, post, new)))
+
+
+def _affected(call: Call, chat: Chat, entries: list[Entry]) -> Any:
+    return types.messages.AffectedMessages(call.journal.log(chat).pts, sum(entry.count for entry in entries))
+
+
+@request("messages.deleteMessages", "channels.deleteMessages")
+def delete_messages(call: Call, asked: Any) -> Any:
+    chat = call.group(asked.channel) if hasattr(asked, "channel") else call.world.dm
+    known = chat.box(call.me).posts
+
+    def delete() -> None:
+        posts = [known[message_id] for message_id in asked.id if message_id in known]
+        for where in {post.chat for post in posts}:
+            call.world.delete(call.me, where, [post for post in posts if post.chat is where])
+
+    return _affected(call, chat, call.changes(delete))
+
+
+@request("messages.sendReaction")
+def send_reaction(call: Call, asked: Any) -> Any:
+    post = call.post(asked.peer, asked.msg_id)
+    emoji = [getattr(reaction, "emoticon", "") for reaction in asked.reaction or ()]
+    entries = call.changes(lambda: call.world.react(call.me, post, emoji))
+    if not entries:
+        raise Refused("MESSAGE_NOT_MODIFIED")
+    return call.journal.updates(entries)
+
+
+@request("messages.setTyping")
+def set_typing(call: Call, asked: Any) -> bool:
+    call.world.act(Acting(call.chat(asked.peer), None, call.me))
+    return True
+
+
+@request("messages.getBotCallbackAnswer")
+async def get_bot_callback_answer(call: Call, asked: Any) -> Any:
+    post = call.post(asked.peer, asked.msg_id)
+    data = (asked.data or b"").decode(errors="replace")
+    if not any(button.get("callback_data") == data for button in post.buttons):
+        raise Refused("DATA_INVALID")
+    press = call.world.press(call.me, post, data)
+    with anyio.move_on_after(press.expires - time.monotonic()):
+        await press.answered.wait()
+    if press.answer is None:
+        raise Refused("BOT_RESPONSE_TIMEOUT")
+    return types.messages.BotCallbackAnswer(0, has_url="url" in press.answer, **press.answer)

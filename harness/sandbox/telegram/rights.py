@@ -1,0 +1,85 @@
+"""Who may do and see what. All of it follows from the switches, so it can change while serving."""
+
+from dataclasses import dataclass
+
+from harness.sandbox.telegram.markup.entities import covered
+from harness.sandbox.telegram.model import Account, Content, Post
+
+MEDIA = frozenset({"photos", "docs", "audios", "videos", "voices", "roundvideos"})
+SENDING = MEDIA | {"plain", "gifs", "stickers", "poll"}
+MANAGING = frozenset({"delete", "pin", "topics", "info"})
+
+# The switches name permissions as Discord does.
+TAKEN_BY = {
+    "send_messages": SENDING,
+    "send_messages_in_threads": frozenset({"in_topics"}),
+    "attach_files": MEDIA | {"gifs", "stickers"},
+    "send_voice_messages": frozenset({"voices"}),
+    "send_polls": frozenset({"poll"}),
+    "add_reactions": frozenset({"react"}),
+    "manage_messages": frozenset({"delete", "pin"}),
+    "pin_messages": frozenset({"pin"}),
+    "manage_threads": frozenset({"topics"}),
+    "create_public_threads": frozenset({"topics"}),
+    "manage_channels": frozenset({"info"}),
+}
+
+_NEEDED_FOR = {
+    "photo": "photos",
+    "document": "docs",
+    "audio": "audios",
+    "video": "videos",
+    "voice": "voices",
+    "video_note": "roundvideos",
+    "animation": "gifs",
+    "sticker": "stickers",
+    "dice": "stickers",
+    "poll": "poll",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Standing:
+    """An account's place in the group."""
+
+    status: str
+    """The Bot API's word: creator, administrator, member, restricted or left."""
+    lacks: frozenset[str] = frozenset()
+
+    @property
+    def present(self) -> bool:
+        return self.status != "left"
+
+    @property
+    def admin(self) -> bool:
+        return self.status in ("creator", "administrator")
+
+    def may(self, right: str) -> bool:
+        return self.present and right not in self.lacks and (self.admin or right not in MANAGING)
+
+
+def standing(*, absent: bool, admin: bool, denied: frozenset[str]) -> Standing:
+    if absent or "view_channel" in denied:
+        return Standing("left")
+    lacks = frozenset[str]().union(*(TAKEN_BY.get(name, ()) for name in denied))
+    # Telegram cannot restrict an administrator, so losing a member's right means losing the post too.
+    if lacks - MANAGING:
+        return Standing("restricted", lacks)
+    return Standing("administrator" if admin else "member", lacks)
+
+
+def right_to_send(content: Content) -> str:
+    attached = content.file or content.detail
+    return _NEEDED_FOR.get(attached.kind, "plain") if attached else "plain"
+
+
+def is_addressed_to(bot: Account, post: Post) -> bool:
+    """Whether it is `/command@bot` or a direct reply. A plain mention is not enough."""
+    if post.reply_to is not None and post.reply_to.author is bot:
+        return True
+    return any(
+        entity.type == "bot_command"
+        and entity.offset == 0
+        and covered(post.content.text, entity).lower().endswith(f"@{bot.username}")
+        for entity in post.content.entities
+    )

@@ -1,0 +1,150 @@
+"""Telegram on loopback."""
+
+import asyncio
+import socket
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+
+import anyio
+from aiohttp import web
+
+from harness.channels.settings import TelegramSettings, TelegramTarget
+from harness.chat.values import Lane, Place, Platform, SenderKind
+from harness.redact import Secret
+from harness.sandbox.base import Refusal, Switches
+from harness.sandbox.telegram.botapi.service import BotApi
+from harness.sandbox.telegram.model import Account, Chat, Content, Topic
+from harness.sandbox.telegram.mtproto.service import Mtproto
+from harness.sandbox.telegram.signin import SignIn
+from harness.sandbox.telegram.world import World
+
+HOST = "127.0.0.1"
+
+
+class TelegramServer:
+    platform = Platform.TELEGRAM
+
+    def __init__(self, switches: Switches, threads: Sequence[int], http_port: int, mtproto_port: int) -> None:
+        self.switches = switches
+        self.refusals: list[Refusal] = []
+        self.world = World(switches, threads)
+        self.sign_in = SignIn()
+        self.api_url = f"http://{HOST}:{http_port}"
+        self.bot_api = BotApi(self.world, self.refusals)
+        self.mtproto = Mtproto(self.world, self.sign_in, mtproto_port)
+        self._mtproto_port = mtproto_port
+        self._session = Secret(self.sign_in.new_key(authorised=True).session(mtproto_port))
+        self._bot_token = Secret(self.world.bot.token)
+        self._topics = tuple(
+            dict.fromkeys([*(t for t in threads if t in self.world.group.topics), *self.world.group.topics])
+        )
+
+    def bot_env(self) -> dict[str, str]:
+        return {"TELEGRAM_BOT_TOKEN": self._bot_token.reveal(), "TELEGRAM_API_URL": self.api_url}
+
+    def settings(self, sender: SenderKind | None = None) -> TelegramSettings:
+        world = self.world
+        return TelegramSettings(
+            TelegramTarget(
+                f"@{world.bot.username}",
+                str(world.group.marked_id),
+                self._topics,
+                world.person.id if sender is SenderKind.PERSON else None,
+            ),
+            sender or SenderKind.USER,
+            api_id=self.sign_in.api_id,
+            api_hash=Secret(self.sign_in.api_hash),
+            session=self._session,
+            sender_token=Secret(world.sender_bot.token),
+            bot_token=self._bot_token,
+            api_url=self.api_url,
+            paced=False,
+        )
+
+    def new_session(self, *, authorised: bool = False) -> Secret:
+        """A string session with an auth key of its own, which stands in for the key exchange."""
+        return Secret(self.sign_in.new_key(authorised=authorised).session(self._mtproto_port))
+
+    async def bot_listening(self) -> None:
+        await self.bot_api.under_test.listening()
+
+    def forget_bot(self) -> None:
+        self.bot_api.under_test.forget()
+
+    def drop_connections(self) -> None:
+        self.bot_api.drop_connections()
+        self.mtproto.drop_connections()
+
+    async def person_says(self, lane: Lane, text: str) -> None:
+        person, chat, topic = self._person_in(lane)
+        self.world.post(person, chat, Content(text), topic=topic)
+
+    async def person_runs(self, lane: Lane, command: str) -> None:
+        """On Telegram a command is only a message, registered or not. In a group, the apps add the bot's name."""
+        name, space, rest = command.partition(" ")
+        if lane.place is not Place.DM and "@" not in name:
+            name += f"@{self.world.bot.username}"
+        await self.person_says(lane, name + space + rest)
+
+    async def person_clicks(self, lane: Lane, message: int, label: str) -> None:
+        person, chat, topic = self._person_in(lane)
+        if post := self.world.find(chat, person, message):
+            for button in post.buttons:
+                if button["text"] == label and "callback_data" in button:
+                    self.world.press(person, post, button["callback_data"])
+                    return
+            if any(
+                key["text"] == label for row in (post.content.markup or {}).get("keyboard", ()) for key in row
+            ):
+                reply_to = None if lane.place is Place.DM else post
+                self.world.post(person, chat, Content(label), topic=topic, reply_to=reply_to)
+                return
+        raise LookupError(f"message {message} has no button {label!r}")
+
+    async def bystanders_say(self, lane: Lane, text: str) -> None:
+        _, _, topic = self._person_in(lane)
+        for author in (self.world.bystander, self.world.other_bot):
+            self.world.post(author, self.world.group, Content(text), topic=topic)
+
+    def _person_in(self, lane: Lane) -> tuple[Account, Chat, Topic | None]:
+        """Nobody else can write in the account's DM, so there the person is its owner, on another device."""
+        world = self.world
+        if lane.place is Place.DM:
+            return world.user, world.dm, None
+        return world.person, world.group, world.group.topics[lane.thread] if lane.thread else None
+
+
+@asynccontextmanager
+async def serve(switches: Switches, threads: Sequence[int] = ()) -> AsyncIterator[TelegramServer]:
+    failure: Exception | None = None
+    async with AsyncExitStack() as stack:
+        http, tcp = (stack.enter_context(socket.create_server((HOST, 0))) for _ in range(2))
+        server = TelegramServer(switches, threads, http.getsockname()[1], tcp.getsockname()[1])
+        runner = web.AppRunner(
+            server.bot_api.app, access_log=None, handler_cancellation=True, shutdown_timeout=0.01
+        )
+        await runner.setup()
+        stack.push_async_callback(_shut_down, runner)
+        await web.SockSite(runner, http).start()
+        tasks = await stack.enter_async_context(anyio.create_task_group())
+
+        def connected(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+            writer.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            tasks.start_soon(server.mtproto.serve, reader, writer)
+
+        listener = await asyncio.start_server(connected, sock=tcp)
+        try:
+            yield server
+        except Exception as error:
+            # Raised outside the task group, so that the caller gets its own error and not a group.
+            failure = error
+        finally:
+            listener.close()
+            tasks.cancel_scope.cancel()
+    if failure:
+        raise failure
+
+
+async def _shut_down(runner: web.AppRunner) -> None:
+    with anyio.CancelScope(shield=True):
+        await runner.cleanup()
