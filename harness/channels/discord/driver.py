@@ -1,0 +1,276 @@
+"""The Discord driver. A second bot or a person sends; the gateway watches, or else polling does."""
+
+from collections.abc import AsyncGenerator, AsyncIterator, Sequence
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager
+from typing import TYPE_CHECKING
+from urllib.parse import quote
+
+from anyio.abc import TaskGroup
+
+from harness.channels import web
+from harness.channels.addresses import environment_of, may_follow
+from harness.channels.base import Connection, Prompt
+from harness.channels.calls import Refused, Unsure, entering
+from harness.channels.discord.application import NEW_TOKEN, once
+from harness.channels.discord.messages import files_of, to_message
+from harness.channels.discord.polls import Polls
+from harness.channels.discord.rest import UNKNOWN_CHANNEL, UNKNOWN_MESSAGE, Rest, open_rest
+from harness.channels.discord.rooms import Rooms, channel_of, path_of
+from harness.channels.discord.target import SENDER_TOKEN, Found, look_up, require_history
+from harness.channels.settings import DiscordSettings
+from harness.channels.tasks import background, together
+from harness.channels.watching import Gaps, Recent
+from harness.chat.acts import Action
+from harness.chat.observed import Seen, Sink
+from harness.chat.reasons import Reason
+from harness.chat.values import Attachment, Button, Lane, Message, Place, Platform, SenderKind
+from harness.errors import Blocked, InputError
+
+if TYPE_CHECKING:
+    from harness.channels.discord.pushes import Pushes
+
+_PUBLIC_THREAD = 11
+_NAME_LIMIT = 100
+_ARCHIVE_MINUTES = 60
+_CREATE_ATTEMPTS = 5
+# Using up a bot's daily gateway sessions makes Discord reset its token.
+_SESSIONS_TO_SPARE = 10
+_SPOKEN = (Action.SEND, Action.EDIT, Action.REACT)
+
+
+class DiscordChannel:
+    def __init__(
+        self,
+        settings: DiscordSettings,
+        found: Found,
+        responder: Rest | None,
+        observer: Rest,
+        sink: Sink,
+        tasks: TaskGroup,
+    ) -> None:
+        self.connection = Connection(
+            platform=Platform.DISCORD,
+            environment=environment_of(settings),
+            sender=settings.sender,
+            bot_id=found.cast.bot_id,
+            sender_id=found.cast.sender_id if settings.sender is SenderKind.BOT else None,
+            lanes=tuple(found.names),
+            can_create_threads=found.can_create_threads,
+            private=frozenset(found.private),
+        )
+        self._settings = settings
+        self._found = found
+        self._responder = responder
+        self._observer = observer
+        self._sink = sink
+        self._tasks = tasks
+        self._gaps = Gaps(sink)
+        self._rooms = Rooms(found.cast, found.names, sink)
+        self._polls = responder and Polls(responder, self._rooms, self._gaps, sink, tasks, settings.paced)
+        self._pushes: Pushes | None = None
+        self._created: dict[Lane, str] = {}
+        self._last_sent: Recent[Lane, int] = Recent()
+
+    async def subscribe(self) -> None:
+        if self._observer is self._responder or self._found.channel is None:
+            return
+        # Importing discord.py is slow, and polling does without it.
+        from harness.channels.discord.pushes import Pushes
+
+        url = self._settings.gateway_url or await self._gateway_url()
+        guild_id = int(self._found.channel["guild_id"])
+        self._pushes = Pushes(
+            self._observer, url, guild_id, self._rooms, self._gaps, self._sink, self._settings.paced
+        )
+        await self._pushes.start(self._tasks)
+
+    def obstacle(self, action: Action, lane: Lane, *, mention: bool = True) -> str | None:
+        blind = lane.place is not Place.DM and not self._found.reads_content
+        if blind and not mention and action in (Action.SEND, Action.EDIT):
+            return "without the Message Content Intent, the bot's token cannot read an unaddressed prompt"
+        return None
+
+    def needs_person(self, action: Action, lane: Lane) -> bool:
+        if action in _SPOKEN:
+            return self.connection.sender is SenderKind.PERSON or lane.place is Place.DM
+        return action in (Action.CLICK, Action.SLASH)
+
+    def address(self, text: str, lane: Lane) -> str:
+        return text if lane.place is Place.DM else f"<@{self.connection.bot_id}> {text}".rstrip()
+
+    def describe(self, lane: Lane) -> str:
+        name = self._found.names.get(lane) or self._created.get(lane) or str(lane)
+        server = (
+            self._found.channel["guild_id"] if self._found.channel and lane.place is not Place.DM else "@me"
+        )
+        return f"{name} (https://discord.com/channels/{server}/{channel_of(lane)})"
+
+    async def watch(self, lane: Lane) -> None:
+        if self._rest(lane) is self._responder and self._polls:
+            await self._polls.watch(lane)
+
+    async def send(self, lane: Lane, prompt: Prompt) -> Message:
+        await self._before(Action.SEND, lane)
+        body = {"content": prompt.text, "allowed_mentions": self._mentions(), **once()}
+        if prompt.reply_to is not None:
+            body["message_reference"] = {"message_id": str(prompt.reply_to)}
+        if prompt.files:
+            body["attachments"] = [{"id": at, "filename": file.name} for at, file in enumerate(prompt.files)]
+        path = f"/channels/{channel_of(lane)}/messages"
+        sent = await self._observer.request("POST", path, body, files=prompt.files, lane=lane)
+        message = to_message(sent, lane, self._found.cast)
+        self._last_sent[lane] = message.id
+        self._sink(Seen(message))
+        return message
+
+    async def notify(self, lane: Lane, text: str) -> Message:
+        text = text[: Platform.DISCORD.text_limit].strip()
+        self._rooms.notices.add(text)
+        body = {"content": text, "allowed_mentions": {"parse": []}, **once()}
+        sent = await self._rest(lane).request(
+            "POST", f"/channels/{channel_of(lane)}/messages", body, lane=lane
+        )
+        return to_message(sent, lane, self._found.cast)
+
+    async def edit(self, message: Message, text: str) -> None:
+        await self._before(Action.EDIT, message.lane)
+        # An edit parses mentions again, by its own rule and not by the first send's.
+        body = {"content": text, "allowed_mentions": self._mentions()}
+        await self._observer.request("PATCH", path_of(message), body, lane=message.lane)
+
+    async def react(self, message: Message, emoji: str) -> None:
+        await self._before(Action.REACT, message.lane)
+        path = f"{path_of(message)}/reactions/{quote(emoji, safe='')}/@me"
+        await self._observer.request("PUT", path, lane=message.lane)
+
+    async def click(self, message: Message, button: Button) -> str | None:
+        raise Blocked(Reason.NEEDS_PERSON, "Discord lets only a person press a button.")
+
+    async def history(self, lane: Lane, *, after: int = 0, limit: int | None = None) -> Sequence[Message]:
+        rest = self._rest(lane)
+        reading = self._rooms.read(rest, lane, after, limit)
+        if self._pushes and limit is None:
+            # A verdict rests on this read, so a connection that died unnoticed must become a gap first.
+            messages: list[Message] = (await together(reading, self._pushes.confirm()))[0]
+        else:
+            messages = await reading
+        if not messages and self._last_sent.get(lane, 0) > after:
+            await require_history(rest, await rest.get(f"/channels/{lane.chat}"), self._found.observer_id)
+        return messages
+
+    async def download(self, message: Message, attachment: Attachment) -> AsyncGenerator[bytes, None]:
+        rest = self._rest(message.lane)
+        # Attachment URLs expire, so the message is read again for a fresh one.
+        try:
+            files = files_of(await rest.get(path_of(message)))
+        except Refused as refusal:
+            if refusal.code != UNKNOWN_MESSAGE:
+                raise
+            files = []
+        url = next((url for file, url in files if file.id == attachment.id), None)
+        if url is None:
+            raise Blocked(Reason.CONNECTION_LOST, "The file was removed before it could be downloaded.")
+        if not may_follow(url, rest.url):
+            raise Blocked(
+                Reason.CONNECTION_LOST, "The file's address is not Discord's, so it was not fetched."
+            )
+        async with aclosing(web.stream(rest.session, url, self._sink)) as pieces:
+            async for piece in pieces:
+                yield piece
+
+    async def create_thread(self, name: str) -> Lane:
+        channel = self._found.channel
+        if channel is None or not self.connection.can_create_threads:
+            raise Blocked(Reason.MISSING_PERMISSION, "The sender cannot create threads in this channel.")
+        name = name[:_NAME_LIMIT].strip()
+        body = {"name": name, "type": _PUBLIC_THREAD, "auto_archive_duration": _ARCHIVE_MINUTES}
+        for attempts_left in reversed(range(_CREATE_ATTEMPTS)):
+            try:
+                path = f"/channels/{channel['id']}/threads"
+                thread = await self._observer.request("POST", path, body, repeatable=False)
+            except Unsure:
+                thread = await self._unclaimed_thread(channel, name)
+                if thread is None and not attempts_left:
+                    raise
+            if thread:
+                break
+        self._rooms.learn(thread)
+        lane = Lane(Place.THREAD, int(channel["id"]), int(thread["id"]))
+        self._created[lane] = f"thread {name}"
+        return lane
+
+    async def remove_thread(self, lane: Lane) -> None:
+        if lane not in self._created:
+            raise Blocked(Reason.MISSING_PERMISSION, f"The harness did not create the {lane}, so it stays.")
+        if self._polls:
+            self._polls.forget(lane)
+        # A thread's creator may archive it, while deleting it would need Manage Threads.
+        try:
+            await self._observer.request("PATCH", f"/channels/{lane.thread}", {"archived": True}, lane=lane)
+        except Refused as refusal:
+            if refusal.code != UNKNOWN_CHANNEL:
+                raise
+        del self._created[lane]
+
+    async def _unclaimed_thread(self, channel: web.Json, name: str) -> web.Json | None:
+        """The thread made by a call whose answer was lost: ours, of that name, still empty, and new to us."""
+        active = await self._observer.get(f"/guilds/{channel['guild_id']}/threads/active")
+        claimed = {lane.thread for lane in (*self._created, *self._found.names)}
+        wanted = {"name": name, "parent_id": channel["id"], "owner_id": str(self._found.observer_id)}
+        threads: list[web.Json] = active["threads"]
+        for thread in threads:
+            fresh = int(thread["id"]) not in claimed and not thread.get("message_count")
+            if fresh and wanted.items() <= thread.items():
+                return thread
+        return None
+
+    async def _gateway_url(self) -> str:
+        gateway = await self._observer.get("/gateway/bot")
+        if gateway["session_start_limit"]["remaining"] < _SESSIONS_TO_SPARE:
+            raise Blocked(Reason.RATE_LIMITED, "The second bot has nearly used up today's gateway sessions.")
+        return str(gateway["url"])
+
+    async def _before(self, action: Action, lane: Lane) -> None:
+        if self.needs_person(action, lane):
+            raise Blocked(Reason.NEEDS_PERSON, f"Only a person can {action} in the {lane}.")
+        if self._pushes:
+            await self._pushes.ready()
+
+    def _mentions(self) -> web.Json:
+        return {"parse": [], "users": [str(self.connection.bot_id)], "replied_user": True}
+
+    def _rest(self, lane: Lane) -> Rest:
+        if lane.place is not Place.DM or self._responder is None:
+            return self._observer
+        if self._found.dm_refusal:
+            raise self._found.dm_refusal.with_traceback(None)
+        return self._responder
+
+
+@asynccontextmanager
+async def open_discord(settings: DiscordSettings, sink: Sink) -> AsyncIterator[DiscordChannel]:
+    if settings.sender is SenderKind.USER:
+        raise InputError("Discord forbids automating a user account.", "Use --sender bot or --sender person.")
+    if settings.sender is SenderKind.BOT and settings.sender_token is None:
+        raise InputError(
+            f"{SENDER_TOKEN}, which sends the prompts, is missing.",
+            "Set DISCORD_SENDER_BOT_TOKEN or add it to secrets.toml; or use --sender person.",
+        )
+    async with AsyncExitStack() as stack:
+        responder, sender = [
+            token
+            and await stack.enter_async_context(open_rest(token, settings.api_url, sink, settings.paced))
+            for token in (settings.bot_token, settings.sender_token)
+        ]
+        observer = sender or responder
+        if observer is None:
+            raise InputError(
+                "There is no Discord token to watch with.",
+                "Set DISCORD_BOT_TOKEN, or add it to secrets.toml.",
+            )
+        found = await look_up(settings.target, responder, sender)
+        tasks = await stack.enter_async_context(background())
+        channel = DiscordChannel(settings, found, responder, observer, sink, tasks)
+        with entering(SENDER_TOKEN, NEW_TOKEN):
+            await channel.subscribe()
+        yield channel

@@ -1,0 +1,161 @@
+"""From Discord's message objects to ours. Pure."""
+
+import mimetypes
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from urllib.parse import unquote
+
+from harness.channels.discord.markdown import spans_of
+from harness.channels.web import Json
+from harness.chat.values import Attachment, Author, Button, Interaction, Lane, Message, Role
+
+# The other types are Discord's own notices, though their author is whoever caused them.
+_DEFAULT, _REPLY, _SLASH_COMMAND, _MENU_COMMAND = 0, 19, 20, 23
+_HAS_THREAD, _SUPPRESS_EMBEDS, _EPHEMERAL, _LOADING = 1 << 5, 1 << 2, 1 << 6, 1 << 7
+_BUTTON, _TEXT_DISPLAY = 2, 10
+_COMMAND_INTERACTION = 2
+_HOSTED = re.compile(r"/attachments/\d+/(?P<id>\d+)/(?P<name>[^/?#]+)")
+
+
+@dataclass(frozen=True, slots=True)
+class Cast:
+    """Who is who."""
+
+    bot_id: int
+    sender_id: int | None
+
+    def author(self, user: Json) -> Author:
+        user_id = int(user["id"])
+        others = Role.OTHER_BOT if user.get("bot") or user.get("system") else Role.PERSON
+        role = {self.sender_id: Role.SENDER, self.bot_id: Role.BOT}.get(user_id, others)
+        return Author(user_id, role, user.get("username", ""))
+
+
+def is_speech(data: Json) -> bool:
+    spoken = data.get("type", _DEFAULT) in (_DEFAULT, _REPLY, _SLASH_COMMAND, _MENU_COMMAND)
+    return spoken and not _flag(data, _EPHEMERAL)
+
+
+def has_thread(data: Json) -> bool:
+    return bool(data.get("thread")) or _flag(data, _HAS_THREAD)
+
+
+def to_message(data: Json, lane: Lane, cast: Cast) -> Message:
+    components = list(_walk(data.get("components")))
+    parts = list(_texts(data, components))
+    edited = data.get("edited_timestamp")
+    return Message(
+        id=int(data["id"]),
+        lane=lane,
+        author=_author(data, cast),
+        text="\n".join(text for text, _ in parts),
+        reply_to=_reply_to(data, lane),
+        spans=tuple(span for text, rendered in parts if rendered for span in spans_of(text)),
+        buttons=tuple(_button(part) for part in components if part.get("type") == _BUTTON),
+        attachments=tuple(attachment for attachment, _ in files_of(data)),
+        mass_mention=bool(data.get("mention_everyone") or data.get("mention_roles")),
+        loading=_flag(data, _LOADING),
+        interaction=_interaction(data, cast),
+        edited=datetime.fromisoformat(edited).timestamp() if edited else None,
+    )
+
+
+def files_of(data: Json) -> list[tuple[Attachment, str]]:
+    """Each upload with its URL. One that an embed or a component shows is left out of `attachments`."""
+    found = {
+        str(file["id"]): _file(str(file["id"]), file["filename"], file)
+        for file in data.get("attachments") or ()
+    }
+    shown = [embed.get(key) for embed in _embeds(data) for key in ("image", "thumbnail")]
+    for part in _walk(data.get("components")):
+        if part.get("file"):
+            shown.append({"size": part.get("size"), "filename": part.get("name"), **part["file"]})
+        shown.append(part.get("media"))
+    for media in filter(None, shown):
+        if (hosted := _HOSTED.search(media.get("url", ""))) and hosted["id"] not in found:
+            found[hosted["id"]] = _file(hosted["id"], media.get("filename") or unquote(hosted["name"]), media)
+    return list(found.values())
+
+
+def emoji_name(emoji: Json) -> str:
+    return str(emoji.get("name") or emoji.get("id") or "")
+
+
+def _file(file_id: str, name: str, source: Json) -> tuple[Attachment, str]:
+    kind = source.get("content_type") or mimetypes.guess_type(name)[0] or "application/octet-stream"
+    return Attachment(file_id, name, kind.partition(";")[0], source.get("size") or 0), source["url"]
+
+
+def _flag(data: Json, flag: int) -> bool:
+    return bool((data.get("flags") or 0) & flag)
+
+
+def _author(data: Json, cast: Cast) -> Author:
+    author = cast.author(data["author"])
+    # An interaction reply comes by webhook too, but keeps the bot's user as its author. Any other webhook
+    # is its own author, whatever name it takes and even if the bot's application made it.
+    if data.get("webhook_id") and author.role is not Role.BOT and not data.get("interaction_metadata"):
+        return Author(author.id, Role.WEBHOOK, author.name)
+    return author
+
+
+def _reply_to(data: Json, lane: Lane) -> int | None:
+    reference = data.get("message_reference") or {}
+    if data.get("type") != _REPLY or not reference.get("message_id"):
+        return None
+    here = int(reference.get("channel_id") or data["channel_id"]) in (lane.chat, lane.thread)
+    return int(reference["message_id"]) if here else None
+
+
+def _embeds(data: Json) -> list[Json]:
+    """The author's own embeds. The others are previews that Discord makes of links."""
+    if _flag(data, _SUPPRESS_EMBEDS):
+        return []
+    return [embed for embed in data.get("embeds") or () if embed.get("type", "rich") == "rich"]
+
+
+def _texts(data: Json, components: list[Json]) -> Iterator[tuple[str, bool]]:
+    """Each piece of text in reading order, and whether its Markdown is rendered."""
+    pieces = [(data.get("content"), True)]
+    for embed in _embeds(data):
+        pieces += [((embed.get("author") or {}).get("name"), False), (embed.get("title"), True)]
+        pieces.append((embed.get("description"), True))
+        pieces += [(field.get(key), True) for field in embed.get("fields") or () for key in ("name", "value")]
+        pieces.append(((embed.get("footer") or {}).get("text"), False))
+    pieces += [(part.get("content"), True) for part in components if part.get("type") == _TEXT_DISPLAY]
+    if poll := data.get("poll"):
+        choices = [answer["poll_media"] for answer in poll.get("answers", ())]
+        pieces += [(media.get("text"), False) for media in (poll["question"], *choices)]
+    yield from ((text, rendered) for text, rendered in pieces if text)
+    for snapshot in data.get("message_snapshots") or ():
+        forwarded = snapshot["message"]
+        yield from _texts(forwarded, list(_walk(forwarded.get("components"))))
+
+
+def _walk(components: Iterable[Json | None] | None) -> Iterator[Json]:
+    for part in filter(None, components or ()):
+        yield part
+        yield from _walk([*part.get("components", ()), *part.get("items", ()), part.get("accessory")])
+
+
+def _button(part: Json) -> Button:
+    label = part.get("label") or emoji_name(part.get("emoji") or {})
+    return Button(label, pressable=bool(part.get("custom_id")) and not part.get("disabled"))
+
+
+def _interaction(data: Json, cast: Cast) -> Interaction | None:
+    deprecated = data.get("interaction") or {}
+    source = data.get("interaction_metadata") or deprecated
+    if not source:
+        return None
+    pressed = source.get("interacted_message_id")
+    is_command = source["type"] == _COMMAND_INTERACTION
+    return Interaction(
+        id=int(source["id"]),
+        user=cast.author(source["user"]),
+        is_command=is_command,
+        command=(deprecated.get("name") or source.get("name")) if is_command else None,
+        pressed_message=int(pressed) if pressed else None,
+    )

@@ -1,0 +1,81 @@
+"""Watching over REST, for where only the token of the bot under test can see.
+
+That token never opens a gateway session, which would spend the bot's own daily identifies. Polling sees
+no typing, and no revision that lives for less than the time between two polls.
+"""
+
+import anyio
+from anyio.abc import TaskGroup
+
+from harness.channels.calls import Refused
+from harness.channels.discord.rest import UNKNOWN_CHANNEL, Rest
+from harness.channels.discord.rooms import Rooms, channel_of
+from harness.channels.watching import Gaps
+from harness.chat.observed import Deleted, Seen, Sink
+from harness.chat.reasons import Reason
+from harness.chat.values import Lane, Message
+from harness.errors import Blocked
+
+# The bot under test shares the token's rate limits, so polls take a small part of them.
+_INTERVAL_PACED = 1.0
+_INTERVAL = 0.1
+# Older messages are left to `history`, so that a poll costs the same however long the run is.
+_WINDOW = 50
+
+
+class Polls:
+    def __init__(
+        self, rest: Rest, rooms: Rooms, gaps: Gaps, sink: Sink, tasks: TaskGroup, paced: bool
+    ) -> None:
+        self._rest = rest
+        self._rooms = rooms
+        self._gaps = gaps
+        self._sink = sink
+        self._tasks = tasks
+        self._interval = _INTERVAL_PACED if paced else _INTERVAL
+        self._watched: set[Lane] = set()
+
+    async def watch(self, lane: Lane) -> None:
+        # An answer that strays from a thread most often lands in its parent.
+        for each in dict.fromkeys((lane, lane.parent)):
+            if each not in self._watched:
+                newest = await self._rest.get(f"/channels/{channel_of(each)}/messages", limit=1)
+                if each not in self._watched:
+                    self._watched.add(each)
+                    self._tasks.start_soon(self._poll, each, int(newest[0]["id"]) if newest else 0)
+
+    def forget(self, lane: Lane) -> None:
+        self._watched.discard(lane)
+
+    async def _poll(self, lane: Lane, after: int) -> None:
+        known: dict[int, Message] = {}
+        while lane in self._watched:
+            await anyio.sleep(self._interval)
+            began = anyio.current_time()
+            try:
+                current = {message.id: message for message in await self._rooms.read(self._rest, lane, after)}
+            except Blocked as problem:
+                if isinstance(problem, Refused) and problem.code == UNKNOWN_CHANNEL:
+                    self.forget(lane)
+                    break
+                self._gaps.open(lane)
+                if problem.reason in (Reason.AUTH_FAILED, Reason.MISSING_PERMISSION):
+                    return
+                continue
+            if anyio.current_time() - began > 2 * _INTERVAL_PACED:
+                self._gaps.open(lane)
+            for message in current.values():
+                if known.get(message.id) != message:
+                    self._sink(Seen(message))
+            for message_id in sorted(known.keys() - current.keys()):
+                self._sink(Deleted(lane.chat, message_id))
+            self._gaps.close(lane, lossless=False)
+            own = [message.id for message in current.values() if message.lane == lane]
+            if len(own) > _WINDOW:
+                after = own[-_WINDOW - 1]
+            known = {
+                message.id: message
+                for message in current.values()
+                if (message.id if message.lane == lane else channel_of(message.lane)) > after
+            }
+        self._gaps.close(lane, lossless=False)

@@ -1,0 +1,124 @@
+"""A second bot's queue of updates.
+
+Telegram keeps an update until a later poll confirms it, so an outage only delays. But a bot is never told
+of deletions, typing, drafts, or the reactions of other bots.
+"""
+
+from collections.abc import Collection
+
+import anyio
+
+from harness.channels.calls import PATIENCE, Refused, backoff
+from harness.channels.telegram.bot_messages import author_of, is_speech, to_message
+from harness.channels.telegram.botapi import BotApi
+from harness.channels.telegram.common import revision_time
+from harness.channels.watching import Gaps, Recent
+from harness.channels.web import Json
+from harness.chat.observed import Reacted, Seen, Sink
+from harness.chat.reasons import Reason
+from harness.chat.values import Message
+from harness.errors import Blocked
+
+_LONG_POLL = 25
+_PAGE = 100
+_WANTED = ["message", "edited_message", "message_reaction"]
+_CONFLICT = 409
+
+
+class Updates:
+    def __init__(self, api: BotApi, chats: Collection[int], bot_id: int, own_id: int, sink: Sink) -> None:
+        self.file_ids: Recent[str, str] = Recent()
+        """For an attachment's id, the one with which it is fetched."""
+        self._api = api
+        self._chats = chats
+        self._ids = (bot_id, own_id)
+        self._sink = sink
+        self._gaps = Gaps(sink)
+        self._offset: int | None = None
+        self._count = 0
+        self._problem: Blocked | None = None
+        self._polling = anyio.CancelScope()
+        self._draining: list[anyio.Event] = []
+
+    async def read_backlog(self) -> None:
+        """What waited from before this run is history."""
+        while await self._poll(0, backlog=True) == _PAGE:
+            pass
+
+    async def run(self) -> None:
+        pauses = backoff()
+        while self._problem is None:
+            asked = self._draining.copy()
+            try:
+                # A long poll gives way to a drain. What it did not confirm comes again.
+                with anyio.CancelScope() as self._polling:
+                    if await self._poll(0 if asked or self._gaps.is_open else _LONG_POLL) < _PAGE:
+                        self._gaps.close(self, lossless=True)
+                        pauses = backoff()
+                        for drained in asked:
+                            self._draining.remove(drained)
+                            drained.set()
+            except Blocked as problem:
+                self._gaps.open(self)
+                if isinstance(problem, Refused) and problem.status == _CONFLICT:
+                    cause = "Something else is taking the second bot's updates."
+                    self._problem = Blocked(
+                        Reason.CONNECTION_LOST, cause, "Stop its other poller or webhook."
+                    )
+                elif problem.reason is Reason.AUTH_FAILED or self._api.stopped:
+                    self._problem = problem
+                else:
+                    await anyio.sleep(next(pauses))
+        for drained in self._draining:
+            drained.set()
+
+    async def drain(self) -> None:
+        """Return once everything that was queued before now has been reported."""
+        drained = anyio.Event()
+        if self._problem is None:
+            if not self._draining:
+                self._polling.cancel()
+            self._draining.append(drained)
+            with anyio.move_on_after(PATIENCE.outage + PATIENCE.answer):
+                await drained.wait()
+        self.require_working()
+        if not drained.is_set():
+            raise Blocked(Reason.CONNECTION_LOST, "The second bot's updates cannot be read from Telegram.")
+
+    def require_working(self) -> None:
+        if self._problem:
+            raise self._problem.with_traceback(None)
+
+    def message(self, data: Json) -> Message:
+        edited = revision_time(data["edit_date"], self._count) if data.get("edit_date") else None
+        message, files = to_message(data, author_of(data, *self._ids), edited)
+        for file_id, attachment in files.items():
+            self.file_ids[attachment.id] = file_id
+        return message
+
+    async def _poll(self, timeout: int, *, backlog: bool = False) -> int:
+        params = {"offset": self._offset, "limit": _PAGE, "timeout": timeout, "allowed_updates": _WANTED}
+        # While running, a failure is not retried in there: it must open a gap first.
+        updates = await self._api.call("getUpdates", params, extra=timeout, repeatable=backlog)
+        for update in sorted(updates, key=lambda update: update["update_id"]):
+            if update["update_id"] >= (self._offset or 0):
+                self._offset = update["update_id"] + 1
+                self._count += 1
+                self._report(update, backlog)
+        return len(updates)
+
+    def _report(self, update: Json, backlog: bool) -> None:
+        data = next((update[kind] for kind in _WANTED if kind in update), None)
+        if data is None or data["chat"]["id"] not in self._chats:
+            return
+        if "message_reaction" in update:
+            author = author_of(data, *self._ids)
+            old, new = ({_emoji(each) for each in data[key]} for key in ("old_reaction", "new_reaction"))
+            for emoji in sorted(old ^ new):
+                self._sink(Reacted(data["chat"]["id"], data["message_id"], author, emoji, emoji in old))
+        elif is_speech(data):
+            self._sink(Seen(self.message(data), from_history=backlog))
+
+
+def _emoji(reaction: Json) -> str:
+    return str(reaction.get("emoji") or reaction.get("custom_emoji_id") or "⭐")

@@ -1,0 +1,118 @@
+"""What holds on Telegram whoever the sender is."""
+
+import mimetypes
+import re
+from collections.abc import Iterable
+
+import anyio
+
+from harness.channels.calls import throttle
+from harness.channels.pacing import Pacer, Rate
+from harness.channels.settings import TelegramTarget
+from harness.chat.observed import Sink
+from harness.chat.values import Attachment, Format, Lane, Place, Span
+from harness.errors import InputError
+
+GENERAL_TOPIC = 1
+BARE_URL = "bare url"
+
+_COMMAND = re.compile(r"/\w+(?=\s|$)", re.ASCII)
+_LINK_MARKUP = re.compile(r"""(\]\\?\(|href=["']?)$""")
+_SUPERGROUP_PREFIX = "-100"
+_TOPIC_NAME_BYTES = 128
+# About the smallest step that a float of today's time still tells apart.
+_STEP = 2**-20
+
+
+class Manners:
+    """The documented rates: a message a second in a chat, 20 a minute in a group, 30 a second in all."""
+
+    def __init__(self, paced: bool, sink: Sink) -> None:
+        self._pacer = Pacer() if paced else None
+        self._sink = sink
+
+    async def wait_turn(self, lane: Lane, messages: int = 1) -> None:
+        if self._pacer is None:
+            return
+        rates = [Rate("all", 30, 1), Rate(lane.chat, 1, 1)]
+        if lane.place is not Place.DM:
+            rates.append(Rate(lane.chat, 20, 60))
+        now = anyio.current_time()
+        await throttle(max(self._pacer.book(rates, now) for _ in range(messages)), self._sink, lane)
+
+
+def require_bot(target: TelegramTarget) -> str:
+    if not target.bot:
+        raise InputError(
+            "The Telegram bot under test is not named.",
+            "Pass --bot @name, or set `bot` under [telegram] in harness.toml.",
+        )
+    if topics_of(target) and not target.group:
+        raise InputError("Telegram topics are named, but not their group.", "Pass --group as well.")
+    return target.bot
+
+
+def topics_of(target: TelegramTarget) -> list[int]:
+    return [topic for topic in dict.fromkeys(target.topics) if topic != GENERAL_TOPIC]
+
+
+def topic_name(name: str) -> str:
+    return name.encode()[:_TOPIC_NAME_BYTES].decode(errors="ignore").strip()
+
+
+def revision_time(edit_date: float, position: float) -> float:
+    """Edit times are whole seconds, so the position of the update orders the edits within one."""
+    return edit_date + min(max(position, 0) * _STEP, 1 - _STEP)
+
+
+def group_lane(chat: int, topic: int | None) -> Lane:
+    return Lane(Place.GROUP, chat) if topic in (None, 0, GENERAL_TOPIC) else Lane(Place.THREAD, chat, topic)
+
+
+def addressed(text: str, lane: Lane, username: str) -> str:
+    if lane.place is Place.DM:
+        return text
+    if command := _COMMAND.match(text):
+        return f"{command[0]}@{username}{text[command.end() :]}"
+    if re.match(rf"/\w+@{re.escape(username)}\b", text, re.IGNORECASE):
+        return text
+    return f"@{username} {text}".rstrip()
+
+
+def directions(lane: Lane, bot: str, group: str) -> str:
+    if lane.place is Place.DM:
+        return f"the chat with @{bot} (https://t.me/{bot})"
+    name = f'topic {lane.thread} of "{group}"' if lane.thread else f'the group "{group}"'
+    if not str(lane.chat).startswith(_SUPERGROUP_PREFIX):
+        return name
+    return f"{name} (https://t.me/c/{bare_id(lane.chat)}/{lane.thread or GENERAL_TOPIC})"
+
+
+def bare_id(chat: int) -> str:
+    return str(chat).removeprefix(_SUPERGROUP_PREFIX).lstrip("-")
+
+
+def spans_of(text: str, entities: Iterable[tuple[Format | str | None, int, int]]) -> tuple[Span, ...]:
+    """From (format, offset, length), which count UTF-16 units."""
+    units = text.encode("utf-16-le", "surrogatepass")
+
+    def cut(start: int, end: int) -> str:
+        return units[2 * max(start, 0) : 2 * end].decode("utf-16-le", "replace")
+
+    spans = []
+    for style, offset, length in entities:
+        # Telegram links any URL, even one inside link markup that it was never asked to parse.
+        if style == BARE_URL and not _LINK_MARKUP.search(cut(offset - 6, offset)):
+            style = Format.LINK
+        if isinstance(style, Format):
+            spans.append(Span(style, cut(offset, offset + length)))
+    return tuple(spans)
+
+
+def attachment(
+    file_id: object, name: str | None, content_type: str | None, size: int, kind: str
+) -> Attachment:
+    """Photos and voice notes have no name of their own."""
+    content_type = content_type or mimetypes.guess_type(name or "")[0] or "application/octet-stream"
+    suffix = ".ogg" if content_type == "audio/ogg" else mimetypes.guess_extension(content_type) or ""
+    return Attachment(str(file_id), name or kind + suffix, content_type, size)

@@ -1,0 +1,66 @@
+"""Files over MTProto, in both directions."""
+
+import mimetypes
+import secrets
+from collections.abc import AsyncGenerator
+from typing import Any
+
+from telethon import functions, types
+
+from harness.channels.base import Upload
+from harness.channels.calls import Refused, upload_time
+from harness.channels.telegram.link import Link
+from harness.channels.telegram.messages import largest_size
+from harness.chat.reasons import Reason
+from harness.chat.values import Lane
+from harness.errors import Blocked
+
+_PART = 512 * 1024
+_BIG_FILE = 10 * 1024 * 1024
+_MIGRATE = "FILE_MIGRATE_"
+
+
+async def upload(link: Link, file: Upload, lane: Lane) -> Any:
+    """As a document, so that the bot gets these very bytes: Telegram would encode a photo again."""
+    file_id, size = secrets.randbits(63), len(file.content)
+    parts = -(-size // _PART)
+    for index in range(parts):
+        part = file.content[index * _PART : (index + 1) * _PART]
+        if size > _BIG_FILE:
+            request = functions.upload.SaveBigFilePartRequest(file_id, index, parts, part)
+        else:
+            request = functions.upload.SaveFilePartRequest(file_id, index, part)
+        await link.call(request, lane, extra=upload_time(len(part)))
+    saved = (
+        types.InputFileBig(file_id, parts, file.name)
+        if size > _BIG_FILE
+        else types.InputFile(file_id, parts, file.name, "")
+    )
+    kind = mimetypes.guess_type(file.name)[0] or "application/octet-stream"
+    name = types.DocumentAttributeFilename(file.name)
+    return types.InputMediaUploadedDocument(saved, kind, [name], force_file=True)
+
+
+async def download(link: Link, file: Any, lane: Lane) -> AsyncGenerator[bytes, None]:
+    if isinstance(file, types.Photo):
+        size, letter = largest_size(file)
+        location = types.InputPhotoFileLocation(file.id, file.access_hash, file.file_reference, letter)
+    else:
+        size = file.size
+        location = types.InputDocumentFileLocation(file.id, file.access_hash, file.file_reference, "")
+    dc_id, offset = file.dc_id, 0
+    while offset < size:
+        request = functions.upload.GetFileRequest(location, offset, _PART)
+        try:
+            part = await link.call(request, lane, extra=upload_time(_PART), dc_id=dc_id)
+        except Refused as refusal:
+            if not str(refusal.code).startswith(_MIGRATE) or dc_id != file.dc_id:
+                raise
+            dc_id = int(str(refusal.code).removeprefix(_MIGRATE))
+            if dc_id == file.dc_id:
+                raise
+            continue
+        offset += len(part.bytes)
+        if len(part.bytes) < _PART and offset < size:
+            raise Blocked(Reason.CONNECTION_LOST, f"Telegram gave only {offset} of the file's {size} bytes.")
+        yield part.bytes

@@ -1,0 +1,158 @@
+"""A user account's way to Telegram: calls that outlive any one connection, and the raw updates."""
+
+import asyncio
+import time
+from collections import defaultdict
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+import anyio
+from telethon import functions
+from telethon.sessions import StringSession
+
+from harness.channels.addresses import check_addresses, session_address
+from harness.channels.calls import PATIENCE, Failed, Refused, deadline, ignore, persist
+from harness.channels.settings import TelegramSettings
+from harness.channels.telegram.custody import Custody, take_custody
+from harness.channels.telegram.wire import FloodWait, Wire, introduction, require_same_side
+from harness.chat.observed import Sink
+from harness.chat.reasons import Reason
+from harness.chat.values import Lane
+from harness.errors import Blocked, InputError
+
+SESSION = "The Telegram session"
+LOG_IN = "Run `harness login`."
+LOST = object()
+"""Stands among the updates where a connection ended."""
+
+_KEY_EXCHANGE_TIME = 20
+
+
+class Link:
+    def __init__(self, session: Any, api_id: int, custody: Custody, sink: Sink) -> None:
+        self.updates: asyncio.Queue[Any] = asyncio.Queue()
+        self.clock_offset = 0.0
+        """Seconds by which the server's clock is ahead. Known after the first call."""
+        self._session = session
+        self._api_id = api_id
+        self._custody = custody
+        self._sink = sink
+        self._wires: dict[int, Wire] = {}
+        self._dialling: defaultdict[int, anyio.Lock] = defaultdict(anyio.Lock)
+        self._data_centres: list[Any] = []
+        self._stopped: Blocked | None = None
+
+    @property
+    def stopped(self) -> bool:
+        """No call will be made again, since one more could harm the account."""
+        return self._stopped is not None
+
+    async def call(
+        self,
+        request: Any,
+        lane: Lane | None = None,
+        *,
+        repeatable: bool = True,
+        extra: float = 0,
+        dc_id: int | None = None,
+    ) -> Any:
+        what = f"{type(request).__name__.removesuffix('Request')} on Telegram"
+
+        async def attempt() -> Any:
+            if self._stopped:
+                raise self._stopped.with_traceback(None)
+            try:
+                wire = await self._wire(dc_id or self._session.dc_id)
+                return await wire.ask(request, what, extra)
+            except FloodWait as wait:
+                if wait.seconds and wait.seconds > PATIENCE.longest_wait:
+                    self._custody.remember_wait(wait.seconds)
+                    cause = f"Telegram tells this account to wait {wait.seconds:.0f} s."
+                    self._stopped = Blocked(Reason.RATE_LIMITED, cause)
+                raise
+            except Refused as refusal:
+                if refusal.reason is Reason.AUTH_FAILED:
+                    self._stopped = refusal
+                raise
+
+        return await persist(attempt, what, self._sink, lane, repeatable=repeatable)
+
+    async def close(self) -> None:
+        self._stopped = Blocked(Reason.INTERRUPTED, "The connection to Telegram was closed.")
+        for wire in list(self._wires.values()):
+            await wire.close()
+
+    async def _wire(self, dc_id: int) -> Wire:
+        home = dc_id == self._session.dc_id
+        try:
+            with deadline(0 if home else _KEY_EXCHANGE_TIME):
+                while not ((wire := self._wires.get(dc_id)) and wire.alive):
+                    async with self._dialling[dc_id]:
+                        if self._wires.get(dc_id) is wire:
+                            self._wires[dc_id] = await (
+                                self._dial_home() if home else self._dial_abroad(dc_id)
+                            )
+                return wire
+        except Failed as failure:
+            raise Failed(str(failure), unsent=True) from None
+
+    async def _dial_home(self) -> Wire:
+        session = self._session
+        wire = Wire(session.auth_key, self.updates)
+        try:
+            await wire.open(session.server_address, session.port, session.dc_id, self._lost)
+            config = await wire.ask(
+                introduction(self._api_id, functions.help.GetConfigRequest()), "Connecting"
+            )
+        except BaseException:
+            await wire.close()
+            raise
+        self.clock_offset = config.date.timestamp() - time.time()
+        self._data_centres = config.dc_options
+        return wire
+
+    async def _dial_abroad(self, dc_id: int) -> Wire:
+        """A file stays in the data centre of whoever uploaded it."""
+        home = self._session.server_address
+        for option in self._data_centres:
+            ordinary = not (option.cdn or option.tcpo_only) and bool(option.ipv6) == (":" in home)
+            if option.id == dc_id and ordinary:
+                break
+        else:
+            raise Blocked(Reason.CONNECTION_LOST, f"Telegram lists no data centre {dc_id}.")
+        require_same_side(home, option.ip_address)
+        granted = await self.call(functions.auth.ExportAuthorizationRequest(dc_id))
+        wire = Wire(None, asyncio.Queue())
+        try:
+            await wire.open(option.ip_address, option.port, dc_id, lambda: None)
+            signing_in = functions.auth.ImportAuthorizationRequest(granted.id, granted.bytes)
+            await wire.ask(introduction(self._api_id, signing_in), "Connecting")
+        except BaseException:
+            await wire.close()
+            raise
+        return wire
+
+    def _lost(self) -> None:
+        self.updates.put_nowait(LOST)
+
+
+@asynccontextmanager
+async def open_link(settings: TelegramSettings, sink: Sink = ignore) -> AsyncIterator[Link]:
+    """Holds the session's lock. It connects at the first call."""
+    if settings.session is None:
+        raise InputError("There is no Telegram session.", f"{LOG_IN} In CI, set TELEGRAM_SESSION_STRING.")
+    if not settings.api_id:
+        raise InputError(
+            "The Telegram API id is missing.",
+            "Get it from https://my.telegram.org, and set TELEGRAM_API_ID or add it to secrets.toml.",
+        )
+    session_address(settings.session)
+    check_addresses(settings)
+    session = StringSession(settings.session.reveal())
+    async with take_custody(session.auth_key.key, SESSION, settings.state_dir) as custody:
+        link = Link(session, settings.api_id, custody, sink)
+        try:
+            yield link
+        finally:
+            await link.close()

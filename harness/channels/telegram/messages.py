@@ -1,0 +1,108 @@
+"""From MTProto's messages to ours. Pure."""
+
+from typing import Any
+
+from telethon import types
+
+from harness.channels.telegram.common import BARE_URL, attachment, group_lane, spans_of
+from harness.channels.telegram.rich import Flattened, flatten
+from harness.chat.values import Attachment, Author, Button, Format, Lane, Message
+
+_FORMATS: dict[type, Format | str] = {
+    types.MessageEntityBold: Format.BOLD,
+    types.MessageEntityItalic: Format.ITALIC,
+    types.MessageEntityCode: Format.CODE,
+    types.MessageEntityPre: Format.PRE,
+    types.MessageEntityTextUrl: Format.LINK,
+    types.MessageEntityUrl: BARE_URL,
+}
+_PRESSABLE = (types.InlineButtonTypeCallback, types.ButtonTypeDefault)
+_KINDS = {types.DocumentAttributeAudio: "audio", types.DocumentAttributeVideo: "video"}
+
+
+def lane_in_group(raw: Any, chat: int) -> Lane:
+    header = raw.reply_to
+    if isinstance(getattr(raw, "action", None), types.MessageActionTopicCreate):
+        return group_lane(chat, raw.id)
+    if isinstance(header, types.MessageReplyHeader) and header.forum_topic:
+        return group_lane(chat, header.reply_to_top_id or header.reply_to_msg_id)
+    return group_lane(chat, None)
+
+
+def to_message(raw: Any, lane: Lane, author: Author, edited: float | None) -> Message:
+    rich = _rich(raw)
+    entities = [(_FORMATS.get(type(each)), each.offset, each.length) for each in raw.entities or ()]
+    return Message(
+        id=raw.id,
+        lane=lane,
+        author=author,
+        text="\n".join(filter(None, [raw.message, rich.text, *_poll(raw.media)])),
+        reply_to=_reply_to(raw),
+        spans=(*spans_of(raw.message or "", entities), *rich.spans),
+        buttons=tuple(Button(label, _pressable(kind)) for label, kind in buttons_of(raw)),
+        attachments=tuple(_attachment(file) for file in files_of(raw)),
+        edited=edited,
+    )
+
+
+def buttons_of(raw: Any) -> list[tuple[str, Any]]:
+    rows = getattr(raw.reply_markup, "rows", ())
+    return [(button.text, button.type) for row in rows for button in row.buttons] + _rich(raw).buttons
+
+
+def files_of(raw: Any) -> list[Any]:
+    """Photos and documents. Those of a link's preview are Telegram's, not the author's."""
+    files = [getattr(raw.media, "photo", None), getattr(raw.media, "document", None)]
+    if raw.rich_message:
+        files += [*raw.rich_message.photos, *raw.rich_message.documents]
+    return [file for file in files if isinstance(file, types.Photo | types.Document)]
+
+
+def largest_size(photo: Any) -> tuple[int, str]:
+    """Its bytes, and the letter by which it is asked for."""
+    sizes = [
+        (max(getattr(each, "sizes", None) or [getattr(each, "size", 0)]), each.type) for each in photo.sizes
+    ]
+    return max(sizes, default=(0, ""))
+
+
+def draft_text(action: Any) -> str:
+    if isinstance(action, types.SendMessageRichMessageDraftAction):
+        return flatten(action.rich_message).text
+    return str(action.text.text) if isinstance(action, types.SendMessageTextDraftAction) else ""
+
+
+def emoji_of(reaction: Any) -> str:
+    return str(getattr(reaction, "emoticon", None) or getattr(reaction, "document_id", "⭐"))
+
+
+def _rich(raw: Any) -> Flattened:
+    return flatten(raw.rich_message) if raw.rich_message else Flattened()
+
+
+def _pressable(kind: Any) -> bool:
+    return isinstance(kind, _PRESSABLE) and not getattr(kind, "requires_password", False)
+
+
+def _poll(media: Any) -> list[str]:
+    if not isinstance(media, types.MessageMediaPoll):
+        return []
+    return [media.poll.question.text, *(answer.text.text for answer in media.poll.answers)]
+
+
+def _reply_to(raw: Any) -> int | None:
+    header = raw.reply_to
+    if not isinstance(header, types.MessageReplyHeader) or header.reply_to_peer_id not in (None, raw.peer_id):
+        return None
+    # A plain message in a topic points at the topic's first message, as if it replied to it.
+    if header.forum_topic and header.reply_to_top_id in (None, header.reply_to_msg_id):
+        return None
+    return int(header.reply_to_msg_id) if header.reply_to_msg_id else None
+
+
+def _attachment(file: Any) -> Attachment:
+    if isinstance(file, types.Photo):
+        return attachment(file.id, None, "image/jpeg", largest_size(file)[0], "photo")
+    name = next((each.file_name for each in file.attributes if hasattr(each, "file_name")), None)
+    kinds = ["voice" if getattr(each, "voice", False) else _KINDS.get(type(each)) for each in file.attributes]
+    return attachment(file.id, name, file.mime_type, file.size, next(filter(None, kinds), "file"))

@@ -1,0 +1,145 @@
+"""Reading raw updates and messages as observations of the watched chats."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+from telethon import functions, types, utils
+
+from harness.channels.calls import Refused
+from harness.channels.telegram.common import group_lane, revision_time
+from harness.channels.telegram.link import Link
+from harness.channels.telegram.messages import draft_text, emoji_of, lane_in_group, to_message
+from harness.channels.telegram.target import Found
+from harness.channels.watching import Reactions, Recent
+from harness.chat.observed import Deleted, Seen, Sink, Typing
+from harness.chat.values import Author, Lane, Message, Place, Role
+
+_MESSAGES = (
+    types.UpdateNewMessage,
+    types.UpdateNewChannelMessage,
+    types.UpdateEditMessage,
+    types.UpdateEditChannelMessage,
+)
+_TYPING = (types.UpdateUserTyping, types.UpdateChatUserTyping, types.UpdateChannelUserTyping)
+_STOPS = (types.SendMessageCancelAction, types.SendMessageStopDraftAction)
+
+
+class Reader:
+    def __init__(self, link: Link, found: Found, sink: Sink) -> None:
+        self.sent: Recent[int, int] = Recent()
+        """The message that each of our random ids became."""
+        self._link = link
+        self._found = found
+        self._group_id = found.group_id
+        self._sink = sink
+        self._reactions = Reactions(sink)
+        self._users: Recent[int, Any] = Recent()
+        self._edits: Recent[tuple[int, int], tuple[int, float]] = Recent()
+
+    def meet(self, users: Iterable[Any]) -> None:
+        for user in users:
+            self._users[user.id] = user
+
+    def lane(self, raw: Any) -> Lane | None:
+        """None outside the watched chats."""
+        chat = utils.get_peer_id(raw.peer_id) if raw.peer_id else None
+        if chat == self._found.bot.id:
+            return Lane(Place.DM, chat)
+        return lane_in_group(raw, chat) if chat and chat == self._group_id else None
+
+    async def message(self, raw: Any, position: float, *, snapshot: bool = False) -> Message | None:
+        """`position` is how far the chat's update counter had come. None for a service message."""
+        lane = self.lane(raw) if isinstance(raw, types.Message) else None
+        if lane is None:
+            return None
+        raw = await self.whole(raw)
+        author = self._author(types.PeerUser(self._found.me.id) if raw.out else raw.from_id or raw.peer_id)
+        message = to_message(raw, lane, author, None)
+        if raw.reactions or snapshot:
+            self._react(message.ref, raw.reactions)
+        if raw.edit_date is None:
+            return message
+        second, content = raw.edit_date.timestamp(), hash(message)
+        edited = revision_time(second, position)
+        last_content, last_edited = self._edits.get(message.ref, (None, 0.0))
+        if snapshot and content == last_content and int(last_edited) == second:
+            edited = last_edited
+        if edited >= last_edited:
+            self._edits[message.ref] = (content, edited)
+        return replace(message, edited=edited)
+
+    async def whole(self, raw: Any) -> Any:
+        """A long rich message comes cut short."""
+        if not (raw.rich_message and raw.rich_message.part):
+            return raw
+        peer = self._found.peer(utils.get_peer_id(raw.peer_id))
+        try:
+            result = await self._link.call(functions.messages.GetRichMessageRequest(peer, raw.id))
+        except Refused as refusal:
+            if refusal.code == "MESSAGE_ID_INVALID":
+                return raw
+            raise
+        return next((each for each in result.messages if isinstance(each, types.Message)), raw)
+
+    async def update(self, update: Any, position: float) -> None:
+        if isinstance(update, _MESSAGES):
+            if message := await self.message(update.message, position):
+                self._sink(Seen(message))
+        elif isinstance(update, types.UpdateMessageID):
+            self.sent[update.random_id] = update.id
+        elif isinstance(update, types.UpdateDeleteMessages | types.UpdateDeleteChannelMessages):
+            for chat in self._chats_of_deletion(update):
+                for message_id in update.messages:
+                    self._sink(Deleted(chat, message_id))
+        elif isinstance(update, types.UpdateMessageReactions):
+            if (chat := utils.get_peer_id(update.peer)) in (self._found.bot.id, self._group_id):
+                self._react((chat, update.msg_id), update.reactions)
+        elif isinstance(update, _TYPING) and not isinstance(update.action, _STOPS):
+            self._typing(update)
+
+    def _chats_of_deletion(self, update: Any) -> list[int]:
+        if isinstance(update, types.UpdateDeleteChannelMessages):
+            chat = utils.get_peer_id(types.PeerChannel(update.channel_id))
+            return [chat] if chat == self._group_id else []
+        # It names no chat. These chats draw their ids from one counter, so an id exists in at most one.
+        return list(filter(None, [self._found.bot.id, None if self._found.supergroup else self._group_id]))
+
+    def _typing(self, update: Any) -> None:
+        if isinstance(update, types.UpdateUserTyping):
+            typist, lane = types.PeerUser(update.user_id), Lane(Place.DM, update.user_id)
+        elif isinstance(update, types.UpdateChatUserTyping):
+            typist, lane = update.from_id, group_lane(-update.chat_id, None)
+        else:
+            topic = update.top_msg_id if getattr(self._found.group, "forum", False) else None
+            typist = update.from_id
+            lane = group_lane(utils.get_peer_id(types.PeerChannel(update.channel_id)), topic)
+        if lane.chat in (self._found.bot.id, self._group_id):
+            self._sink(Typing(lane, self._author(typist), draft_text(update.action)))
+
+    def _react(self, ref: tuple[int, int], reactions: Any) -> None:
+        recent = getattr(reactions, "recent_reactions", None) or ()
+        pairs = [(each.peer_id, each.reaction) for each in recent]
+        if reactions and not recent and ref[0] == self._found.bot.id:
+            # A private chat may list no names, but there whoever is not us is the bot.
+            for count in reactions.results:
+                ours = count.chosen_order is not None
+                who = [self._found.me] * ours + [self._found.bot] * (count.count > ours)
+                pairs += [(types.PeerUser(user.id), count.reaction) for user in who]
+        self._reactions.set(ref, [(self._author(peer), emoji_of(reaction)) for peer, reaction in pairs])
+
+    def _author(self, peer: Any) -> Author:
+        if not isinstance(peer, types.PeerUser):
+            # An anonymous admin or a channel: like a webhook, it could be anybody.
+            return Author(utils.get_peer_id(peer), Role.WEBHOOK)
+        known = {
+            self._found.bot.id: (Role.BOT, self._found.bot),
+            self._found.me.id: (Role.SENDER, self._found.me),
+        }
+        user = self._users.get(peer.user_id)
+        role, user = known.get(
+            peer.user_id, (Role.OTHER_BOT if getattr(user, "bot", False) else Role.PERSON, user)
+        )
+        return Author(
+            peer.user_id, role, getattr(user, "username", None) or getattr(user, "first_name", None) or ""
+        )

@@ -1,0 +1,208 @@
+"""The Telegram driver for a second bot, which sends by itself or watches a person send."""
+
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import aclosing, asynccontextmanager
+from typing import Any
+
+from harness.channels.addresses import environment_of
+from harness.channels.base import Connection, Prompt, Upload
+from harness.channels.calls import Refused, entering
+from harness.channels.settings import TelegramSettings
+from harness.channels.tasks import background
+from harness.channels.telegram.bot_target import NEW_TOKEN, Found, look_up
+from harness.channels.telegram.bot_updates import Updates
+from harness.channels.telegram.botapi import BotApi, open_bot_api
+from harness.channels.telegram.common import Manners, addressed, directions, group_lane, topic_name
+from harness.channels.telegram.custody import take_custody
+from harness.channels.web import Json
+from harness.chat.acts import Action
+from harness.chat.observed import Seen, Sink
+from harness.chat.reasons import Reason
+from harness.chat.values import Attachment, Button, Lane, Message, Place, Platform, SenderKind
+from harness.errors import Blocked, InputError
+
+_TOKEN = "The Telegram token of the second bot"
+_IN_CHAT = (Action.SEND, Action.SLASH, Action.CLICK, Action.REACT, Action.EDIT)
+_CANNOT = {
+    Action.CLICK: "a bot cannot press buttons, nor see a person press one",
+    Action.REACT: "Telegram does not tell a bot of another bot's reactions",
+    Action.RECALL: "a bot cannot read a chat's history",
+}
+_CONFLICT = 409
+
+
+class SecondBotChannel:
+    def __init__(self, settings: TelegramSettings, api: BotApi, found: Found, sink: Sink) -> None:
+        self._by_hand = settings.sender is SenderKind.PERSON
+        self.connection = Connection(
+            platform=Platform.TELEGRAM,
+            environment=environment_of(settings),
+            sender=settings.sender,
+            bot_id=found.bot["id"],
+            sender_id=None if self._by_hand else found.me["id"],
+            lanes=found.lanes,
+            can_create_threads=found.can_create_topics,
+            private=found.private,
+        )
+        self.updates = Updates(
+            api, {lane.chat for lane in found.lanes}, found.bot["id"], found.me["id"], sink
+        )
+        self._api = api
+        self._found = found
+        self._sink = sink
+        self._manners = Manners(settings.paced, sink)
+        self._created: set[Lane] = set()
+
+    def obstacle(self, action: Action, lane: Lane, *, mention: bool = True) -> str | None:
+        if lane.place is Place.DM and self._found.dm_obstacle:
+            return self._found.dm_obstacle
+        if action in _CANNOT and not (self._by_hand and action is Action.REACT):
+            return _CANNOT[action]
+        if not (mention or self._by_hand or lane.place is Place.DM):
+            return "Telegram may keep a bot's unaddressed message from other bots, so it proves nothing"
+        return None
+
+    def needs_person(self, action: Action, lane: Lane) -> bool:
+        return self._by_hand and action in _IN_CHAT
+
+    def address(self, text: str, lane: Lane) -> str:
+        return addressed(text, lane, self._found.bot["username"])
+
+    def describe(self, lane: Lane) -> str:
+        return directions(lane, self._found.bot["username"], (self._found.group or {}).get("title", ""))
+
+    async def watch(self, lane: Lane) -> None:
+        """Every chat of the bot is watched from the start."""
+
+    async def send(self, lane: Lane, prompt: Prompt) -> Message:
+        self.updates.require_working()
+        files = {f"file{index}": file for index, file in enumerate(prompt.files)}
+        params: Json = {"reply_parameters": prompt.reply_to and {"message_id": prompt.reply_to}}
+        if not files:
+            method = "sendMessage"
+            params |= {"text": prompt.text, "link_preview_options": {"is_disabled": True}}
+        elif len(files) == 1:
+            method, files = "sendDocument", {"document": prompt.files[0]}
+            params |= {"caption": prompt.text, "disable_content_type_detection": True}
+        else:
+            method = "sendMediaGroup"
+            params["media"] = [{"type": "document", "media": f"attach://{name}"} for name in files]
+            params["media"][0]["caption"] = prompt.text
+        message = await self._post(lane, method, params, files)
+        self._sink(Seen(message))
+        return message
+
+    async def notify(self, lane: Lane, text: str) -> Message | None:
+        if lane.place is Place.DM:
+            return None
+        text = text[: Platform.TELEGRAM.text_limit].strip()
+        # As a code block, in which Telegram finds neither a mention nor a command.
+        block = {"type": "pre", "offset": 0, "length": len(text.encode("utf-16-le")) // 2}
+        params = {"text": text, "entities": [block], "disable_notification": True}
+        return await self._post(lane, "sendMessage", params, {})
+
+    async def edit(self, message: Message, text: str) -> None:
+        method, field = (
+            ("editMessageCaption", "caption") if message.attachments else ("editMessageText", "text")
+        )
+        await self._manners.wait_turn(message.lane)
+        try:
+            edited = await self._call(method, message.lane, message_id=message.id, **{field: text})
+        except Refused as refusal:
+            if "not modified" not in str(refusal.code):
+                raise
+        else:
+            self._sink(Seen(self.updates.message(edited)))
+
+    async def react(self, message: Message, emoji: str) -> None:
+        raise Blocked(Reason.UNSUPPORTED, f"{_CANNOT[Action.REACT]}.")
+
+    async def click(self, message: Message, button: Button) -> str | None:
+        raise Blocked(Reason.UNSUPPORTED, f"On Telegram, {_CANNOT[Action.CLICK]}.")
+
+    async def history(self, lane: Lane, *, after: int = 0, limit: int | None = None) -> None:
+        await self.updates.drain()
+
+    async def download(self, message: Message, attachment: Attachment) -> AsyncGenerator[bytes, None]:
+        try:
+            file = await self._api.call("getFile", {"file_id": self.updates.file_ids.get(attachment.id)})
+        except Refused as refusal:
+            if "too big" in str(refusal.code):
+                raise Blocked(Reason.LIMIT_EXCEEDED, "A bot cannot download a file over 20 MB.") from None
+            raise
+        async with aclosing(self._api.download(file["file_path"])) as pieces:
+            async for piece in pieces:
+                yield piece
+
+    async def create_thread(self, name: str) -> Lane:
+        if self._found.group is None or not self.connection.can_create_threads:
+            raise Blocked(Reason.MISSING_PERMISSION, "The second bot cannot create topics in this group.")
+        general = group_lane(self._found.group["id"], None)
+        await self._manners.wait_turn(general)
+        topic = await self._call("createForumTopic", general, repeatable=False, name=topic_name(name))
+        lane = group_lane(general.chat, topic["message_thread_id"])
+        self._created.add(lane)
+        return lane
+
+    async def remove_thread(self, lane: Lane) -> None:
+        if lane not in self._created:
+            raise Blocked(Reason.MISSING_PERMISSION, f"The harness did not create the {lane}, so it stays.")
+        try:
+            await self._call("deleteForumTopic", lane, message_thread_id=lane.thread)
+        except Refused as refusal:
+            if refusal.reason is Reason.MISSING_PERMISSION:
+                # Deleting needs the right to delete messages. A topic's creator may still close it.
+                await self._call("closeForumTopic", lane, message_thread_id=lane.thread)
+            elif "TOPIC_ID_INVALID" not in str(refusal.code):
+                raise
+        self._created.remove(lane)
+
+    async def _post(self, lane: Lane, method: str, params: Json, files: dict[str, Upload]) -> Message:
+        await self._manners.wait_turn(lane, len(files) or 1)
+        # The Bot API has nothing by which it would know a repeated send.
+        sent = await self._call(
+            method, lane, files=files, repeatable=False, message_thread_id=lane.thread, **params
+        )
+        return self.updates.message(sent[0] if isinstance(sent, list) else sent)
+
+    async def _call(
+        self,
+        method: str,
+        lane: Lane,
+        *,
+        files: dict[str, Upload] | None = None,
+        repeatable: bool = True,
+        **params: Any,
+    ) -> Any:
+        chat = f"@{self._found.bot['username']}" if lane.place is Place.DM else lane.chat
+        return await self._api.call(
+            method, {"chat_id": chat, **params}, files=files, lane=lane, repeatable=repeatable
+        )
+
+
+@asynccontextmanager
+async def open_second_bot(settings: TelegramSettings, sink: Sink) -> AsyncIterator[SecondBotChannel]:
+    token = settings.sender_token
+    if token is None:
+        raise InputError(
+            f"{_TOKEN}, which sends the prompts, is missing.",
+            "Set TELEGRAM_SENDER_BOT_TOKEN or add it to secrets.toml; or use --sender user.",
+        )
+    async with (
+        open_bot_api(token, settings.api_url, sink) as api,
+        take_custody(token.reveal().encode(), _TOKEN, settings.state_dir) as api.custody,
+    ):
+        with entering(_TOKEN, NEW_TOKEN):
+            channel = SecondBotChannel(settings, api, await look_up(api, settings), sink)
+            try:
+                await channel.updates.read_backlog()
+            except Refused as refusal:
+                if refusal.status != _CONFLICT:
+                    raise
+                raise InputError(
+                    "The second Telegram bot has a webhook or another poller, which would take its updates.",
+                    "Use a bot that nothing else runs.",
+                ) from None
+        async with background() as tasks:
+            tasks.start_soon(channel.updates.run)
+            yield channel
