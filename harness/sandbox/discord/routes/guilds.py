@@ -1,0 +1,182 @@
+"""The guild, its members and its roles."""
+
+from harness.sandbox.discord import shapes
+from harness.sandbox.discord.bits import Intent, Permission
+from harness.sandbox.discord.errors import ApiError, Code, Json, Unimplemented
+from harness.sandbox.discord.model import Member, Role
+from harness.sandbox.discord.routes.users import guild_counts
+from harness.sandbox.discord.routing import Call, Routes
+
+routes = Routes("Guild, members and roles")
+
+
+def _member(call: Call, id: int | None = None) -> Member:
+    call.check_guild()
+    member = call.world.member(id or (call.id("user_id") if "user_id" in call.path else call.user.id))
+    if not member:
+        raise ApiError(Code.UNKNOWN_MEMBER)
+    return member
+
+
+def _role(call: Call, id: int) -> Role:
+    call.check_guild()
+    if id not in call.world.roles:
+        raise ApiError(Code.UNKNOWN_ROLE)
+    return call.world.roles[id]
+
+
+def _rank(call: Call, member: Member) -> int:
+    return max((call.world.roles[id].position for id in member.roles), default=0)
+
+
+def _manageable(call: Call, id: int) -> Role:
+    role = _role(call, id)
+    call.require(Permission.MANAGE_ROLES)
+    if role.bot or role.position >= _rank(call, _member(call, call.user.id)):
+        raise ApiError(Code.MISSING_PERMISSIONS, "the role is managed, or not below the bot's own")
+    return role
+
+
+def _announce(call: Call, member: Member) -> None:
+    call.hub.publish(
+        "GUILD_MEMBER_UPDATE", Intent.GUILD_MEMBERS, None, call.hub.guild | shapes.member(member)
+    )
+
+
+@routes("GET /guilds/{guild_id}")
+def get_guild(call: Call) -> Json:
+    call.check_guild()
+    return shapes.guild(call.world) | guild_counts(call)
+
+
+@routes(
+    "GET /guilds/{guild_id}/emojis",
+    "GET /guilds/{guild_id}/stickers",
+    "GET /guilds/{guild_id}/scheduled-events",
+    "GET /guilds/{guild_id}/invites",
+    "GET /guilds/{guild_id}/bans",
+    "GET /guilds/{guild_id}/auto-moderation/rules",
+)
+def list_nothing(call: Call) -> list[Json]:
+    """The guild has none of these, and no route here makes one."""
+    call.check_guild()
+    return []
+
+
+@routes("GET /guilds/{guild_id}/members")
+def list_members(call: Call) -> list[Json]:
+    call.check_guild()
+    after, limit = call.query.snowflake("after") or 0, call.query.integer("limit", 1, 1000) or 1
+    return [shapes.member(member) for member in call.world.members() if member.user.id > after][:limit]
+
+
+@routes("GET /guilds/{guild_id}/members/search")
+def search_members(call: Call) -> list[Json]:
+    call.check_guild()
+    prefix, limit = call.query.need_text("query", 100), call.query.integer("limit", 1, 1000) or 1
+    return [shapes.member(member) for member in call.world.members() if member.is_called(prefix)][:limit]
+
+
+@routes("GET /guilds/{guild_id}/members/{user_id}")
+def get_member(call: Call) -> Json:
+    return shapes.member(_member(call))
+
+
+@routes("PATCH /guilds/{guild_id}/members/@me", "PATCH /guilds/{guild_id}/members/{user_id}")
+def edit_member(call: Call) -> Json:
+    member, form = _member(call), call.form
+    if {"mute", "deaf", "channel_id"} & set(form):
+        raise Unimplemented("voice")
+    nick, until = form.text("nick", 32), form.time("communication_disabled_until")
+    roles = [id for id in form.snowflakes("roles", 250) if id != call.world.guild_id]
+    own = member.user is call.user
+    needs = {
+        "nick": Permission.CHANGE_NICKNAME if own else Permission.MANAGE_NICKNAMES,
+        "communication_disabled_until": Permission.MODERATE_MEMBERS,
+    }
+    for key in needs.keys() & set(form):
+        call.require(needs[key])
+        if member.user is call.world.person:
+            raise ApiError(Code.MISSING_PERMISSIONS, "the member owns the server")
+    if "roles" in form:
+        for id in set(roles) ^ set(member.roles):
+            _manageable(call, id)
+        member.roles = list(dict.fromkeys(roles))
+    if "nick" in form:
+        member.nick = nick or None
+    if "communication_disabled_until" in form:
+        member.timed_out_until = until
+    _announce(call, member)
+    return shapes.member(member)
+
+
+@routes("PUT /guilds/{guild_id}/members/{user_id}/roles/{role_id}")
+def add_role(call: Call) -> None:
+    member, role = _member(call), _manageable(call, call.id("role_id"))
+    if role.id not in (call.world.guild_id, *member.roles):
+        member.roles.append(role.id)
+        _announce(call, member)
+
+
+@routes("DELETE /guilds/{guild_id}/members/{user_id}/roles/{role_id}")
+def remove_role(call: Call) -> None:
+    member, role = _member(call), _manageable(call, call.id("role_id"))
+    if role.id in member.roles:
+        member.roles.remove(role.id)
+        _announce(call, member)
+
+
+@routes("GET /guilds/{guild_id}/roles")
+def list_roles(call: Call) -> list[Json]:
+    call.check_guild()
+    return [shapes.role(call.world, role) for role in call.world.roles.values()]
+
+
+@routes("GET /guilds/{guild_id}/roles/{role_id}")
+def get_role(call: Call) -> Json:
+    return shapes.role(call.world, _role(call, call.id("role_id")))
+
+
+def _configure(call: Call, role: Role, event: str) -> Json:
+    form, colors = call.form, call.form.child("colors")
+    changes = {
+        "name": form.text("name", 100),
+        "permissions": (asked := form.integer("permissions")),
+        "color": colors.integer("primary_color", 0, 0xFFFFFF)
+        if colors
+        else form.integer("color", 0, 0xFFFFFF),
+        "hoist": form.flag("hoist"),
+        "mentionable": form.flag("mentionable"),
+    }
+    if (asked or 0) & ~role.permissions & ~call.world.permissions(call.user):
+        raise ApiError(Code.MISSING_PERMISSIONS, "cannot grant a permission that it lacks")
+    for attribute, value in changes.items():
+        if value is not None:
+            setattr(role, attribute, value)
+    call.world.roles[role.id] = role
+    shape = shapes.role(call.world, role)
+    call.hub.publish(event, Intent.GUILDS, None, call.hub.guild | {"role": shape})
+    return shape
+
+
+@routes("POST /guilds/{guild_id}/roles")
+def create_role(call: Call) -> Json:
+    everyone = _role(call, call.world.guild_id)
+    call.require(Permission.MANAGE_ROLES)
+    return _configure(
+        call, Role(call.world.new_id(), "new role", everyone.permissions, 1), "GUILD_ROLE_CREATE"
+    )
+
+
+@routes("PATCH /guilds/{guild_id}/roles/{role_id}")
+def edit_role(call: Call) -> Json:
+    return _configure(call, _manageable(call, call.id("role_id")), "GUILD_ROLE_UPDATE")
+
+
+@routes("DELETE /guilds/{guild_id}/roles/{role_id}")
+def delete_role(call: Call) -> None:
+    role = _manageable(call, call.id("role_id"))
+    if role.id == call.world.guild_id:
+        raise ApiError(Code.INVALID_ROLE)
+    call.world.remove_role(role)
+    call.hub.publish("GUILD_ROLE_DELETE", Intent.GUILDS, None, call.hub.guild | {"role_id": str(role.id)})

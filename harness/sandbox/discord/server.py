@@ -1,0 +1,130 @@
+"""Serving the local Discord on a free loopback port."""
+
+import socket
+import time
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
+
+import anyio
+from aiohttp import web
+
+from harness.channels.settings import DiscordSettings, DiscordTarget
+from harness.chat.values import Lane, Platform, SenderKind
+from harness.redact import Secret
+from harness.sandbox.base import Switches
+from harness.sandbox.discord import cdn
+from harness.sandbox.discord.events import Hub
+from harness.sandbox.discord.gateway import Connection, gateway_url
+from harness.sandbox.discord.person import Person
+from harness.sandbox.discord.rest import MAX_REQUEST_SIZE, Exchange, Rest
+from harness.sandbox.discord.world import World
+
+_QUIET = 0.12
+"""A connected bot that makes no call for this long is taken to have finished its ready handler."""
+_LONGEST_START = 2.0
+
+
+class DiscordServer:
+    platform = Platform.DISCORD
+
+    def __init__(self, switches: Switches, origin: str, threads: Sequence[int]) -> None:
+        self.switches = switches
+        self.world = World(switches, origin, threads)
+        self.refusals = self.world.refusals
+        self._hub = Hub(self.world)
+        self._rest = Rest(self._hub)
+        self._person = Person(self._hub)
+        self._bot_token, self._sender_token = Secret(self.world.bot.token), Secret(self.world.sender.token)
+
+    def observe(self, observer: Callable[[Exchange], None]) -> None:
+        """Show every REST answer to `observer`."""
+        self._rest.observers.append(observer)
+
+    def application(self) -> web.Application:
+        app = web.Application(client_max_size=MAX_REQUEST_SIZE)
+        app.router.add_get("/", self._connect)
+        app.router.add_get("/attachments/{channel}/{id:[0-9]{1,20}}/{name}", self._download)
+        app.router.add_route("*", "/api/{path:.*}", self._rest.handle)
+        return app
+
+    async def _connect(self, request: web.Request) -> web.StreamResponse:
+        return await Connection(self._hub, request).serve()
+
+    async def _download(self, request: web.Request) -> web.StreamResponse:
+        return cdn.download(self.world, request)
+
+    def bot_env(self) -> dict[str, str]:
+        return {
+            "DISCORD_BOT_TOKEN": self.world.bot.token,
+            "DISCORD_API_URL": f"{self.world.origin}/api/v10",
+            "DISCORD_GATEWAY_URL": gateway_url(self.world.origin),
+        }
+
+    def settings(self, sender: SenderKind | None = None) -> DiscordSettings:
+        world = self.world
+        return DiscordSettings(
+            DiscordTarget(
+                channel_id=world.general.id,
+                bot_id=world.bot.id,
+                guild_id=world.guild_id,
+                threads=world.threads,
+                dm_recipient_id=world.person.id,
+                person=world.person.id,
+            ),
+            sender=sender or SenderKind.BOT,
+            bot_token=self._bot_token,
+            sender_token=self._sender_token,
+            api_url=f"{world.origin}/api/v10",
+            gateway_url=gateway_url(world.origin),
+            paced=False,
+        )
+
+    def _bot_connected(self) -> bool:
+        sessions = self._hub.sessions.values()
+        return any(s.user is self.world.bot and s.link and s.caught_up and s.gets_guild for s in sessions)
+
+    async def bot_listening(self) -> None:
+        while not self._bot_connected():
+            await anyio.sleep(0.01)
+        with anyio.move_on_after(_LONGEST_START):
+            while (wait := self._hub.bot_last_active + _QUIET - time.monotonic()) > 0:
+                await anyio.sleep(wait)
+
+    def forget_bot(self) -> None:
+        self._hub.forget(self.world.bot)
+
+    def drop_connections(self) -> None:
+        self._hub.drop_connections()
+        self._rest.drop_connections()
+
+    async def person_says(self, lane: Lane, text: str) -> None:
+        self._person.says(lane, text)
+
+    async def person_runs(self, lane: Lane, command: str) -> None:
+        await self._person.runs(lane, command)
+
+    async def person_clicks(self, lane: Lane, message: int, label: str) -> None:
+        self._person.clicks(lane, message, label)
+
+    async def person_submits(self, lane: Lane, text: str) -> None:
+        """Fill in the modal that is open there, written as a command's options are, and submit it."""
+        self._person.submits(lane, text)
+
+    async def bystanders_say(self, lane: Lane, text: str) -> None:
+        self._person.bystanders_say(lane, text)
+
+
+@asynccontextmanager
+async def serve(switches: Switches, threads: Sequence[int] = ()) -> AsyncIterator[DiscordServer]:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        server = DiscordServer(switches, f"http://127.0.0.1:{listener.getsockname()[1]}", threads)
+        runner = web.AppRunner(
+            server.application(), access_log=None, handler_cancellation=True, shutdown_timeout=0.01
+        )
+        await runner.setup()
+        try:
+            await web.SockSite(runner, listener).start()
+            yield server
+        finally:
+            with anyio.CancelScope(shield=True):
+                await runner.cleanup()

@@ -1,0 +1,231 @@
+"""One server with its people, bots and channels, and who may do what in it."""
+
+import base64
+import secrets
+import time
+from collections.abc import Sequence
+
+from harness.sandbox.base import Refusal, Switches
+from harness.sandbox.discord.bits import ALL_PERMISSIONS, ChannelType, Permission, permissions_named
+from harness.sandbox.discord.errors import ApiError, Code, Json
+from harness.sandbox.discord.model import (
+    Attachment,
+    Channel,
+    Interaction,
+    Member,
+    Message,
+    Overwrite,
+    Role,
+    Thread,
+    User,
+    Webhook,
+)
+
+_EPOCH_MS = 1_420_070_400_000
+_THREADS = 8
+_NEED_SEND = (
+    Permission.MENTION_EVERYONE
+    | Permission.SEND_TTS_MESSAGES
+    | Permission.ATTACH_FILES
+    | Permission.EMBED_LINKS
+).value
+_ANYWHERE = (
+    _NEED_SEND
+    | (
+        Permission.VIEW_CHANNEL
+        | Permission.SEND_MESSAGES
+        | Permission.READ_MESSAGE_HISTORY
+        | Permission.ADD_REACTIONS
+        | Permission.USE_EXTERNAL_EMOJIS
+        | Permission.SEND_VOICE_MESSAGES
+        | Permission.SEND_POLLS
+    ).value
+)
+_IN_A_DM = _ANYWHERE | Permission.PIN_MESSAGES.value
+_EVERYONE = (
+    _ANYWHERE
+    | (
+        Permission.CREATE_INSTANT_INVITE
+        | Permission.CONNECT
+        | Permission.SPEAK
+        | Permission.CHANGE_NICKNAME
+        | Permission.USE_APPLICATION_COMMANDS
+        | Permission.CREATE_PUBLIC_THREADS
+        | Permission.CREATE_PRIVATE_THREADS
+        | Permission.SEND_MESSAGES_IN_THREADS
+    ).value
+)
+
+
+def time_of(snowflake: int) -> float:
+    return ((snowflake >> 22) + _EPOCH_MS) / 1000
+
+
+class World:
+    def __init__(self, switches: Switches, origin: str, threads: Sequence[int]) -> None:
+        self.switches = switches
+        self.origin = origin
+        self.refusals: list[Refusal] = []
+        self.signing_key = secrets.token_bytes(32)
+        self._last_id = 0
+
+        self.guild_id = self.new_id()
+        self.users: dict[int, User] = {}
+        self._members: dict[int, Member] = {}
+        self.roles = {self.guild_id: Role(self.guild_id, "@everyone", _EVERYONE, 0)}
+        crew = Role(self.new_id(), "crew", 0, 1, mentionable=True)
+        self.roles[crew.id] = crew
+        self.person = self._add_user("person", [crew.id])
+        self.bystander = self._add_user("bystander", [crew.id])
+        self.other_bot = self._add_bot("other_bot", 0)
+        self.sender = self._add_bot("sender_bot", Permission.MANAGE_THREADS.value)
+        self.bot = self._add_bot("sandbox_bot", ALL_PERMISSIONS & ~Permission.ADMINISTRATOR.value)
+
+        self.channels: dict[int, Channel] = {}
+        self.general = self.add_channel(Channel(self.new_id(), ChannelType.TEXT, "general"))
+        ids = dict.fromkeys([*threads, *(self.new_id() for _ in range(_THREADS))])
+        self.threads = tuple(
+            self.add_thread(id, f"thread-{number}", self.general, self.person).id
+            for number, id in enumerate(ids, 1)
+        )
+        self.dm = self.open_dm(self.bot, self.person)
+
+        self.webhooks: dict[int, Webhook] = {}
+        self.webhook = self.add_webhook(self.general, "other_webhook", self.person)
+        self.attachments: dict[int, Attachment] = {}
+        self.commands: dict[tuple[int, int | None], dict[int, Json]] = {}
+        """By application and guild."""
+        self.interactions: dict[str, Interaction] = {}
+        self.modals: dict[int, tuple[Interaction, Json]] = {}
+        """What the person has open, by channel."""
+        self.nonces: dict[tuple[int, str], Message] = {}
+
+    def now(self) -> float:
+        return time.time() + self.switches.clock_skew
+
+    def new_id(self) -> int:
+        self._last_id = max(self._last_id + 1, (int(self.now() * 1000) - _EPOCH_MS) << 22)
+        return self._last_id
+
+    def _add_user(self, name: str, roles: list[int]) -> User:
+        user = User(self.new_id(), name)
+        self.users[user.id] = user
+        self._members[user.id] = Member(user, roles)
+        return user
+
+    def _add_bot(self, name: str, permissions: int) -> User:
+        role = Role(self.new_id(), name, permissions, len(self.roles))
+        self.roles[role.id] = role
+        role.bot = user = self._add_user(name, [role.id])
+        user.bot, user.discriminator = True, str(1000 + role.position)
+        public = base64.b64encode(str(user.id).encode()).decode().rstrip("=")
+        user.token = f"{public}.G{secrets.token_urlsafe(6)[:5]}.{secrets.token_urlsafe(28)}"
+        return user
+
+    def add_channel(self, channel: Channel) -> Channel:
+        self.channels[channel.id] = channel
+        return channel
+
+    def add_thread(self, id: int, name: str, parent: Channel, owner: User) -> Channel:
+        now = self.now()
+        thread = Thread(parent, owner, now, now, members={owner.id: now})
+        return self.add_channel(Channel(id, ChannelType.PUBLIC_THREAD, name, thread=thread))
+
+    def add_webhook(self, channel: Channel, name: str, creator: User) -> Webhook:
+        webhook = Webhook(self.new_id(), channel, name, creator, secrets.token_urlsafe(51))
+        self.webhooks[webhook.id] = webhook
+        return webhook
+
+    def open_dm(self, bot: User, person: User) -> Channel:
+        pair = (bot, person)
+        known = next((channel for channel in self.channels.values() if channel.recipients == pair), None)
+        return known or self.add_channel(Channel(self.new_id(), ChannelType.DM, recipients=pair))
+
+    def remove_role(self, role: Role) -> None:
+        del self.roles[role.id]
+        for member in self._members.values():
+            member.roles = [id for id in member.roles if id != role.id]
+
+    def user_with_token(self, token: str) -> User | None:
+        return next((user for user in self.users.values() if user.bot and user.token == token), None)
+
+    def member(self, user_id: int) -> Member | None:
+        absent = {self.bot.id: self.switches.bot_absent, self.sender.id: self.switches.sender_absent}
+        return None if absent.get(user_id) else self._members.get(user_id)
+
+    def members(self) -> list[Member]:
+        return [member for id in self._members if (member := self.member(id))]
+
+    def guild_channels(self) -> list[Channel]:
+        return [channel for channel in self.channels.values() if not channel.is_dm and not channel.thread]
+
+    def has_content_intent(self, bot: User) -> bool:
+        if bot is self.sender:
+            return not self.switches.sender_no_content_intent
+        return not (bot is self.bot and self.switches.no_content_intent)
+
+    def refuse(self, call: str, error: str, channel: Channel | None, unimplemented: bool = False) -> None:
+        self.refusals.append(
+            Refusal(time.time(), call, error, channel.lane if channel else None, unimplemented)
+        )
+
+    # A switch that denies a permission shows as it would on a real server: the bot's own role lacks the
+    # bit, and an overwrite takes back what @everyone grants. So a client can work it out for itself.
+
+    def _denied(self, user: User | None) -> int:
+        if user is self.bot:
+            return permissions_named(self.switches.deny)
+        return permissions_named(self.switches.sender_deny) if user is self.sender else 0
+
+    def role_permissions(self, role: Role) -> int:
+        return role.permissions & ~self._denied(role.bot)
+
+    def overwrites(self, channel: Channel) -> dict[int, Overwrite]:
+        found = dict(channel.overwrites)
+        for user in (self.bot, self.sender):
+            if denied := self._denied(user):
+                own = found.get(user.id, Overwrite(True))
+                found[user.id] = Overwrite(True, own.allow & ~denied, own.deny | denied)
+        return found
+
+    def permissions(self, user: User, channel: Channel | None = None) -> int:
+        """In the channel, or with none in the server as a whole."""
+        if channel and channel.is_dm:
+            return _IN_A_DM if user in channel.recipients else 0
+        member = self.member(user.id)
+        if not member:
+            return 0
+        bits = 0
+        for role in (self.guild_id, *member.roles):
+            bits |= self.role_permissions(self.roles[role])
+        if user is self.person or bits & Permission.ADMINISTRATOR.value:
+            return ALL_PERMISSIONS
+        if not channel:
+            return bits
+        overwrites = self.overwrites(channel.thread.parent if channel.thread else channel)
+        for layer in ([self.guild_id], member.roles, [user.id]):
+            applied = [overwrites[id] for id in layer if id in overwrites]
+            for overwrite in applied:
+                bits &= ~overwrite.deny
+            for overwrite in applied:
+                bits |= overwrite.allow
+        if not bits & Permission.VIEW_CHANNEL.value:
+            return 0
+        return bits if bits & send_permission(channel).value else bits & ~_NEED_SEND
+
+    def may(self, user: User, permission: Permission, channel: Channel | None = None) -> bool:
+        return bool(self.permissions(user, channel) & permission.value)
+
+    def require(self, user: User, permission: Permission, channel: Channel | None = None) -> None:
+        if not self.may(user, permission, channel):
+            raise ApiError(Code.MISSING_PERMISSIONS, f"needs {str(permission.name).lower()}")
+
+    def sees(self, user: User, channel: Channel) -> bool:
+        private = channel.type is ChannelType.PRIVATE_THREAD
+        if private and channel.thread and user.id not in channel.thread.members:
+            return self.may(user, Permission.MANAGE_THREADS, channel)
+        return self.may(user, Permission.VIEW_CHANNEL, channel)
+
+
+def send_permission(channel: Channel) -> Permission:
+    return Permission.SEND_MESSAGES_IN_THREADS if channel.thread else Permission.SEND_MESSAGES
