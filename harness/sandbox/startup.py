@@ -20,7 +20,7 @@ _LISTENS_BY = {
     Platform.DISCORD: "identify at DISCORD_GATEWAY_URL with DISCORD_BOT_TOKEN",
 }
 _OTHER_PLATFORM = (
-    "It seems to be a {Other} bot: use `harness {other} --sandbox`, or `harness sandbox --platform {other}`."
+    "If it is for {Other} only, use `harness {other} --sandbox`, or `harness sandbox --platform {other}`."
 )
 # The first pattern found in the output gives the fix. {this} and {other} are platforms.
 _FIXES = (
@@ -59,8 +59,10 @@ def start_timeout() -> float:
 
 def patience(platform: Platform, process: BotProcess) -> float:
     """How much longer to wait for a bot that has been kept from a real service."""
+    if any(platform.title() in note for note in process.notes):
+        return 1.0
     # One that serves both platforms may well go on to this one.
-    return 1.0 if any(platform.title() in note for note in process.notes) else 10.0
+    return start_timeout() if os.environ.get(_TIMEOUT_VARIABLE) else 10.0
 
 
 def _printed(process: BotProcess) -> str:
