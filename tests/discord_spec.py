@@ -1,0 +1,62 @@
+"""Checks the local Discord's answers against Discord's own OpenAPI description."""
+
+import json
+from functools import cache
+
+import pytest
+from jsonschema import Draft202012Validator
+from jsonschema.exceptions import best_match
+
+from tests.support import ROOT
+
+SPEC = ROOT.parent / "shared" / "discord-openapi" / "openapi.json"
+
+needs_spec = pytest.mark.skipif(not SPEC.exists(), reason="Discord's OpenAPI description is not at hand")
+
+
+@cache
+def _spec():
+    return json.loads(SPEC.read_text(encoding="utf-8"))
+
+
+@cache
+def _validator(method, route, status):
+    """None for an answer with no body. Raises KeyError for one that the description does not have."""
+    spec = _spec()
+    if status >= 400:
+        name = "RatelimitedResponse" if status == 429 else "ErrorResponse"
+        schema = {"$ref": f"#/components/schemas/{name}"}
+    else:
+        response = spec["paths"][route][method.lower()]["responses"][str(status)]
+        if "content" not in response:
+            return None
+        schema = response["content"]["application/json"]["schema"]
+    return Draft202012Validator({**schema, "components": spec["components"]})
+
+
+def violation(exchange):
+    """What is wrong with one answer, or None."""
+    call = f"{exchange.method} {exchange.route} -> {exchange.status}"
+    try:
+        validator = _validator(exchange.method, exchange.route, exchange.status)
+    except KeyError:
+        return f"{call}: not in the description"
+    if validator is None:
+        return None if exchange.body is None else f"{call}: must have no body"
+    error = best_match(validator.iter_errors(json.loads(json.dumps(exchange.body))))
+    return error and f"{call}: {error.json_path}: {error.message[:300]}"
+
+
+class Traffic:
+    """`Traffic(server)` records every REST answer. They are checked later, so the server stays quick."""
+
+    def __init__(self, server):
+        self.exchanges = []
+        server.observe(self.exchanges.append)
+
+    def violations(self):
+        """Empty when the description is not at hand: mark a test that is only about it with `needs_spec`."""
+        return sorted(set(filter(None, map(violation, self.exchanges)))) if SPEC.exists() else []
+
+    def succeeded(self):
+        return {f"{seen.method} {seen.route}" for seen in self.exchanges if seen.status < 300}
