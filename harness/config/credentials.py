@@ -1,8 +1,5 @@
 """The credentials that the harness uses: their names, their shapes, and where a person gets them."""
 
-import base64
-import binascii
-import ipaddress
 import re
 from dataclasses import dataclass
 
@@ -37,16 +34,7 @@ class Credential:
 
     def misfit(self, value: str) -> str | None:
         fits = not self.shape or re.fullmatch(self.shape, value, re.ASCII)
-        return None if fits and (self is not SESSION or session_address(value)) else f"it is not {self.looks}"
-
-
-def session_address(session: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
-    """The server in a Telethon string session: after a version digit, its dc, address, port and key."""
-    try:
-        packed = base64.urlsafe_b64decode(session[1:])
-    except (binascii.Error, ValueError):
-        return None
-    return ipaddress.ip_address(packed[1:-258]) if len(packed) in (263, 275) else None
+        return None if fits else f"it is not {self.looks}"
 
 
 _MY_TELEGRAM = "Copy it from https://my.telegram.org, under API development tools."
@@ -69,7 +57,7 @@ SESSION = Credential(
     "TELEGRAM_SESSION_STRING",
     "telegram",
     "session",
-    r"1[\w=-]+",
+    r"1(?:[\w-]{351}|[\w-]{367})=",  # For an IPv4 or an IPv6 address.
     "a whole Telethon string session",
     "Run `harness login` to make one.",
 )

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Literal, Self, TypeVar, overload
 
+from harness.channels.addresses import is_loopback, session_address
 from harness.channels.settings import (
     DiscordSettings,
     DiscordTarget,
@@ -120,6 +121,10 @@ def target(
 def target(
     project: Project, platform: Literal[Platform.DISCORD], flags: TargetFlags = ...
 ) -> DiscordTarget: ...
+@overload
+def target(
+    project: Project, platform: Platform, flags: TargetFlags = ...
+) -> TelegramTarget | DiscordTarget: ...
 def target(
     project: Project, platform: Platform, flags: TargetFlags = NO_FLAGS
 ) -> TelegramTarget | DiscordTarget:
@@ -127,6 +132,13 @@ def target(
     if platform is Platform.TELEGRAM:
         return _telegram_target(_layers(project.telegram, platform, flags))
     return _discord_target(_layers(project.discord, platform, flags))
+
+
+def flagged_target(platform: Platform, flags: TargetFlags) -> TelegramTarget | DiscordTarget:
+    """What the flags alone name."""
+    if platform is Platform.TELEGRAM:
+        return _telegram_target(_layers(TelegramTable(), platform, flags)[:1])
+    return _discord_target(_layers(DiscordTable(), platform, flags)[:1])
 
 
 def sender(project: Project, platform: Platform, flags: TargetFlags = NO_FLAGS) -> SenderKind | None:
@@ -190,7 +202,7 @@ def _telegram(
         token = secrets.get(known.TELEGRAM_SENDER)
         return TelegramSettings(aim, kind, sender_token=token, bot_token=secrets.get(known.TELEGRAM_BOT))
     session = secrets.get(known.SESSION)
-    address = known.session_address(session.reveal()) if session else None
+    local = session and is_loopback(session_address(session)[0])
     return TelegramSettings(
         aim,
         kind,
@@ -198,7 +210,7 @@ def _telegram(
         api_hash=secrets.get(known.API_HASH),
         session=session,
         # A session for a local server must not make the run talk to the real Bot API as well.
-        bot_token=None if address and address.is_loopback else secrets.get(known.TELEGRAM_BOT),
+        bot_token=None if local else secrets.get(known.TELEGRAM_BOT),
     )
 
 

@@ -99,8 +99,10 @@ class Secrets:
 
     def has(self, credential: Credential) -> bool:
         """Whether it is configured. Fetches nothing."""
-        in_file = self._file and (credential.table, credential.key) in self._file.sources
-        return bool(in_file or any(self._given(credential)))
+        return self.in_file(credential) or any(self._given(credential))
+
+    def in_file(self, credential: Credential) -> bool:
+        return self._file is not None and (credential.table, credential.key) in self._file.sources
 
     def text(self, credential: Credential) -> str | None:
         """The checked value. Raises `InputError` if it is configured and cannot be used."""

@@ -15,13 +15,13 @@ def exposures(path: Path) -> list[Problem]:
         found.append(
             Problem(str(path), None, f"is readable by others (mode {mode:o})", f"Run: chmod 600 {name}")
         )
-    if _tracked(path):
+    if is_tracked(path):
         fix = f"Run: git rm --cached {name}, add it to .gitignore, and replace any secret that was pushed."
         found.append(Problem(str(path), None, "is tracked by git", fix))
     return found
 
 
-def _tracked(path: Path) -> bool:
+def is_tracked(path: Path) -> bool:
     path = path.resolve()
     if not any(os.path.lexists(folder / ".git") for folder in path.parents):
         return False

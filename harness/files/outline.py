@@ -17,7 +17,7 @@ _STRING = (
     r"|'[^'\n]*+'"
 )
 _KEY = re.compile(r"""[ \t]*+([A-Za-z0-9_-]++|"(?:[^"\\\n]++|\\.)*+"|'[^'\n]*+')[ \t]*+""")
-_SCALAR = re.compile(_STRING + r"|[^,\]}#\n]++")
+_SCALAR = re.compile(_STRING + r"""|(?!["'])[^,\]}#\n]++""")
 _BLANK = re.compile(r"(?:[ \t\n]++|#[^\n]*+)*+")
 
 
@@ -51,6 +51,8 @@ class Outline:
         self.escaped: list[Escaped] = []
         self.statement = 1
         """The line on which the last statement that was reached begins."""
+        self.stopped: int | None = None
+        """The line on which the text stops being TOML, if the scan could tell."""
         self._text = text
         self._at = self._counted = 0
         self._line = 1
@@ -58,7 +60,7 @@ class Outline:
         try:
             self._document()
         except (_NotToml, tomllib.TOMLDecodeError):
-            return
+            self.stopped = self._here()
 
     def line(self, loc: tuple[str | int, ...]) -> int:
         node = self.root

@@ -81,4 +81,6 @@ def _syntax_problem(message: str, text: str, name: str, outline: Outline) -> Pro
         return Problem(name, line, "this value is too large to read", "Put a long number in quotes.")
     at = re.match(r"line (\d+)", place)
     line = int(at[1]) if at else outline.statement
+    # After an open single quote tomllib reads on to the next one, however far down.
+    line = min(line, outline.stopped or line)
     return Problem(name, line, *explain_syntax(message, lines[line - 1]))

@@ -36,7 +36,10 @@ _BY_MESSAGE: tuple[tuple[str, Advice], ...] = (
         ("a table lacks a comma or its closing }", "Write it on one line: { a = 1, b = 2 }."),
     ),
     ("Expected ']", ("a table's header is not closed", "Write it as [name] or [[name]].")),
-    ("Expected '='|Invalid statement|key part", ("this is not a `key = value` line", "Start a comment with #.")),
+    (
+        "Expected '='|Invalid statement|key part",
+        ("this is not a `key = value` line", "Start a comment with #."),
+    ),
 )
 _BY_LINE: tuple[tuple[str, Advice], ...] = (
     (r"^(<{7}|={7}|>{7})", ("this line is a merge conflict marker", "Finish the merge.")),

@@ -20,7 +20,7 @@ FLAGS = TargetFlags(bot="@my_bot", channel_id="22")
 
 
 def session(address):
-    return "1" + base64.urlsafe_b64encode(bytes([2, *address, 1, 187]) + bytes(256)).decode()
+    return "1" + base64.urlsafe_b64encode(bytes([2, *address, 1, 187]) + b"k" * 256).decode()
 
 
 ACCOUNT = {

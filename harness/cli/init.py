@@ -1,0 +1,73 @@
+"""`harness init`."""
+
+import shlex
+from pathlib import Path
+
+import click
+
+from harness.chat.values import Platform
+from harness.config.guess import Guess, guess_bot
+from harness.config.project import CONFIG
+from harness.files.home import PRIVATE
+
+EXAMPLES = """\b
+Examples:
+  harness init
+  harness init --bot-cmd "node bot.js" --platform discord
+  harness init --github"""
+
+
+@click.command(epilog=EXAMPLES)
+@click.argument("folder", default=".", type=click.Path(file_okay=False, path_type=Path))
+@click.option("--bot-cmd", metavar="CMD", help="The command that starts your bot. Guessed if left out.")
+@click.option(
+    "--platform",
+    "platforms",
+    multiple=True,
+    type=click.Choice([platform.value for platform in Platform], case_sensitive=False),
+    help="Where the bot lives. Repeatable; guessed if left out.",
+)
+@click.option("--github", is_flag=True, help="Also write a GitHub Actions workflow.")
+def init(folder: Path, bot_cmd: str | None, platforms: tuple[str, ...], github: bool) -> None:
+    """Set up a folder for your own bot.
+
+    Writes harness.toml, a starter matrix, secrets.toml, keys and ignore rules. It never overwrites a file,
+    so it is safe to run again.
+    """
+    from harness.config.scaffold import write_files
+    from harness.proof.keys import ensure_keys
+
+    folder.mkdir(parents=True, exist_ok=True)
+    bot = guess_bot(folder, (bot_cmd or "").strip(), tuple(map(Platform, dict.fromkeys(platforms))))
+    had_keys = any((folder / PRIVATE).glob("*.key"))
+    signing_key, _ = ensure_keys(folder, None, None)
+    done = list(write_files(folder, bot, str(signing_key.public), workflow=github))
+    for outcome, name in [*done, ("kept" if had_keys else "created", f"{PRIVATE}/ (keys)")]:
+        click.echo(f"{outcome:<9}{name}")
+    if ("created", CONFIG) in done:
+        click.echo("\n".join(_next_steps(folder, bot)))
+    else:
+        click.echo(
+            f"\n{CONFIG} was left as it is. `harness lint` checks it, and `harness run --sandbox` runs it."
+        )
+
+
+def _next_steps(folder: Path, bot: Guess) -> list[str]:
+    where = " and ".join(platform.title() for platform in bot.platforms)
+    lines = [
+        f"\nSet up for {f'`{bot.command}`' if bot.command else 'a bot'} on {where}; {CONFIG} can change that."
+    ]
+    lines += [
+        "",
+        "Next, with no account:",
+        *([f"  cd {shlex.quote(str(folder))}"] if folder != Path() else []),
+    ]
+    lines += ["  harness run --sandbox" + ("" if bot.command else ' --bot-cmd "python bot.py"')]
+    lines += ["  harness doctor --env sandbox"]
+    if len(bot.platforms) > 1:
+        lines += [
+            "For a bot on one platform, write `harness telegram` or `harness discord` for `harness run`."
+        ]
+    lines += ["", "Then live, once secrets.toml and the target in harness.toml are filled in:"]
+    lines += ["  harness login"] if Platform.TELEGRAM in bot.platforms else []
+    return [*lines, "  harness preflight", "  harness run", "  harness doctor --strict"]

@@ -1,0 +1,75 @@
+"""The files of a new project. Nothing that exists is replaced."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import jinja2
+import tomlkit
+
+from harness.config.credentials import CREDENTIALS
+from harness.config.guess import Guess
+from harness.config.project import CONFIG
+from harness.config.secrets import SECRETS
+from harness.files import atomic
+from harness.files.home import PRIVATE
+from harness.files.text import read_bytes
+
+WORKFLOW = ".github/workflows/harness.yml"
+
+_IGNORED = (SECRETS, f"{PRIVATE}/", "proofs/sandbox/")
+_FILES = {
+    CONFIG: ("harness.toml.j2", 0o644),
+    "matrices/starter.toml": ("starter.toml.j2", 0o644),
+    SECRETS: ("secrets.toml.j2", 0o600),
+    WORKFLOW: ("workflow.yml.j2", 0o644),
+}
+
+
+def write_files(folder: Path, bot: Guess, public_key: str, *, workflow: bool) -> Iterator[tuple[str, str]]:
+    """Yields what became of each file, and its name."""
+    # GitHub's own expressions use Jinja's usual braces.
+    templates = jinja2.Environment(
+        "<%",
+        "%>",
+        "<<",
+        ">>",
+        loader=jinja2.PackageLoader("harness.config"),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+    templates.filters["toml"] = lambda value: tomlkit.item(value).as_string()
+    values = {
+        "bot": bot,
+        "public_key": public_key,
+        "cells": [f"{platform}/*/replies" for platform in bot.platforms],
+        "credentials": [each.variable for each in CREDENTIALS if each.table in bot.platforms],
+        "keys": [each.variable for each in CREDENTIALS if each.table == "proofs"],
+    }
+    yield ignore_secrets(folder), ".gitignore"
+    for name, (template, mode) in _FILES.items():
+        if name == WORKFLOW and not workflow:
+            continue
+        path = folder / name
+        if os.path.lexists(path):
+            yield "kept", name
+            continue
+        path.parent.mkdir(parents=True, exist_ok=True)
+        atomic.create(path, templates.get_template(template).render(values).encode(), mode)
+        yield "created", name
+
+
+def ignore_secrets(folder: Path) -> str:
+    """Adds the missing rules after whatever the file holds, and says what it did."""
+    path = folder / ".gitignore"
+    existed = path.exists()
+    old = read_bytes(path) if existed else b""
+    present = {line.strip().lstrip(b"/") for line in old.splitlines()}
+    missing = [rule.encode() for rule in _IGNORED if rule.encode() not in present]
+    if not missing:
+        return "kept"
+    ending = b"\r\n" if b"\r\n" in old else b"\n"
+    with path.open("ab") as file:
+        file.write(ending * (old[-1:] not in (b"", b"\n")) + ending.join(missing) + ending)
+    return "extended" if existed else "created"
