@@ -1,0 +1,59 @@
+"""A run as Lemon counts it: one row for each check, with the messages that belong to it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from harness.chat.reasons import Reason, Status
+from harness.chat.results import CellResult, PlatformResult
+from harness.chat.transcript import Transcript
+from harness.chat.values import Lane, Message
+from harness.judge.ledger import Ledger
+from harness.judge.records import Strand
+from harness.lemon.selection import TOPIC_ROUND_TRIP
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    name: str
+    status: Status
+    reason: Reason | None = None
+    detail: str = ""
+    nonce: str | None = None
+    lanes: tuple[Lane, ...] = ()
+    prompts: tuple[Message, ...] = ()
+    answers: tuple[Message, ...] = ()
+
+    @property
+    def lane(self) -> Lane | None:
+        return self.lanes[0] if self.lanes else None
+
+
+def rows_of(result: PlatformResult, transcript: Transcript | None) -> list[Row]:
+    ledger = Ledger(transcript.header, transcript.entries) if transcript else None
+    return [row for cell in result.cells for row in _rows(cell, ledger)]
+
+
+def _rows(cell: CellResult, ledger: Ledger | None) -> Iterator[Row]:
+    shown = cell.shown
+    detail = (shown.explanation and shown.explanation.cause) or (cell.reason.summary if cell.reason else "")
+    verdict = (cell.id.check, cell.status, cell.reason, detail)
+    strands = [ledger.strands[key] for key in shown.strands if key in ledger.strands] if ledger else []
+    if ledger is None or not strands:
+        yield Row(*verdict, next(iter(shown.nonces), None), shown.lanes)
+        return
+    # Lemon lists its round trip once for each topic.
+    for group in [[strand] for strand in strands] if cell.id.check == TOPIC_ROUND_TRIP else [strands]:
+        yield Row(
+            *verdict,
+            nonce=group[0].nonce,
+            lanes=tuple(lane for strand in group for lane in strand.began.lanes),
+            prompts=tuple(prompt for strand in group for prompt in _prompts(strand, ledger)),
+            answers=tuple(
+                sorted((p.message for s in group for p in s.posts), key=lambda message: message.id)
+            ),
+        )
+
+
+def _prompts(strand: Strand, ledger: Ledger) -> Iterator[Message]:
+    refs = dict.fromkeys((step.lane.chat, step.prompt) for step in strand.steps if step.prompt is not None)
+    return (ledger.others[ref] for ref in refs if ref in ledger.others)
