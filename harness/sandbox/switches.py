@@ -10,25 +10,6 @@ from harness.errors import InputError
 from harness.files.durations import parse_duration
 from harness.sandbox.base import Switches
 
-PERMISSIONS = frozenset(
-    {
-        "add_reactions",
-        "attach_files",
-        "create_private_threads",
-        "create_public_threads",
-        "embed_links",
-        "manage_channels",
-        "manage_messages",
-        "manage_threads",
-        "manage_webhooks",
-        "mention_everyone",
-        "read_message_history",
-        "send_messages",
-        "send_messages_in_threads",
-        "use_application_commands",
-        "view_channel",
-    }
-)
 _FLAGS = dict.fromkeys(("", "on", "true", "yes", "1"), True) | dict.fromkeys(
     ("off", "false", "no", "0"), False
 )
@@ -64,10 +45,13 @@ def _signed_duration(value: str) -> float:
 
 
 def _permissions(value: str) -> frozenset[str]:
+    from harness.sandbox.discord.bits import Permission
+
+    known = [name.lower() for name in Permission.__members__]
     names = [re.sub(r"[ -]+", "_", name.strip()) for name in value.strip(", ").split(",")]
     for name in names:
-        if name not in PERMISSIONS:
-            raise ValueError(f"{name!r} is not a permission; {_nearest(name, PERMISSIONS)}")
+        if name not in known:
+            raise ValueError(f"{name!r} is not a permission; {_nearest(name, known)}")
     return frozenset(names)
 
 

@@ -57,6 +57,10 @@ function refusal(platform, what) {
   return Object.assign(new Error(line), { code: "ECONNREFUSED" });
 }
 
+// An application's id goes with its token, whose first part spells it.
+const withOwnId = (where, token) =>
+  where.replace(/^\/applications\/(\d+|undefined)\//, `/applications/${Buffer.from(token.split(".")[0], "base64")}/`);
+
 // Gives {url, authorization} to use instead, {error}, or nothing for a request that is not a platform's.
 function route(address, authorization = "") {
   let url;
@@ -79,7 +83,7 @@ function route(address, authorization = "") {
   }
   let target = new URL(ours ? url : apiOf(platform)).origin + url.pathname;
   if (platform === "telegram" && botApi) target = `${apiOf(platform)}${botApi[1] || ""}/bot${token}${botApi[2]}`;
-  else if (rest) target = apiOf(platform) + rest[1];
+  else if (rest) target = apiOf(platform) + (asBot ? withOwnId(rest[1], token) : rest[1]);
   else if (url.hostname.startsWith("gateway")) target = sandbox.DISCORD_GATEWAY_URL;
   return { url: new URL(target + url.search), authorization: asBot ? `Bot ${token}` : authorization };
 }
@@ -220,6 +224,16 @@ function waitIfUnserved(prototype, name, platform) {
   });
 }
 
+function telegramFramework(exported, name, start) {
+  if (typeof exported[name] !== "function") return;
+  waitIfUnserved(exported[name].prototype, start, "telegram");
+  // With no token at all, as when a .env is missing, it would stop before making any request.
+  exported[name] = new Proxy(exported[name], {
+    construct: (target, [token, ...rest], kind) =>
+      Reflect.construct(target, [tokenFor("telegram") || token, ...rest], kind),
+  });
+}
+
 function withToken(data) {
   if (typeof data !== "string" || !/^\{"op":[26],/.test(data)) return data;
   const payload = JSON.parse(data);
@@ -228,8 +242,8 @@ function withToken(data) {
 
 const libraries = {
   "discord.js/src/client/Client.js": (Client) => waitIfUnserved(Client.prototype, "login", "discord"),
-  "grammy/out/bot.js": ({ Bot }) => waitIfUnserved(Bot?.prototype, "start", "telegram"),
-  "telegraf/lib/telegraf.js": ({ Telegraf }) => waitIfUnserved(Telegraf?.prototype, "launch", "telegram"),
+  "grammy/out/bot.js": (exported) => telegramFramework(exported, "Bot", "start"),
+  "telegraf/lib/telegraf.js": (exported) => telegramFramework(exported, "Telegraf", "launch"),
   "ws/lib/websocket.js": (WebSocket) =>
     wrap(WebSocket.prototype, "send", (original, [data, ...rest], socket) => {
       const toGateway = socket.url && route(socket.url)?.url && tokenFor("discord");

@@ -42,7 +42,7 @@ HOSTS = {
 BOTH = {
     "TELEGRAM_BOT_TOKEN": "1:t",
     "TELEGRAM_API_URL": "http://127.0.0.1:1",
-    "DISCORD_BOT_TOKEN": "d",
+    "DISCORD_BOT_TOKEN": "NDI.d",
     "DISCORD_API_URL": "http://127.0.0.1:2/api/v10",
     "DISCORD_GATEWAY_URL": "ws://127.0.0.1:2/gateway",
 }
@@ -51,8 +51,21 @@ ROUTES = [
     ("https://api.telegram.org/file/botNone/a/b.txt", "", ["http://127.0.0.1:1/file/bot1:t/a/b.txt", ""]),
     (f"https://mirror.example/tg/bot{OWN}/getMe", "", ["http://127.0.0.1:1/bot1:t/getMe", ""]),
     ("http://127.0.0.1:1/botown/getMe", "", ["http://127.0.0.1:1/bot1:t/getMe", ""]),
-    ("https://discord.com/api/v9/users/@me", "Bot own", ["http://127.0.0.1:2/api/v10/users/@me", "Bot d"]),
-    ("https://mirror.example/api/v10/gateway", "Bot own", ["http://127.0.0.1:2/api/v10/gateway", "Bot d"]),
+    (
+        "https://discord.com/api/v9/users/@me",
+        "Bot own",
+        ["http://127.0.0.1:2/api/v10/users/@me", "Bot NDI.d"],
+    ),
+    (
+        "https://mirror.example/api/v10/gateway",
+        "Bot own",
+        ["http://127.0.0.1:2/api/v10/gateway", "Bot NDI.d"],
+    ),
+    (
+        "https://discord.com/api/v10/applications/7/commands",
+        "Bot own",
+        ["http://127.0.0.1:2/api/v10/applications/42/commands", "Bot NDI.d"],
+    ),
     ("https://discord.com/api/webhooks/1/x", "", ["http://127.0.0.1:2/api/v10/webhooks/1/x", ""]),
     ("wss://gateway.discord.gg/?v=10", "", ["ws://127.0.0.1:2/gateway?v=10", ""]),
     ("https://cdn.discordapp.com/avatars/1.png", "", ["http://127.0.0.1:2/avatars/1.png", ""]),
@@ -216,4 +229,4 @@ def test_node_clients_are_redirected_and_the_rest_is_refused(variables):
     done = run(
         ["node", "--input-type=module", "-e", code], Platform.DISCORD, variables, NODE_OPTIONS="--title=mine"
     )
-    assert done.stdout.splitlines() == ["/api/v10/users/@me Bot d"] * 2 + ["ECONNREFUSED"] * 4 + ["mine"]
+    assert done.stdout.splitlines() == ["/api/v10/users/@me Bot NDI.d"] * 2 + ["ECONNREFUSED"] * 4 + ["mine"]

@@ -190,6 +190,7 @@ PATCHES: dict[str, list[tuple[str, Wrap]]] = {
     "telegram.bot": [("Bot.__init__", _token("telegram"))],
     "telegram.utils.request": [("Request._request_wrapper", _url)],
     "aiogram.client.bot": [("Bot.__init__", _token("telegram"))],
+    "aiogram.bot.base": [("BaseBot.__init__", _token("telegram"))],
     "aiogram.client.session.aiohttp": [("AiohttpSession._setup_proxy_connector", _skipped)],
     "aiogram.dispatcher.dispatcher": [("Dispatcher.start_polling", _login("telegram"))],
     "telebot": [("TeleBot.__init__", _token("telegram"))],

@@ -75,6 +75,17 @@ def refuse(host: object) -> None:
         raise ConnectionRefusedError(errno.ECONNREFUSED, note(platform, f"a connection to {name}"))
 
 
+def _with_own_id(path: str, token: str) -> str:
+    """An application's id goes with its token, whose first part spells it."""
+    import base64
+    import re
+
+    def own(_: object) -> str:
+        return f"/applications/{base64.b64decode(token.partition('.')[0] + '==').decode()}/"
+
+    return re.sub(r"^/applications/\d+/", own, path)
+
+
 def route(url: str, authorization: str = "") -> tuple[str, str] | None:
     """The URL and the Authorization header to use instead, or None for a request that is not a platform's.
 
@@ -105,7 +116,8 @@ def route(url: str, authorization: str = "") -> tuple[str, str] | None:
     if authorization.startswith("Bot "):
         authorization = f"Bot {token}"
     if rest:
-        return sandbox["DISCORD_API_URL"] + rest[1] + query, authorization
+        path = _with_own_id(rest[1], token) if authorization.startswith("Bot ") else rest[1]
+        return sandbox["DISCORD_API_URL"] + path + query, authorization
     if host.startswith("gateway"):
         return sandbox["DISCORD_GATEWAY_URL"] + query, authorization
     return (url if ours else sandbox["DISCORD_API_URL"].partition("/api/")[0] + path + query), authorization
