@@ -65,6 +65,7 @@ class Content:
     detail: Detail | None = None
     rich: Json | None = None
     """The Bot API's `RichMessage`."""
+    rich_buttons: tuple[Json, ...] = ()
     markup: Json | None = None
     """The Bot API's `reply_markup`, checked."""
     spoiler: bool = False
@@ -171,8 +172,16 @@ class Post:
         return self.ids[self.chat.box(viewer)]
 
     @property
+    def inline_keyboard(self) -> list[list[Json]]:
+        return list((self.content.markup or {}).get("inline_keyboard", ()))
+
+    @property
     def buttons(self) -> list[Json]:
-        return [button for row in (self.content.markup or {}).get("inline_keyboard", ()) for button in row]
+        return [*self.content.rich_buttons, *(button for row in self.inline_keyboard for button in row)]
+
+    @property
+    def opens_topic(self) -> bool:
+        return self.content.detail is not None and self.content.detail.kind == "forum_topic_created"
 
 
 def position(posts: list[Post], viewer: Account, message_id: int) -> int:

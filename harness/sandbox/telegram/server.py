@@ -13,6 +13,7 @@ from harness.chat.values import Lane, Place, Platform, SenderKind
 from harness.redact import Secret
 from harness.sandbox.base import Refusal, Switches
 from harness.sandbox.telegram.botapi.service import BotApi
+from harness.sandbox.telegram.botapi.webhooks import Courier
 from harness.sandbox.telegram.model import Account, Chat, Content, Topic
 from harness.sandbox.telegram.mtproto.service import Mtproto
 from harness.sandbox.telegram.signin import SignIn
@@ -80,7 +81,7 @@ class TelegramServer:
         self.world.post(person, chat, Content(text), topic=topic)
 
     async def person_runs(self, lane: Lane, command: str) -> None:
-        """On Telegram a command is only a message, registered or not. In a group, the apps add the bot's name."""
+        """A command is only a message, registered or not. In a group, the apps add the bot's name."""
         name, space, rest = command.partition(" ")
         if lane.place is not Place.DM and "@" not in name:
             name += f"@{self.world.bot.username}"
@@ -121,12 +122,20 @@ async def serve(switches: Switches, threads: Sequence[int] = ()) -> AsyncIterato
         http, tcp = (stack.enter_context(socket.create_server((HOST, 0))) for _ in range(2))
         server = TelegramServer(switches, threads, http.getsockname()[1], tcp.getsockname()[1])
         runner = web.AppRunner(
-            server.bot_api.app, access_log=None, handler_cancellation=True, shutdown_timeout=0.01
+            server.bot_api.app,
+            access_log=None,
+            handler_cancellation=True,
+            shutdown_timeout=0.01,
+            # pyTelegramBotAPI puts a whole message in the query string.
+            max_line_size=1 << 19,
         )
         await runner.setup()
         stack.push_async_callback(_shut_down, runner)
         await web.SockSite(runner, http).start()
         tasks = await stack.enter_async_context(anyio.create_task_group())
+
+        for inbox in server.bot_api.inboxes.values():
+            tasks.start_soon(Courier(inbox, server.bot_api.perform).run)
 
         def connected(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
             writer.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

@@ -14,7 +14,6 @@ from harness.sandbox.telegram.model import (
     GENERAL,
     Account,
     Acting,
-    Box,
     Chat,
     Content,
     Detail,
@@ -40,9 +39,13 @@ TEXT_LIMIT = 4096
 CAPTION_LIMIT = 1024
 
 
+def unused_id() -> int:
+    """Grows with time, so that a bot which remembers what it handled in an earlier run sees only new ids."""
+    return 10**8 + int(time.time() * 100) % 10**9
+
+
 def _bot(bot_id: int, name: str, username: str) -> Account:
-    # Ids start apart, so that code which mixes up two accounts' message ids cannot work by luck.
-    return Account(bot_id, name, username, f"{bot_id}:AA{secrets.token_urlsafe(25)[:33]}", Box(bot_id % 9000))
+    return Account(bot_id, name, username, f"{bot_id}:AA{secrets.token_urlsafe(25)[:33]}")
 
 
 class World:
@@ -51,7 +54,7 @@ class World:
 
     def __init__(self, switches: Switches, threads: Sequence[int] = ()) -> None:
         self.switches = switches
-        self.user = Account(5210048113, "Tester", "sandbox_tester", box=Box(700_000))
+        self.user = Account(5210048113, "Tester", "sandbox_tester")
         self.person = Account(5310077241, "Operator", "sandbox_operator")
         self.bystander = Account(5410093377, "Bystander", "sandbox_bystander")
         self.bot = _bot(7120045519, "Sandbox Bot", "sandbox_bot")
@@ -70,9 +73,12 @@ class World:
         self.dm = self.private(self.user, self.bot)
         self.general = Topic(GENERAL, "General", self.person, self.started)
         self._notice(self.group, self.person, Detail("supergroup_chat_created", True))
-        for topic_id in sorted({*TOPICS, *(thread for thread in threads if thread > GENERAL)}):
+        for topic_id in sorted({*TOPICS, *(thread for thread in threads if GENERAL < thread < 2 * 10**9)}):
             self.group.shared.last = topic_id - 1
             self.create_topic(self.person, f"Topic {topic_id}", staged=True)
+        # Ids start apart, so that code which mixes up two accounts' message ids cannot work by luck.
+        for index, box in enumerate((self.group.shared, *(account.box for account in everyone))):
+            box.last = max(box.last, unused_id() + index * 10**7)
 
     def clock(self) -> float:
         return time.time() + self.switches.clock_skew
@@ -128,10 +134,16 @@ class World:
             return addressed or self.reads_everything(bot)
         if addressed:
             return self.talks_to_bots(bot) or self.talks_to_bots(post.author)
-        return self.talks_to_bots(bot) and self.reads_everything(bot) and self.standing(bot).admin
+        return self.talks_to_bots(bot) and self.reads_everything(bot)
 
     def topics(self) -> dict[int, Topic]:
         return {} if self.switches.no_forum else self.group.topics
+
+    def forum(self) -> dict[int, Topic]:
+        """The topics, with General among them."""
+        if self.switches.no_forum:
+            raise Refused("CHANNEL_FORUM_MISSING")
+        return {GENERAL: self.general, **self.group.topics}
 
     def find(self, chat: Chat, viewer: Account, message_id: int) -> Post | None:
         post = chat.box(viewer).posts.get(message_id)
@@ -184,7 +196,7 @@ class World:
 
     def delete(self, by: Account, chat: Chat, posts: Sequence[Post]) -> None:
         for post in posts:
-            if post.topic and post.topic.id == post.id_for(by):
+            if post.opens_topic:
                 raise Refused("MESSAGE_DELETE_FORBIDDEN", 403)
             if post.author is not by:
                 self.require(by, chat, "delete", "MESSAGE_DELETE_FORBIDDEN", 403)
@@ -265,8 +277,7 @@ class World:
         self._remove(by, self.group, topic.posts)
 
     def _manage_topics(self, by: Account) -> None:
-        if self.switches.no_forum:
-            raise Refused("CHANNEL_FORUM_MISSING")
+        self.forum()
         self.require(by, self.group, "topics", "CHAT_ADMIN_REQUIRED")
 
     def _notice(self, chat: Chat, by: Account, detail: Detail, topic: Topic | None = None) -> None:

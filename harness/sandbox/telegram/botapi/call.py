@@ -2,14 +2,14 @@
 
 import json
 import re
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
 
 from harness.chat.values import Lane
 from harness.sandbox.telegram.botapi.inbox import Inbox
 from harness.sandbox.telegram.botapi.render import View
-from harness.sandbox.telegram.model import Account, Chat, Group, Json, Post, Topic
+from harness.sandbox.telegram.model import Account, Chat, Group, Json, Post, Private, Topic
 from harness.sandbox.telegram.refusals import Refused
 from harness.sandbox.telegram.world import World
 
@@ -91,7 +91,7 @@ class Call(Params):
         self.world: World = inbox.view.world
         self.bot: Account = inbox.view.bot
 
-    def chat(self, name: str = "chat_id") -> Chat:
+    def chat(self, name: str = "chat_id", *, writing: bool = True) -> Chat:
         if not self.text(name):
             raise Refused(f"{name} is empty")
         found = self._named(name)
@@ -102,6 +102,8 @@ class Call(Params):
         # Only a bot can be reached by its name.
         if found is None or (self.text(name).startswith("@") and not found.is_bot):
             raise Refused("chat not found")
+        if not writing:
+            return self.world.privates.get(frozenset((found, self.bot))) or Private((found, self.bot))
         if found.is_bot:
             if found is self.bot:
                 raise Refused("bots can't send messages to bots", 403)
@@ -117,9 +119,17 @@ class Call(Params):
             raise Refused("the chat is not a supergroup")
         return chat
 
+    def account(self) -> Account:
+        if self.integer("user_id") <= 0:
+            raise Refused("invalid user_id specified")
+        if self.integer("user_id") not in self.world.accounts:
+            raise Refused("user not found")
+        return self.world.accounts[self.integer("user_id")]
+
     def topic(self, chat: Chat) -> Topic | None:
         thread = self.integer("message_thread_id")
-        if thread <= 0:
+        # A group with no topics ignores the parameter.
+        if thread <= 0 or (isinstance(chat, Group) and self.world.switches.no_forum):
             return None
         if not isinstance(chat, Group) or thread not in self.world.topics():
             raise Refused("message thread not found")
@@ -168,22 +178,3 @@ class Call(Params):
             return self.world.named(self.text(name)[1:])
         chat_id = self.integer(name)
         return self.world.group if chat_id == self.world.group.marked_id else self.world.accounts.get(chat_id)
-
-
-Handler = Callable[[Call], Any]
-_H = TypeVar("_H", bound=Handler)
-
-
-@dataclass(frozen=True, slots=True)
-class Methods:
-    """A group of methods, by their documented names."""
-
-    title: str
-    handlers: dict[str, Handler] = field(default_factory=dict)
-
-    def __call__(self, *names: str) -> Callable[[_H], _H]:
-        def register(handler: _H) -> _H:
-            self.handlers.update(dict.fromkeys(names, handler))
-            return handler
-
-        return register

@@ -4,13 +4,15 @@ import time
 from dataclasses import replace
 
 from harness.sandbox.telegram.botapi import content
-from harness.sandbox.telegram.botapi.call import Call, Methods, Params
+from harness.sandbox.telegram.botapi.call import Call, Params
 from harness.sandbox.telegram.botapi.keyboards import reply_markup
 from harness.sandbox.telegram.botapi.render import present
+from harness.sandbox.telegram.botapi.rich import rich_message
 from harness.sandbox.telegram.model import Content, Detail, Json, Post
 from harness.sandbox.telegram.refusals import Refused, Unimplemented
+from harness.sandbox.telegram.registry import Registry
 
-method = Methods("Bot API: edits, reactions, pins and callbacks")
+method = Registry("Bot API: edits, reactions, pins and callbacks")
 
 
 def _editable(call: Call) -> Post:
@@ -19,7 +21,7 @@ def _editable(call: Call) -> Post:
     if not call.text("chat_id") and not call.text("message_id"):
         raise Refused("message identifier is not specified")
     post = call.post("edit")
-    if post.author is not call.bot or (post.content.markup and not post.buttons):
+    if post.author is not call.bot or (post.content.markup and not post.inline_keyboard):
         raise Refused("message can't be edited")
     return post
 
@@ -39,9 +41,7 @@ def _edit(call: Call, post: Post, new: Content) -> Json:
 
 @method("editMessageText")
 def edit_message_text(call: Call) -> Json:
-    if not call.text("text"):
-        raise Refused("message text is empty")
-    new = content.formatted(call, call)
+    new = rich_message(call) if call.text("rich_message") else content.text(call)
     post = _editable(call)
     if post.content.file or post.content.detail:
         raise Refused("there is no text in the message to edit")

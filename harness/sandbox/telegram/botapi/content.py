@@ -39,6 +39,12 @@ def formatted(
     return Content(source, tuple(known))
 
 
+def text(call: Call) -> Content:
+    if not call.text("text"):
+        raise Refused("message text is empty")
+    return formatted(call, call)
+
+
 def _entity(given: Params, text: str) -> Entity:
     kind = given.text("type")
     if kind not in _PLAIN_TYPES and kind not in ENTITY_VALUES:

@@ -3,41 +3,63 @@
 import asyncio
 import zlib
 from collections import deque
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import anyio
 
 from harness.sandbox.telegram.botapi.render import View, reactions, user
 from harness.sandbox.telegram.faults import Faults
-from harness.sandbox.telegram.model import Edited, Event, File, Json, Posted, Pressed, Private, Reacted
+from harness.sandbox.telegram.model import Edited, Event, File, Json, Post, Posted, Pressed, Private, Reacted
 from harness.sandbox.telegram.refusals import Refused
+from harness.sandbox.telegram.world import unused_id
 
+_FURTHEST_OFFSET = 11
+"""Telegram ignores an offset that is further than this past its last update."""
 _ONLY_ON_REQUEST = frozenset({"chat_member", "message_reaction", "message_reaction_count"})
 
 
 @dataclass(slots=True, eq=False)
 class Webhook:
     url: str
+    address: str
+    """Where the URL leads, known to be on loopback."""
     secret: str
     max_connections: int
     last_error: tuple[int, str] | None = None
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Update:
+    """Made into JSON only when it is delivered, since the sender's queue is often never read."""
+
+    id: int
+    kind: str
+    event: Posted | Edited | Pressed | Reacted
+    post: Post
+    """As it was when the event happened."""
+    date: int
+
+    @property
+    def queue(self) -> object:
+        return self.event.by if isinstance(self.event, Pressed) else self.post.chat
 
 
 class Inbox:
     def __init__(self, view: View, faults: Faults) -> None:
         self.view = view
         self.faults = faults
-        self.pending: deque[Json] = deque()
+        self.pending: deque[Update] = deque()
         self.allowed: list[str] = []
         self.webhook: Webhook | None = None
         self.logged_out = False
         self.downloads: dict[str, File] = {}
         """By the paths that `getFile` has given out."""
-        self._repeats: list[Json] = []
-        self._last_id = 100_000_000 + view.bot.id % 1_000_000
+        self._repeats: list[Update] = []
+        self._last_id = unused_id()
         self._poller: object = None
-        self._listening = False
+        self.is_listening = False
         self._changed: anyio.Event | None = None
         view.world.listeners.append(self._hear)
 
@@ -51,15 +73,17 @@ class Inbox:
             self._changed = None
 
     async def listening(self) -> None:
-        while not self._listening:
+        while not self.is_listening:
             await self.changed()
 
     def set_listening(self, listening: bool) -> None:
-        if listening != self._listening:
-            self._listening = listening
+        if listening != self.is_listening:
+            self.is_listening = listening
             self.wake()
 
     def set_webhook(self, webhook: Webhook | None) -> None:
+        if webhook or self.webhook:
+            self.forget()
         self.webhook = webhook
         self.wake()
 
@@ -74,10 +98,10 @@ class Inbox:
                 "use deleteWebhook to delete the webhook first",
                 409,
             )
-        while self.pending and (
-            len(self.pending) > -offset if offset < 0 else self.pending[0]["update_id"] < offset
-        ):
-            self.delivered(self.pending.popleft())
+        if offset > self._last_id + _FURTHEST_OFFSET:
+            offset = 0
+        while self.pending and (len(self.pending) > -offset if offset < 0 else self.pending[0].id < offset):
+            self.confirm(self.pending[0])
         # Libraries skip the backlog with one short poll, so the first short poll is no sign of listening.
         if offset >= 0 and (timeout > 0 or self._poller is not None):
             self.set_listening(True)
@@ -95,17 +119,19 @@ class Inbox:
                         409,
                     )
         repeats, self._repeats = self._repeats[:limit], self._repeats[limit:]
-        return [*repeats, *islice(self.pending, limit - len(repeats))]
+        return [self.render(update) for update in (*repeats, *islice(self.pending, limit - len(repeats)))]
 
     def forget(self) -> None:
         self._poller = None
         self.set_listening(False)
 
-    def delivered(self, update: Json) -> None:
+    def confirm(self, update: Update) -> None:
+        with suppress(ValueError):
+            self.pending.remove(update)
         if self.faults.strikes("redeliver"):
             asyncio.get_running_loop().call_later(self.faults.holdback(), self._repeat, update)
 
-    def _repeat(self, update: Json) -> None:
+    def _repeat(self, update: Update) -> None:
         (self.pending if self.webhook else self._repeats).append(update)
         self.wake()
 
@@ -113,15 +139,17 @@ class Inbox:
         kind = self._kind(event)
         if kind is None or (kind not in self.allowed if self.allowed else kind in _ONLY_ON_REQUEST):
             return
-        update = {kind: self._body(event)}
+        assert isinstance(event, Posted | Edited | Pressed | Reacted)
+        post = replace(event.post, reactions=dict(event.post.reactions))
+        update = Update(0, kind, event, post, self.view.world.now())
         if self.faults.strikes("reorder"):
             asyncio.get_running_loop().call_later(self.faults.holdback(), self._add, update)
         else:
             self._add(update)
 
-    def _add(self, update: Json) -> None:
+    def _add(self, update: Update) -> None:
         self._last_id += 1
-        self.pending.append({"update_id": self._last_id, **update})
+        self.pending.append(replace(update, id=self._last_id))
         self.wake()
 
     def _kind(self, event: Event) -> str | None:
@@ -138,25 +166,27 @@ class Inbox:
                     return "message_reaction"
         return None
 
-    def _body(self, event: Event) -> Json:
-        view = self.view
+    def render(self, update: Update) -> Json:
+        return {"update_id": update.id, update.kind: self._body(update)}
+
+    def _body(self, update: Update) -> Json:
+        view, event, post = self.view, update.event, update.post
         if isinstance(event, Pressed):
-            chat_id = event.post.chat.id_for(view.bot)
+            chat_id = post.chat.id_for(view.bot)
             return {
                 "id": str(event.id),
                 "from": user(event.by),
-                "message": view.message(event.post),
+                "message": view.message(post),
                 "chat_instance": str(zlib.crc32(str(chat_id).encode())),
                 "data": event.data,
             }
         if isinstance(event, Reacted):
             return {
-                "chat": view.chat(event.post.chat),
-                "message_id": event.post.id_for(view.bot),
+                "chat": view.chat(post.chat),
+                "message_id": post.id_for(view.bot),
                 "user": user(event.by),
-                "date": view.world.now(),
+                "date": update.date,
                 "old_reaction": reactions(event.before),
-                "new_reaction": reactions(event.post.reactions.get(event.by, ())),
+                "new_reaction": reactions(post.reactions.get(event.by, ())),
             }
-        assert isinstance(event, Posted | Edited)
-        return view.message(event.post)
+        return view.message(post)

@@ -27,7 +27,7 @@ def reply_markup(call: Call, chat: Chat, *, inline_only: bool = False) -> Json |
         rows, room = [], _MOST_INLINE
         for row in inline:
             # Telegram drops the buttons that do not fit, with no error.
-            if kept := [_inline_button(button, chat) for button in row][: min(_ROW_WIDTH, room)]:
+            if kept := [inline_button(button, chat) for button in row][: min(_ROW_WIDTH, room)]:
                 rows.append(kept)
                 room -= len(kept)
         return {"inline_keyboard": rows}
@@ -66,7 +66,7 @@ def _key(button: Any, chat: Chat) -> Json:
     return {**given.values, "text": given.text("text")}
 
 
-def _inline_button(button: Any, chat: Chat) -> Json:
+def inline_button(button: Any, chat: Chat) -> Json:
     given = _labelled(button, "inline keyboard button")
     # An empty inline query is a query; an empty URL or callback is none.
     action = next(

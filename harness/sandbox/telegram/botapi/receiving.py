@@ -4,14 +4,15 @@ import ipaddress
 import re
 from urllib.parse import urlsplit
 
-from harness.sandbox.telegram.botapi.call import Call, Methods
+from harness.sandbox.telegram.botapi.call import Call
 from harness.sandbox.telegram.botapi.inbox import Webhook
 from harness.sandbox.telegram.botapi.render import present, user
 from harness.sandbox.telegram.media import MIB
 from harness.sandbox.telegram.model import File, Json
 from harness.sandbox.telegram.refusals import Refused, Unimplemented
+from harness.sandbox.telegram.registry import Registry
 
-method = Methods("Bot API: start-up, updates and files")
+method = Registry("Bot API: start-up, updates and files")
 
 DOWNLOAD_LIMIT = 20 * MIB
 
@@ -66,14 +67,14 @@ def set_webhook(call: Call) -> bool:
         return delete_webhook(call)
     if not re.fullmatch(r"[A-Za-z0-9_-]{0,256}", secret):
         raise Refused("secret token contains unallowed characters")
-    if loopback_url(url) is None:
+    if (address := loopback_url(url)) is None:
         if not url.startswith("https://"):
             raise Refused("bad webhook: An HTTPS URL must be provided for webhook")
         raise Unimplemented("webhooks outside loopback; give the bot a URL on 127.0.0.1")
     _allow(call)
     if call.flag("drop_pending_updates"):
         call.inbox.clear()
-    call.inbox.set_webhook(Webhook(url, secret, call.bounded("max_connections", 40, 1, 100)))
+    call.inbox.set_webhook(Webhook(url, address, secret, call.bounded("max_connections", 40, 1, 100)))
     return True
 
 

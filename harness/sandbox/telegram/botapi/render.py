@@ -44,6 +44,10 @@ def reactions(emoji: Iterable[str]) -> list[Json]:
     return [{"type": "emoji", "emoji": one} for one in emoji]
 
 
+def _origin(post: Post) -> Json:
+    return {"type": "user", "sender_user": user(post.author), "date": post.date}
+
+
 def _encoded(data: bytes) -> str:
     return base64.urlsafe_b64encode(data).decode().rstrip("=")
 
@@ -76,12 +80,11 @@ class View:
             has_media_spoiler=content.spoiler,
             show_caption_above_media=content.caption_above,
             rich_message=content.rich,
-            reply_markup=post.buttons and content.markup,
+            reply_markup=post.inline_keyboard and content.markup,
         )
         if origin:
-            sender = user(origin.author)
-            message["forward_origin"] = {"type": "user", "sender_user": sender, "date": origin.date}
-            message |= {"forward_from": sender, "forward_date": origin.date}
+            message["forward_origin"] = _origin(origin)
+            message |= {"forward_from": user(origin.author), "forward_date": origin.date}
         if not nested:
             message |= self._reply(post)
         entities = [self.entity(entity) for entity in content.entities]
@@ -101,8 +104,11 @@ class View:
     def _reply(self, post: Post) -> Json:
         # A plain message in a topic replies to the topic's first message.
         replied = post.reply_to or (post.topic.posts[0] if post.topic and post.topic.posts else None)
-        if replied is None or replied is post or replied.deleted:
+        if replied is None or post.opens_topic or replied.deleted:
             return {}
+        if replied.topic is not post.topic:
+            source = {"chat": self.chat(replied.chat), "message_id": replied.id_for(self.bot)}
+            return {"external_reply": {"origin": _origin(replied), **source}}
         at = replied.content.text.find(post.quote)
         quote = {"text": post.quote, "position": max(at, 0), "is_manual": True}
         return present(reply_to_message=self.message(replied, nested=True), quote=post.quote and quote)

@@ -5,15 +5,17 @@ from dataclasses import replace
 from functools import partial
 
 from harness.sandbox.telegram.botapi import content, details
-from harness.sandbox.telegram.botapi.call import Call, Methods, Params
+from harness.sandbox.telegram.botapi.call import Call, Params
 from harness.sandbox.telegram.botapi.keyboards import reply_markup
+from harness.sandbox.telegram.botapi.rich import rich_message
 from harness.sandbox.telegram.markup.entities import tidy
 from harness.sandbox.telegram.media import FILE_KINDS
 from harness.sandbox.telegram.model import Acting, Chat, Content, Json, Post, Private, random_id
 from harness.sandbox.telegram.refusals import Refused, Unimplemented
+from harness.sandbox.telegram.registry import Registry
 from harness.sandbox.telegram.world import TEXT_LIMIT
 
-method = Methods("Bot API: sending")
+method = Registry("Bot API: sending")
 
 ACTIONS = (
     *("typing", "upload_photo", "record_video", "upload_video", "record_voice", "upload_voice", "cancel"),
@@ -25,6 +27,8 @@ _OLD_ACTIONS = {"record_audio": "record_voice", "upload_audio": "upload_voice"}
 def _replied(call: Call, chat: Chat) -> tuple[Post | None, str]:
     given = call.object("reply_parameters", "reply parameters")
     reply = Params(given) if given else call
+    if given and not reply.text("message_id"):
+        raise Refused('can\'t find field "message_id"')
     message_id = reply.integer("message_id" if given else "reply_to_message_id")
     if message_id <= 0:
         return None, ""
@@ -48,7 +52,7 @@ def _send(call: Call, *contents: Content, forwarded: Post | None = None) -> list
     if reply_to:
         # A reply lands where the message that it answers is. Answering a topic's first message is no reply.
         topic = topic or reply_to.topic
-        if reply_to.topic and reply_to is reply_to.topic.posts[0]:
+        if reply_to.opens_topic:
             reply_to = None
     markup = reply_markup(call, chat)
     checked = [call.world.check(call.bot, chat, replace(one, markup=markup), topic) for one in contents]
@@ -69,12 +73,6 @@ def _send_one(read: Callable[[Call], Content], call: Call) -> Json:
     return call.view.message(_send(call, read(call))[0])
 
 
-def _text(call: Call) -> Content:
-    if not call.text("text"):
-        raise Refused("message text is empty")
-    return content.formatted(call, call)
-
-
 def _file(kind: str, call: Call) -> Content:
     file = content.input_file(call, call, kind, kind)
     if file is None:
@@ -83,7 +81,8 @@ def _file(kind: str, call: Call) -> Content:
 
 
 _READERS: dict[str, Callable[[Call], Content]] = {
-    "sendMessage": _text,
+    "sendMessage": content.text,
+    "sendRichMessage": rich_message,
     **{f"send{kind.title().replace('_', '')}": partial(_file, kind) for kind in FILE_KINDS},
     **details.READERS,
 }
@@ -153,8 +152,8 @@ def send_chat_action(call: Call) -> bool:
     action = _OLD_ACTIONS.get(action, action)
     if action not in ACTIONS:
         raise Refused("wrong parameter action in request")
-    # Unlike a message, an action may name the General topic.
-    topic = None if call.integer("message_thread_id") == 1 else call.topic(chat)
+    # Unlike a message's, an action's topic is not checked.
+    topic = None if isinstance(chat, Private) else call.world.topics().get(call.integer("message_thread_id"))
     call.world.act(Acting(chat, topic, call.bot, action))
     return True
 
@@ -176,3 +175,8 @@ def send_message_draft(call: Call) -> bool:
     if len(draft.text) > TEXT_LIMIT:
         raise Refused("MESSAGE_TOO_LONG")
     return _draft(call, draft)
+
+
+@method("sendRichMessageDraft")
+def send_rich_message_draft(call: Call) -> bool:
+    return _draft(call, rich_message(call, draft=True))

@@ -24,6 +24,8 @@ from harness.sandbox.telegram.media import MIB
 from harness.sandbox.telegram.refusals import Refused, Unimplemented
 from harness.sandbox.telegram.world import World
 
+_EPHEMERAL = ("receiver_user_id", "ephemeral_message_parameters")
+
 
 class BotApi:
     def __init__(self, world: World, refusals: list[Refusal]) -> None:
@@ -50,7 +52,7 @@ class BotApi:
                 raise Refused("Logged out")
             if name.lower() not in BY_LOWER_NAME:
                 raise Unimplemented(name)
-            for feature in ("business_connection_id", "direct_messages_topic_id", "receiver_user_id"):
+            for feature in ("business_connection_id", "direct_messages_topic_id", *_EPHEMERAL):
                 if call.text(feature):
                     raise Unimplemented(f"the parameter {feature}")
             result = BY_LOWER_NAME[name.lower()][1](call)
@@ -124,6 +126,8 @@ class BotApi:
                 self._record(name, call, fault)
             if delay := faults.delay(overtakable=name.lower().startswith("send")):
                 await anyio.sleep(delay)
+            if faults.on.hang:
+                await anyio.sleep_forever()
             if drop:
                 transport.close()
             return response

@@ -17,7 +17,7 @@ _ENDINGS = (
 )
 _PATH = r"(?::\d{1,5})?(?:[/?#](?:[^\s<>\"«»]*[^\s<>\"«».:;,('?!`)]|(?<=/)))?"
 _HOST = r"(?:[^\W_][\w-]{0,62}\.){1,8}"
-_AUTOMATIC = re.compile(
+AUTOMATIC = re.compile(
     rf"(?P<url>(?<!\w)(?i:https?|ftp|tg)://[\w-]+(?:\.[\w-]+)+{_PATH}"
     rf"|(?<![\w@./-]){_HOST}(?:{_ENDINGS})(?![\w@-]|\.\w){_PATH})"
     rf"|(?P<email>(?<![\w.+-])[\w.+-]{{1,64}}@{_HOST}[a-zA-Z]{{2,8}}\b)"
@@ -26,7 +26,7 @@ _AUTOMATIC = re.compile(
     r"|(?P<hashtag>(?<!\w)#(?=\d*[^\W\d])\w{1,256})"
     r"|(?P<cashtag>(?<![\w$])\$[A-Z]{1,8}(?![\w$]))"
 )
-AUTOMATIC_TYPES = frozenset({*_AUTOMATIC.groupindex, "phone_number"})
+AUTOMATIC_TYPES = frozenset({*AUTOMATIC.groupindex, "phone_number"})
 _VERBATIM = ("code", "pre")
 _OPAQUE = (*_VERBATIM, "text_link", "text_mention")
 _STYLES = ("bold", "italic", "underline", "strikethrough", "spoiler")
@@ -116,7 +116,7 @@ def _outside_code(entities: list[Entity]) -> Iterator[Entity]:
 
 def _recognised(text: str) -> Iterator[Entity]:
     at = offset = 0
-    for match in _AUTOMATIC.finditer(text):
+    for match in AUTOMATIC.finditer(text):
         offset += width(text[at : match.start()])
         at = match.start()
         yield Entity(str(match.lastgroup), offset, width(match[0]))

@@ -5,12 +5,16 @@ from dataclasses import dataclass, replace
 
 from harness.sandbox.telegram.markup.text import MarkupError, Parsed, Text
 
-_TAGS = {
+STYLE_TAGS = {
     **dict.fromkeys(("b", "strong"), "bold"),
     **dict.fromkeys(("i", "em"), "italic"),
     **dict.fromkeys(("u", "ins"), "underline"),
     **dict.fromkeys(("s", "strike", "del"), "strikethrough"),
-    **dict.fromkeys(("tg-spoiler", "span"), "spoiler"),
+    "tg-spoiler": "spoiler",
+}
+_TAGS = {
+    **STYLE_TAGS,
+    "span": "spoiler",
     "a": "text_link",
     "code": "code",
     "pre": "pre",

@@ -1,4 +1,4 @@
-"""`parse_mode=MarkdownV2`, where every stray sign is an error, and the legacy `Markdown`, which cannot nest."""
+"""`parse_mode=MarkdownV2`, where a stray sign is an error, and the legacy `Markdown`, which cannot nest."""
 
 import re
 from dataclasses import dataclass

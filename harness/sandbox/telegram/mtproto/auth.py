@@ -9,10 +9,11 @@ from typing import Any
 from telethon.tl import types
 
 from harness.sandbox.telegram.model import random_id
-from harness.sandbox.telegram.mtproto.call import Call, Requests
+from harness.sandbox.telegram.mtproto.call import Call
 from harness.sandbox.telegram.refusals import Refused
+from harness.sandbox.telegram.registry import Registry
 
-request = Requests("MTProto: signing in")
+request = Registry("MTProto: signing in")
 
 # Telegram's own group. A client takes seconds to test any other prime, and knows this one by sight.
 _PRIME = int(

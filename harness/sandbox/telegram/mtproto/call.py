@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 from telethon.tl import types
 
@@ -78,25 +78,6 @@ class Call:
     def pace(self, chat: Chat) -> None:
         if wait := self.shared.faults.flood_wait(self.me, chat):
             raise Refused(f"FLOOD_WAIT_{wait}", 420)
-
-
-Handler = Callable[[Call, Any], Any]
-_H = TypeVar("_H", bound=Handler)
-
-
-@dataclass(frozen=True, slots=True)
-class Requests:
-    """A group of requests, by their names in the TL schema."""
-
-    title: str
-    handlers: dict[str, Handler] = field(default_factory=dict)
-
-    def __call__(self, *names: str) -> Callable[[_H], _H]:
-        def register(handler: _H) -> _H:
-            self.handlers.update(dict.fromkeys(names, handler))
-            return handler
-
-        return register
 
 
 def schema_name(request: Any) -> str:

@@ -8,10 +8,11 @@ from telethon.tl import types
 from harness.sandbox.telegram import media
 from harness.sandbox.telegram.model import Content, File
 from harness.sandbox.telegram.mtproto import content
-from harness.sandbox.telegram.mtproto.call import Call, Requests
+from harness.sandbox.telegram.mtproto.call import Call
 from harness.sandbox.telegram.refusals import Refused, Unimplemented
+from harness.sandbox.telegram.registry import Registry
 
-request = Requests("MTProto: files")
+request = Registry("MTProto: files")
 
 
 @request("upload.saveFilePart", "upload.saveBigFilePart")

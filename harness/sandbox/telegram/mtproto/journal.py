@@ -23,6 +23,7 @@ from harness.sandbox.telegram.model import (
 )
 from harness.sandbox.telegram.mtproto import content
 from harness.sandbox.telegram.mtproto.render import View
+from harness.sandbox.telegram.mtproto.rich import rich_message
 
 Change = Posted | Edited | Removed | Pinned | Reacted | Acting
 
@@ -168,5 +169,9 @@ def _chat(change: Change) -> Chat:
 def _action(acting: Acting) -> Any:
     if acting.draft is None:
         return content.CHAT_ACTIONS[acting.action]
+    if acting.draft.rich:
+        return types.SendMessageRichMessageDraftAction(
+            rich_message(acting.draft.rich), random_id=acting.draft_id
+        )
     text = types.TextWithEntities(acting.draft.text, content.entities(acting.draft.entities))
     return types.SendMessageTextDraftAction(text, random_id=acting.draft_id)

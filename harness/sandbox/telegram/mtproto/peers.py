@@ -8,15 +8,16 @@ from typing import Any
 
 from telethon.tl import types
 
-from harness.sandbox.telegram.model import DC, GENERAL, Account, Chat, Group, Topic
-from harness.sandbox.telegram.mtproto.call import Call, Requests
+from harness.sandbox.telegram.model import DC, Account, Chat, Group, Topic
+from harness.sandbox.telegram.mtproto.call import Call
 from harness.sandbox.telegram.mtproto.reading import PAGE, state
 from harness.sandbox.telegram.mtproto.render import admin_rights, banned_rights
 from harness.sandbox.telegram.mtproto.sending import once, sent
 from harness.sandbox.telegram.refusals import Refused, Unimplemented
+from harness.sandbox.telegram.registry import Registry
 from harness.sandbox.telegram.world import CAPTION_LIMIT, TEXT_LIMIT
 
-request = Requests("MTProto: accounts, chats and topics")
+request = Registry("MTProto: accounts, chats and topics")
 
 
 @request("help.getConfig")
@@ -180,9 +181,7 @@ def get_participants(call: Call, asked: Any) -> Any:
 
 def _forum(call: Call, peer: Any) -> dict[int, Topic]:
     call.group(peer)
-    if call.world.switches.no_forum:
-        raise Refused("CHANNEL_FORUM_MISSING")
-    return {GENERAL: call.world.general, **call.world.topics()}
+    return call.world.forum()
 
 
 def _topic(call: Call, peer: Any, topic_id: int) -> Topic:

@@ -7,11 +7,12 @@ from typing import Any
 from telethon.tl import types
 
 from harness.sandbox.telegram.model import GENERAL, Chat, Edited, Group, Post, Posted, Reacted, position
-from harness.sandbox.telegram.mtproto.call import Call, Requests
+from harness.sandbox.telegram.mtproto.call import Call
 from harness.sandbox.telegram.mtproto.journal import Entry
 from harness.sandbox.telegram.refusals import Refused, Unimplemented
+from harness.sandbox.telegram.registry import Registry
 
-request = Requests("MTProto: history and updates")
+request = Registry("MTProto: history and updates")
 
 PAGE = 100
 _LONGEST_CHANNEL_GAP = 1000
@@ -81,6 +82,12 @@ def get_messages(call: Call, asked: Any) -> Any:
     return _messages(call, chat, messages, posts, len(messages))
 
 
+@request("messages.getRichMessage")
+def get_rich_message(call: Call, asked: Any) -> Any:
+    post = call.post(asked.peer, asked.id)
+    return _messages(call, post.chat, [call.view.message(post)], [post], 1)
+
+
 @request("messages.getMessageReactionsList")
 def get_message_reactions_list(call: Call, asked: Any) -> Any:
     post = call.post(asked.peer, asked.id)
@@ -127,7 +134,8 @@ def get_difference(call: Call, asked: Any) -> Any:
     channel_moved = journal.channel_changed >= max(since, 1) and call.world.is_in(call.me, group)
     if not entries and not channel_moved:
         return types.updates.DifferenceEmpty(call.world.now(), 1)
-    missed = _missed(call, entries, *[group] * channel_moved) | {"new_encrypted_messages": []}
+    missed = _missed(call, entries, *[group] * channel_moved)
+    missed["new_encrypted_messages"] = []
     if channel_moved:
         missed["other_updates"].append(types.UpdateChannelTooLong(group.id, journal.channel.pts))
     if entries and entries[-1].pts < journal.common.pts:

@@ -10,6 +10,7 @@ from telethon.tl import types
 from harness.sandbox.telegram.markup.entities import covered
 from harness.sandbox.telegram.model import Account, Chat, Group, Post, Private, Topic
 from harness.sandbox.telegram.mtproto import content
+from harness.sandbox.telegram.mtproto.rich import rich_message
 from harness.sandbox.telegram.rights import SENDING, Standing
 from harness.sandbox.telegram.world import World
 
@@ -34,6 +35,10 @@ def banned_rights(standing: Standing) -> Any:
         send_reactions="react" in lacks,
         **{"send_polls" if right == "poll" else f"send_{right}": True for right in lacks & SENDING},
     )
+
+
+def _origin(post: Post) -> Any:
+    return types.MessageFwdHeader(post.date, from_id=types.PeerUser(post.author.id))
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,12 +112,12 @@ class View:
         }
         if post.service and body.detail:
             return types.MessageService(**shared, action=content.action(body.detail))
-        origin = post.forwarded
         return types.Message(
             **shared,
             message=body.text,
             entities=content.entities(body.entities) or None,
             media=content.media(body, post.date),
+            rich_message=body.rich and rich_message(body.rich),
             reply_markup=content.markup(body.markup),
             mentioned=self._mentions_me(post),
             edit_date=post.edit_date,
@@ -121,7 +126,7 @@ class View:
             noforwards=post.protected,
             invert_media=body.caption_above,
             reactions=self.reactions(post) if post.reactions else None,
-            fwd_from=origin and types.MessageFwdHeader(origin.date, from_id=types.PeerUser(origin.author.id)),
+            fwd_from=post.forwarded and _origin(post.forwarded),
         )
 
     def _mentions_me(self, post: Post) -> bool:
@@ -138,10 +143,12 @@ class View:
                 forum_topic=topic is not None,
                 reply_to_msg_id=replied.id_for(self.me),
                 reply_to_top_id=topic and topic.id,
+                reply_to_peer_id=self.peer(post.chat) if replied.topic is not topic else None,
+                reply_from=_origin(replied) if replied.topic is not topic else None,
                 quote=bool(post.quote),
                 quote_text=post.quote or None,
             )
-        if topic and topic.id != post.id_for(self.me):
+        if topic and not post.opens_topic:
             return types.MessageReplyHeader(forum_topic=True, reply_to_msg_id=topic.id)
         return None
 

@@ -11,12 +11,13 @@ from telethon.tl import types
 
 from harness.sandbox.telegram.model import Acting, Chat, Content, Group, Post, Topic, random_id
 from harness.sandbox.telegram.mtproto import content
-from harness.sandbox.telegram.mtproto.call import Call, Requests
+from harness.sandbox.telegram.mtproto.call import Call
 from harness.sandbox.telegram.mtproto.files import read_media
 from harness.sandbox.telegram.mtproto.journal import Entry
 from harness.sandbox.telegram.refusals import Refused, Unimplemented
+from harness.sandbox.telegram.registry import Registry
 
-request = Requests("MTProto: sending")
+request = Registry("MTProto: sending")
 
 
 def once(call: Call, chat: Chat, key: int, change: Callable[[], object]) -> Entry:

@@ -1,0 +1,179 @@
+"""Chats, their members and their topics."""
+
+from collections.abc import Mapping
+from functools import partial
+
+from harness.sandbox.telegram.botapi.call import Call
+from harness.sandbox.telegram.botapi.changing import unpin_all
+from harness.sandbox.telegram.botapi.render import present, user
+from harness.sandbox.telegram.model import GENERAL, Account, Chat, Group, Json, Topic
+from harness.sandbox.telegram.refusals import Refused
+from harness.sandbox.telegram.registry import Registry
+from harness.sandbox.telegram.rights import Standing
+
+method = Registry("Bot API: chats, members and topics")
+
+# Each field, and the right that it shows. No administrator here has the ones with none.
+_SHARED_RIGHTS = {
+    "can_change_info": "info",
+    "can_pin_messages": "pin",
+    "can_manage_topics": "topics",
+    "can_invite_users": None,
+}
+ADMIN_RIGHTS = {
+    "can_manage_chat": "see",
+    "can_delete_messages": "delete",
+    **_SHARED_RIGHTS,
+    **dict.fromkeys(
+        ("is_anonymous", "can_manage_video_chats", "can_restrict_members", "can_promote_members")
+    ),
+    **dict.fromkeys(
+        ("can_post_stories", "can_edit_stories", "can_delete_stories", "can_send_welcome_messages")
+    ),
+}
+_MEMBER_RIGHTS = {
+    "can_send_messages": "plain",
+    "can_send_audios": "audios",
+    "can_send_documents": "docs",
+    "can_send_photos": "photos",
+    "can_send_videos": "videos",
+    "can_send_video_notes": "roundvideos",
+    "can_send_voice_notes": "voices",
+    "can_send_polls": "poll",
+    "can_send_other_messages": "stickers",
+    "can_add_web_page_previews": "plain",
+    "can_react_to_messages": "react",
+    "can_edit_tag": None,
+    **_SHARED_RIGHTS,
+}
+_GIFTS = ("unlimited_gifts", "limited_gifts", "unique_gifts", "premium_subscription", "gifts_from_channels")
+_TOPIC_COLOURS = (0x6FB9F0, 0xFFD67E, 0xCB86DB, 0x8EEE98, 0xFF93B2, 0xFB6F5F)
+
+
+def _rights(standing: Standing, fields: Mapping[str, str | None]) -> Json:
+    return {name: right is not None and standing.may(right) for name, right in fields.items()}
+
+
+def _member(call: Call, chat: Chat, account: Account) -> Json:
+    standing = call.world.standing(account)
+    if not isinstance(chat, Group):
+        standing = Standing("member" if account in chat.members else "left")
+    more: dict[str, Json] = {
+        "creator": {"is_anonymous": False},
+        "administrator": {"can_be_edited": False, **_rights(standing, ADMIN_RIGHTS)},
+        "restricted": {"is_member": True, "until_date": 0, **_rights(standing, _MEMBER_RIGHTS)},
+    }
+    return {"user": user(account), "status": standing.status} | more.get(standing.status, {})
+
+
+@method("getChat")
+def get_chat(call: Call) -> Json:
+    chat = call.chat(writing=False)
+    pinned = next((post for post in reversed(chat.posts) if post.pinned), None)
+    full = call.view.chat(chat) | {
+        "accent_color_id": 0,
+        "max_reaction_count": 11,
+        "accepted_gift_types": dict.fromkeys(_GIFTS, False),
+    }
+    if isinstance(chat, Group):
+        full |= present(description=chat.description, permissions=_rights(Standing("member"), _MEMBER_RIGHTS))
+    return full | present(pinned_message=pinned and call.view.message(pinned, nested=True))
+
+
+@method("getChatMember")
+def get_chat_member(call: Call) -> Json:
+    return _member(call, call.chat(), call.account())
+
+
+@method("getChatAdministrators")
+def get_chat_administrators(call: Call) -> list[Json]:
+    chat = call.chat()
+    if not isinstance(chat, Group):
+        raise Refused("there are no administrators in the private chat")
+    shown = (m for m in chat.members if not m.is_bot or m is call.bot or call.flag("return_bots"))
+    return [_member(call, chat, member) for member in shown if call.world.standing(member).admin]
+
+
+@method("getChatMemberCount", "getChatMembersCount")
+def get_chat_member_count(call: Call) -> int:
+    chat = call.chat()
+    return sum(call.world.is_in(member, chat) for member in chat.members)
+
+
+@method("getUserProfilePhotos")
+def get_user_profile_photos(call: Call) -> Json:
+    call.account()
+    return {"total_count": 0, "photos": []}
+
+
+@method("leaveChat")
+def leave_chat(call: Call) -> bool:
+    call.group()
+    call.world.left.add(call.bot)
+    return True
+
+
+@method("setChatTitle")
+def set_chat_title(call: Call) -> bool:
+    call.group()
+    if not (title := call.text("title").strip()[:128]):
+        raise Refused("title must be non-empty")
+    call.world.retitle(call.bot, title)
+    return True
+
+
+@method("setChatDescription")
+def set_chat_description(call: Call) -> bool:
+    group, description = call.group(), call.text("description").strip()[:255]
+    call.world.require(call.bot, group, "info", "not enough rights to set chat description")
+    if description == group.description:
+        raise Refused("chat description is not modified")
+    group.description = description
+    return True
+
+
+def _forum(call: Call) -> dict[int, Topic]:
+    if not isinstance(call.chat(), Group) or call.world.switches.no_forum:
+        raise Refused("CHANNEL_FORUM_MISSING")
+    return call.world.forum()
+
+
+def _topic(call: Call, general: bool) -> Topic:
+    if topic := _forum(call).get(GENERAL if general else call.integer("message_thread_id")):
+        return topic
+    raise Refused("TOPIC_ID_INVALID")
+
+
+@method("createForumTopic")
+def create_forum_topic(call: Call) -> Json:
+    _forum(call)
+    if (colour := call.integer("icon_color", _TOPIC_COLOURS[0])) not in _TOPIC_COLOURS:
+        raise Refused("invalid icon color specified")
+    call.world.require(call.bot, call.world.group, "topics", "not enough rights to create a topic")
+    call.pace(call.world.group)
+    topic = call.world.create_topic(call.bot, call.text("name"), colour)
+    return {"message_thread_id": topic.id, "name": topic.title, "icon_color": topic.icon_color}
+
+
+@method("deleteForumTopic")
+def delete_forum_topic(call: Call) -> bool:
+    call.world.delete_topic(call.bot, _topic(call, general=False))
+    return True
+
+
+def _edit(closed: bool | None, general: bool, call: Call) -> bool:
+    call.world.edit_topic(
+        call.bot, _topic(call, general), title=call.text("name").strip()[:128], closed=closed
+    )
+    return True
+
+
+def _unpin_all(general: bool, call: Call) -> bool:
+    return unpin_all(call, _topic(call, general).posts)
+
+
+for _general, _name in ((False, "ForumTopic"), (True, "GeneralForumTopic")):
+    method(f"edit{_name}")(partial(_edit, None, _general))
+    method(f"close{_name}")(partial(_edit, True, _general))
+    method(f"reopen{_name}")(partial(_edit, False, _general))
+    method(f"unpinAll{_name}Messages")(partial(_unpin_all, _general))

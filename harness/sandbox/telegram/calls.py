@@ -1,0 +1,40 @@
+"""What the sandbox serves, and where it is known to differ from Telegram. The docs are made from this."""
+
+from harness.sandbox.telegram.botapi import methods
+from harness.sandbox.telegram.mtproto import service
+
+DIFFERENCES = [
+    "Nothing here has been compared with the real service. The rules come from its documentation and from "
+    "the source of its Bot API server; the wording of rarer errors may differ.",
+    "A call that is not listed gets a 400 that names it, also where Telegram knows no such method and "
+    "would answer 404.",
+    "The sandbox fetches nothing: a file given by its URL is refused as not implemented, "
+    "and links get no preview.",
+    "A webhook must be on loopback, and may use plain HTTP and any port.",
+    "Any second `getUpdates` ends a waiting one with 409. Telegram does so only if the second waits too.",
+    "The only updates are `message`, `edited_message`, `callback_query` and `message_reaction`. There is no "
+    "inline mode, and there are no payments, games, channels, business accounts or topics in private chats.",
+    "Photos keep their bytes and have one size. Telegram converts them to JPEG. Audio and video are not "
+    "examined, so their kind and duration are what the sender declared.",
+    "Rich messages cannot hold media or maps. Footnotes and anchors in their Markdown stay plain text.",
+    "Phone and card numbers get no automatic entity, "
+    "and a link with no scheme gets one only for common endings.",
+    "Nobody votes in a poll. Nobody can be banned, restricted or invited, and messages never grow too old "
+    "to edit or delete.",
+    "With privacy mode on, the bot gets only `/command@bot` and replies to itself. Telegram also passes on "
+    "a bare `/command` if the bot was the last bot to speak.",
+    "The group has an `@name`, but shuts out non-members as a private group does.",
+    "A button press must be answered within 15 seconds. Telegram does not document its figure.",
+    "With `rate-limits`, a chat takes 3 messages in 3 seconds, a group 20 in a minute and an account 30 in "
+    "a second; a bot's edits count. Telegram documents only rough figures.",
+    "With `redeliver`, a bot gets an update again under the same `update_id` even after confirming it. "
+    "Telegram repeats only what is unconfirmed.",
+    "`deny=send_messages_in_threads` is refused as `TOPIC_CLOSED`, the nearest thing that Telegram has.",
+    "MTProto has no key exchange, one data centre and only the TcpFull transport: a client starts from a "
+    "session that the sandbox hands out. Only the user account can sign in.",
+]
+
+
+def supported() -> dict[str, list[str]]:
+    """The calls, by group."""
+    return {group.title: sorted(group.handlers) for group in (*methods.GROUPS, *service.GROUPS)}
