@@ -17,13 +17,25 @@ from harness.sandbox.telegram.model import Json
 from harness.sandbox.telegram.refusals import Refused, Unimplemented
 
 _STYLES = STYLE_TAGS | {"code": "code", "mark": "marked", "sub": "subscript", "sup": "superscript"}
-_TEXT_BLOCKS = {"p": "paragraph", "footer": "footer", "tg-thinking": "thinking", "aside": "pullquote"}
+_TEXT_BLOCKS = {"footer": "footer", "tg-thinking": "thinking", "aside": "pullquote"}
 _HEADINGS = {f"h{size}": size for size in range(1, 7)}
 _MEDIA = {"img", "video", "audio", "figure", "tg-document", "tg-map", "tg-collage", "tg-slideshow"}
 _BLOCK_TAGS = {
     *_TEXT_BLOCKS,
     *_HEADINGS,
-    *("pre", "hr", "ul", "ol", "blockquote", "table", "details", "div", "tg-math-block", "tg-button-row"),
+    *(
+        "pre",
+        "hr",
+        "ul",
+        "ol",
+        "blockquote",
+        "table",
+        "details",
+        "p",
+        "div",
+        "tg-math-block",
+        "tg-button-row",
+    ),
 }
 _VOID = {"br", "hr", "img", "input"}
 _DEEPEST_SOURCE = 64
@@ -134,7 +146,7 @@ def _blocks(parent: _Element) -> list[Json]:
     for is_block, run in groupby(parent.children, lambda c: isinstance(c, _Element) and c.tag in _BLOCK_TAGS):
         if is_block:
             blocks += [block for child in run if isinstance(child, _Element) for block in _block(child)]
-        elif text := _line(_Element("p", children=list(run))):
+        elif text := _line(_Element("", children=list(run))):
             blocks.append({"type": "paragraph", "text": text})
     return blocks
 

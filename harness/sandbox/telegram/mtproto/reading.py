@@ -77,7 +77,7 @@ def get_messages(call: Call, asked: Any) -> Any:
         post = known.get(wanted.id)
         if post and isinstance(wanted, types.InputMessageReplyTo):
             post = post.reply_to and known.get(post.reply_to.id_for(call.me))
-        messages.append(call.view.message(post) if post else types.MessageEmpty(wanted.id))
+        messages.append(call.view.message(post) if post else types.MessageEmpty(wanted.id, None))
         posts += [post] if post else []
     return _messages(call, chat, messages, posts, len(messages))
 
