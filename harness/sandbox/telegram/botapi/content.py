@@ -129,7 +129,7 @@ def input_file(call: Call, given: Params, name: str, kind: str) -> File | None:
 
 def _known_file(call: Call, reference: str, kind: str) -> File:
     if reference.lower().startswith(("http://", "https://")):
-        raise Unimplemented("sending a file by its URL")
+        raise Unimplemented("sending a file by its URL, as it fetches nothing; upload the file")
     file = call.view.known_file(reference)
     if file is None:
         raise Refused("wrong file identifier/HTTP URL specified")

@@ -147,7 +147,8 @@ class _Reader:
             return _detected(given) if detect else given
         if isinstance(given, list):
             # A list within a list adds no formatting, but it must not nest without end either.
-            return [self._text(one, self._within(depth + isinstance(one, list)), detect) for one in given]
+            parts = [self._text(one, self._within(depth + isinstance(one, list)), detect) for one in given]
+            return [piece for part in parts for piece in (part if isinstance(part, list) else [part])]
         kind = str(_expect(given, dict, "text").get("type"))
         if kind not in _TEXTS:
             raise Refused(f'can\'t parse rich message: unsupported text type "{kind}"')
