@@ -116,7 +116,8 @@ class LocalSandbox:
     async def stop_bot(self, platform: Platform) -> None:
         self._command()
         if process := self._processes.pop(platform, None):
-            await process.stop()
+            with anyio.CancelScope(shield=True):
+                await process.stop()
             self.servers[platform].forget_bot()
 
     async def start_bot(self, platform: Platform) -> None:

@@ -92,12 +92,14 @@ def failure_to_start(
 ) -> InputError:
     if process.exit_code is None:
         what = f"was not listening on {platform.title()} after {show_duration(waited)}"
+    elif any(note.startswith("stopped the bot") for note in process.notes):
+        what = f"could have reached the real {platform.title()}"
     else:
         what = f"exited with code {process.exit_code} before it was listening on {platform.title()}"
     refused = [f"The sandbox refused {r.call}: {r.error}" for r in refusals if r.error not in process.notes]
     lines = [
         f"The bot (`{command.text}`) {what}. {_printed(process)}",
-        *(f"The sandbox {note}." for note in process.notes[:3]),
+        *(f"The sandbox {note}." for note in process.notes[:3] if note not in process.output()),
         *list(dict.fromkeys(refused))[-5:],
     ]
     return InputError(scrub("\n".join(lines)), _fix(platform, process))

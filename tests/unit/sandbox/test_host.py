@@ -122,7 +122,7 @@ while True:
 async def test_a_wrapper_that_loses_the_preload_is_stopped(tmp_path, line):
     (tmp_path / "run.sh").write_text(f"{line}\n")
     error = await failure(tmp_path, "import time; time.sleep(600)", command="sh run.sh")
-    assert "The sandbox stopped the bot" in error.cause
+    assert "could have reached the real Telegram" in error.cause
     assert "HARNESS_UNGUARDED" in error.fix
 
 
