@@ -103,11 +103,11 @@ async def throttle(seconds: float, sink: Sink, lane: Lane | None) -> None:
         await anyio.sleep(seconds)
 
 
-def backoff() -> Iterator[float]:
+def backoff(longest: float = 4) -> Iterator[float]:
     pause = 0.05
     while True:
         yield pause
-        pause = min(pause * 2, 4)
+        pause = min(pause * 2, longest)
 
 
 @contextmanager

@@ -60,11 +60,24 @@ class Reactions:
     def __init__(self, sink: Sink) -> None:
         self._sink = sink
         self._known: Recent[tuple[int, int], dict[tuple[int, str], Author]] = Recent()
+        self._pushed: Recent[tuple[int, int], int] = Recent()
+        self._clock = 0
+
+    def mark(self) -> int:
+        """Take one before reading history, for `set` to tell whether that reading is out of date."""
+        return self._clock
 
     def of(self, ref: tuple[int, int]) -> list[tuple[Author, str]]:
         return [(author, emoji) for (_, emoji), author in self._known.get(ref, {}).items()]
 
-    def set(self, ref: tuple[int, int], reactions: Iterable[tuple[Author, str]]) -> None:
+    def set(
+        self, ref: tuple[int, int], reactions: Iterable[tuple[Author, str]], mark: int | None = None
+    ) -> None:
+        if mark is None:
+            self._clock += 1
+            self._pushed[ref] = self._clock
+        elif self._pushed.get(ref, 0) > mark:
+            return
         before = self._known.pop(ref, {})
         after = {(author.id, emoji): author for author, emoji in reactions}
         if after:

@@ -33,8 +33,6 @@ _PUBLIC_THREAD = 11
 _NAME_LIMIT = 100
 _ARCHIVE_MINUTES = 60
 _CREATE_ATTEMPTS = 5
-# Using up a bot's daily gateway sessions makes Discord reset its token.
-_SESSIONS_TO_SPARE = 10
 _SPOKEN = (Action.SEND, Action.EDIT, Action.REACT)
 
 
@@ -75,9 +73,10 @@ class DiscordChannel:
         if self._observer is self._responder or self._found.channel is None:
             return
         # Importing discord.py is slow, and polling does without it.
+        from harness.channels.discord.gateway import find_gateway
         from harness.channels.discord.pushes import Pushes
 
-        url = self._settings.gateway_url or await self._gateway_url()
+        url = self._settings.gateway_url or await find_gateway(self._observer)
         guild_id = int(self._found.channel["guild_id"])
         self._pushes = Pushes(
             self._observer, url, guild_id, self._rooms, self._gaps, self._sink, self._settings.paced
@@ -224,12 +223,6 @@ class DiscordChannel:
                 return thread
         return None
 
-    async def _gateway_url(self) -> str:
-        gateway = await self._observer.get("/gateway/bot")
-        if gateway["session_start_limit"]["remaining"] < _SESSIONS_TO_SPARE:
-            raise Blocked(Reason.RATE_LIMITED, "The second bot has nearly used up today's gateway sessions.")
-        return str(gateway["url"])
-
     async def _before(self, action: Action, lane: Lane) -> None:
         if self.needs_person(action, lane):
             raise Blocked(Reason.NEEDS_PERSON, f"Only a person can {action} in the {lane}.")
@@ -258,8 +251,9 @@ async def open_discord(settings: DiscordSettings, sink: Sink) -> AsyncIterator[D
         )
     async with AsyncExitStack() as stack:
         responder, sender = [
-            token
-            and await stack.enter_async_context(open_rest(token, settings.api_url, sink, settings.paced))
+            await stack.enter_async_context(open_rest(token, settings.api_url, sink, settings.paced))
+            if token
+            else None
             for token in (settings.bot_token, settings.sender_token)
         ]
         observer = sender or responder

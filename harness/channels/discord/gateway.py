@@ -27,6 +27,8 @@ from harness.errors import Blocked
 LOST = "LOST"
 """An event of our own: the connection has ended. READY or RESUMED follows when there is a new one."""
 
+# For one run. Using up a bot's daily sessions makes Discord reset its token.
+_MOST_SESSIONS = 20
 _INTENTS = discord.Intents(
     guilds=True, guild_messages=True, guild_reactions=True, guild_typing=True, message_content=True
 )
@@ -35,6 +37,8 @@ _SESSION_GONE = (4003, 4007, 4009)
 _ENDS_SESSION, _KEEPS_SESSION = 1000, 4000
 _HEARTBEAT_TIMEOUT = 60.0
 _IDENTIFY_INTERVAL = 5.0
+# A sign of life this recent will do, which keeps extra heartbeats under Discord's 120 commands a minute.
+_FRESH = 1.0
 
 
 class Gateway:
@@ -57,7 +61,9 @@ class Gateway:
         self._live: DiscordWebSocket | None = None
         self._established = False
         self._next_identify = 0.0
+        self._sessions = 0
         self._heard = anyio.Event()
+        self._last_heard = 0.0
         self._reading = anyio.CancelScope()
 
     async def run(self) -> None:
@@ -78,7 +84,7 @@ class Gateway:
     async def confirm(self) -> None:
         """Return once the connection has shown that it is alive, or has been given up as dead."""
         socket = self._live
-        if socket is None:
+        if socket is None or anyio.current_time() - self._last_heard < _FRESH:
             return
         if self._heard.is_set():
             self._heard = anyio.Event()
@@ -90,6 +96,10 @@ class Gateway:
             self._reading.cancel()
             await self._heard.wait()
 
+    def _hear(self) -> None:
+        self._last_heard = anyio.current_time()
+        self._heard.set()
+
     def _event(self, name: str, data: web.Json) -> None:
         self._established |= name in ("READY", "RESUMED")
         self._deliver(name, data)
@@ -98,6 +108,9 @@ class Gateway:
         self._established = False
         previous = self._resumable
         if previous is None and self._paced:
+            self._sessions += 1
+            if self._sessions > _MOST_SESSIONS:
+                raise Blocked(Reason.CONNECTION_LOST, "The Discord gateway keeps ending its sessions.")
             await anyio.sleep_until(self._next_identify)
         socket = await self._dial(previous)
         farewell = _ENDS_SESSION
@@ -111,11 +124,11 @@ class Gateway:
                 with web.network():
                     await socket.poll_event()
             self._live = socket
-            self._heard.set()
+            self._hear()
             with anyio.CancelScope() as self._reading:
                 while True:
                     await socket.poll_event()
-                    self._heard.set()
+                    self._hear()
             raise Failed("the gateway has gone silent")
         except discord.ConnectionClosed as closed:
             if closed.code != _ENDS_SESSION:
@@ -159,6 +172,13 @@ class Gateway:
             socket.session_id, socket.sequence = previous.session_id, previous.sequence
         ready: DiscordWebSocket = socket
         return ready
+
+
+async def find_gateway(rest: Rest) -> str:
+    gateway = await rest.get("/gateway/bot")
+    if gateway["session_start_limit"]["remaining"] <= _MOST_SESSIONS:
+        raise Blocked(Reason.RATE_LIMITED, "The second bot has nearly used up today's gateway sessions.")
+    return str(gateway["url"])
 
 
 def _compression() -> str:

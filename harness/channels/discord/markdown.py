@@ -11,8 +11,8 @@ from harness.chat.values import Format, Span
 _RULES = re.compile(
     r"""
       \\[^0-9A-Za-z\s]
-    | ```(?:[\w+\-.\#]+\n)?\n*(?P<pre>.+?)\n*```
-    | (?P<ticks>`+)(?P<code>.*?[^`])(?P=ticks)(?!`)
+    | ```(?:[\w+\-.\#]+\n)?(?P<pre>.+?)```
+    | (?P<ticks>`{1,2})(?!`)(?P<code>.*?[^`])(?P=ticks)(?!`)
     | \[(?P<masked>(?:\[[^\[\]]*\]|[^\[\]])+)\]\(\s*<?https?://(?:[^\s()<>]|\([^\s()]*\))+>?(?:\s+"[^"]*")?\s*\)
     | <(?P<bracketed>https?://[^\s>]+)>
     | (?P<url>https?://[^\s<]+[^<.,:;"')\]\s])
@@ -46,7 +46,7 @@ def _render(markdown: str, spans: list[Span], depth: int) -> str:
         rule = match.lastgroup
         if rule is None:
             return match[0].removeprefix("\\")
-        text = _render(match[rule], spans, depth + 1) if rule in _NESTING else match[rule]
+        text = _render(match[rule], spans, depth + 1) if rule in _NESTING else match[rule].strip("\n")
         style = _LITERAL.get(rule) or _NESTING[rule]
         if style and text.strip():
             spans.append(Span(style, text))

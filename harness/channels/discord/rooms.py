@@ -68,6 +68,7 @@ class Rooms:
         """A lane's messages, with those of the threads that were started from them."""
         found: list[Message] = []
         before: dict[str, str | int] = {}
+        mark = self.reactions.mark()
         for _ in range(_MOST_PAGES):
             page = await rest.request(
                 "GET", f"/channels/{channel_of(lane)}/messages", params={"limit": _PAGE, **before}, lane=lane
@@ -76,7 +77,7 @@ class Rooms:
             for data in page:
                 if int(data["id"]) <= after or (limit is not None and len(found) >= limit):
                     break
-                found += await self._with_thread(rest, data, lane, limit)
+                found += await self._with_thread(rest, data, lane, limit, mark)
             else:
                 if len(page) == _PAGE:
                     before = {"before": page[-1]["id"]}
@@ -85,12 +86,14 @@ class Rooms:
             return found if limit is None else found[max(0, len(found) - limit) :]
         raise Blocked(Reason.LIMIT_EXCEEDED, f"The {lane} has over {_MOST_PAGES * _PAGE:,} messages to read.")
 
-    async def _with_thread(self, rest: Rest, data: Json, lane: Lane, limit: int | None) -> list[Message]:
+    async def _with_thread(
+        self, rest: Rest, data: Json, lane: Lane, limit: int | None, mark: int
+    ) -> list[Message]:
         found = []
         if message := self.message(data, lane):
             found.append(message)
             if limit is None and message.author.role in (Role.SENDER, Role.PERSON):
-                await self._read_reactions(rest, message, data.get("reactions") or [])
+                await self._read_reactions(rest, message, data.get("reactions") or [], mark)
         if lane.place is Place.GROUP and has_thread(data):
             # A thread that is started from a message takes that message's id.
             try:
@@ -100,7 +103,7 @@ class Rooms:
                     raise
         return found
 
-    async def _read_reactions(self, rest: Rest, message: Message, counts: list[Json]) -> None:
+    async def _read_reactions(self, rest: Rest, message: Message, counts: list[Json], mark: int) -> None:
         """A message only counts its reactions. Who made them is asked when the count is news."""
         known = self.reactions.of(message.ref)
         current: list[tuple[Author, str]] = []
@@ -118,6 +121,4 @@ class Rooms:
                     users = []
                 same = [(self.cast.author(user), name) for user in users]
             current += same
-        # A push that came meanwhile is newer than what was read.
-        if self.reactions.of(message.ref) == known:
-            self.reactions.set(message.ref, current)
+        self.reactions.set(message.ref, current, mark)

@@ -135,12 +135,12 @@ class AccountChannel:
 
     async def history(self, lane: Lane, *, after: int = 0, limit: int | None = None) -> Sequence[Message]:
         # What is read now is at least as new as every update that has come so far.
-        position = self.feed.position(lane.chat) + 0.5
+        position, mark = self.feed.position(lane.chat) + 0.5, self._reader.reactions.mark()
         found: list[Message] = []
         async with aclosing(self._backwards(lane, after)) as raws:
             async for raw in raws:
                 if isinstance(raw, types.Message) and self._reader.lane(raw) == lane:
-                    found += filter(None, [await self._reader.message(raw, position, snapshot=True)])
+                    found += filter(None, [await self._reader.message(raw, position, mark)])
                 if limit is not None and len(found) >= limit:
                     break
         return found[:limit][::-1]
@@ -203,7 +203,7 @@ class AccountChannel:
         where = {"peer": peer, "reply_to": reply_to}
         media = [await files.upload(self._link, file, lane) for file in prompt.files]
         if len(media) > 1:
-            album = []
+            album: list[Any] = []
             for each in media:
                 stored = await self._link.call(functions.messages.UploadMediaRequest(peer, each), lane)
                 album.append(

@@ -110,7 +110,7 @@ async def _bot(api: BotApi, settings: TelegramSettings, name: str, group: Json |
             f"The second Telegram bot cannot find the bot {name}.",
             "Check the spelling. Failing that, give its numeric id, or set TELEGRAM_BOT_TOKEN to its token.",
         )
-    return found
+    return dict(found)
 
 
 async def _dm_obstacle(api: BotApi, settings: TelegramSettings, bot: Json) -> str | None:

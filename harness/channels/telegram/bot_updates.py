@@ -46,9 +46,11 @@ class Updates:
             pass
 
     async def run(self) -> None:
-        pauses = backoff()
+        pauses, answered = backoff(), True
         while self._problem is None:
             asked = self._draining.copy()
+            # A poll that we gave up on may reach Telegram after this one, and end it with a conflict.
+            alone, answered = answered, False
             try:
                 # A long poll gives way to a drain. What it did not confirm comes again.
                 with anyio.CancelScope() as self._polling:
@@ -58,9 +60,11 @@ class Updates:
                         for drained in asked:
                             self._draining.remove(drained)
                             drained.set()
+                    answered = True
             except Blocked as problem:
                 self._gaps.open(self)
-                if isinstance(problem, Refused) and problem.status == _CONFLICT:
+                answered = isinstance(problem, Refused)
+                if alone and isinstance(problem, Refused) and problem.status == _CONFLICT:
                     cause = "Something else is taking the second bot's updates."
                     self._problem = Blocked(
                         Reason.CONNECTION_LOST, cause, "Stop its other poller or webhook."

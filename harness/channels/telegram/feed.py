@@ -15,7 +15,7 @@ from telethon import functions, types
 
 from harness.channels.calls import PATIENCE, backoff
 from harness.channels.tasks import together
-from harness.channels.telegram.link import LOST, Link
+from harness.channels.telegram.link import Link
 from harness.channels.telegram.reader import Reader
 from harness.channels.telegram.target import Found
 from harness.channels.watching import Gaps
@@ -25,6 +25,7 @@ from harness.errors import Blocked
 _HOLE_WAIT = 0.5
 _LONGEST_SILENCE = 15 * 60
 _PAGE = 100
+_WAKE = object()
 
 
 @dataclass(slots=True, eq=False)
@@ -65,6 +66,7 @@ class Feed:
         )
         starts = {None: self._state.pts} | ({self._found.group.id: pages[0].pts} if pages else {})
         self._counters = {key: Counter(pts, pts, pts) for key, pts in starts.items()}
+        self._link.on_loss = self._lost
 
     def position(self, chat: int) -> int:
         counter = self._counters[self._found.group.id if self._in_supergroup(chat) else None]
@@ -83,6 +85,11 @@ class Feed:
                 await self._repair()
         self._gaps.open(self)
 
+    def _lost(self) -> None:
+        self._gaps.open(self)
+        self._behind = True
+        self._link.updates.put_nowait(_WAKE)
+
     def _newest_in_supergroup(self) -> list[Any]:
         if not self._found.supergroup:
             return []
@@ -96,10 +103,10 @@ class Feed:
         if anyio.current_time() - self._caught_up > _LONGEST_SILENCE:
             await self._catch_up()
         elif self._hole_deadline == math.inf:
-            await self._link.call(functions.PingRequest(secrets.randbits(63)))
+            await self._link.call(functions.PingRequest(secrets.randbits(63)), repeatable=False)
 
     async def _receive(self, batch: Any) -> None:
-        if batch is LOST or isinstance(batch, types.UpdatesTooLong):
+        if isinstance(batch, types.UpdatesTooLong):
             self._behind = True
             return
         self._reader.meet(getattr(batch, "users", ()))
@@ -146,15 +153,17 @@ class Feed:
     async def _repair(self) -> None:
         """A difference holds no draft and only the last revision of a message, so it is never lossless."""
         self._gaps.open(self)
-        for pause in backoff():
+        for pause in backoff(longest=1):
+            self._behind = False
             try:
                 await self._catch_up()
-                break
             except Blocked:
-                if self._link.stopped:
-                    return
-                await anyio.sleep(pause)
-        self._behind = False
+                self._behind = True
+            if not self._behind:
+                break
+            if self._link.stopped:
+                return
+            await anyio.sleep(pause)
         self._hole_deadline = anyio.current_time() + _HOLE_WAIT
         self._close_filled_holes(lossless=False)
         self._gaps.close(self, lossless=False)

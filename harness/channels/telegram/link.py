@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import Any
 
@@ -23,8 +23,6 @@ from harness.errors import Blocked, InputError
 
 SESSION = "The Telegram session"
 LOG_IN = "Run `harness login`."
-LOST = object()
-"""Stands among the updates where a connection ended."""
 
 _KEY_EXCHANGE_TIME = 20
 
@@ -32,6 +30,8 @@ _KEY_EXCHANGE_TIME = 20
 class Link:
     def __init__(self, session: Any, api_id: int, custody: Custody, sink: Sink) -> None:
         self.updates: asyncio.Queue[Any] = asyncio.Queue()
+        self.on_loss: Callable[[], None] = lambda: None
+        """Called when the connection that brings the updates ends."""
         self.clock_offset = 0.0
         """Seconds by which the server's clock is ahead. Known after the first call."""
         self._session = session
@@ -134,7 +134,8 @@ class Link:
         return wire
 
     def _lost(self) -> None:
-        self.updates.put_nowait(LOST)
+        if self._stopped is None or self._stopped.reason is not Reason.INTERRUPTED:
+            self.on_loss()
 
 
 @asynccontextmanager

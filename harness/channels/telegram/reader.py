@@ -33,7 +33,7 @@ class Reader:
         self._found = found
         self._group_id = found.group_id
         self._sink = sink
-        self._reactions = Reactions(sink)
+        self.reactions = Reactions(sink)
         self._users: Recent[int, Any] = Recent()
         self._edits: Recent[tuple[int, int], tuple[int, float]] = Recent()
 
@@ -48,8 +48,12 @@ class Reader:
             return Lane(Place.DM, chat)
         return lane_in_group(raw, chat) if chat and chat == self._group_id else None
 
-    async def message(self, raw: Any, position: float, *, snapshot: bool = False) -> Message | None:
-        """`position` is how far the chat's update counter had come. None for a service message."""
+    async def message(self, raw: Any, position: float, mark: int | None = None) -> Message | None:
+        """None for a service message.
+
+        `position` is how far the chat's update counter had come. A reading of history also gives its `mark`.
+        """
+        snapshot = mark is not None
         lane = self.lane(raw) if isinstance(raw, types.Message) else None
         if lane is None:
             return None
@@ -57,7 +61,7 @@ class Reader:
         author = self._author(types.PeerUser(self._found.me.id) if raw.out else raw.from_id or raw.peer_id)
         message = to_message(raw, lane, author, None)
         if raw.reactions or snapshot:
-            self._react(message.ref, raw.reactions)
+            self._react(message.ref, raw.reactions, mark)
         if raw.edit_date is None:
             return message
         second, content = raw.edit_date.timestamp(), hash(message)
@@ -117,7 +121,7 @@ class Reader:
         if lane.chat in (self._found.bot.id, self._group_id):
             self._sink(Typing(lane, self._author(typist), draft_text(update.action)))
 
-    def _react(self, ref: tuple[int, int], reactions: Any) -> None:
+    def _react(self, ref: tuple[int, int], reactions: Any, mark: int | None = None) -> None:
         recent = getattr(reactions, "recent_reactions", None) or ()
         pairs = [(each.peer_id, each.reaction) for each in recent]
         if reactions and not recent and ref[0] == self._found.bot.id:
@@ -126,7 +130,7 @@ class Reader:
                 ours = count.chosen_order is not None
                 who = [self._found.me] * ours + [self._found.bot] * (count.count > ours)
                 pairs += [(types.PeerUser(user.id), count.reaction) for user in who]
-        self._reactions.set(ref, [(self._author(peer), emoji_of(reaction)) for peer, reaction in pairs])
+        self.reactions.set(ref, [(self._author(peer), emoji_of(reaction)) for peer, reaction in pairs], mark)
 
     def _author(self, peer: Any) -> Author:
         if not isinstance(peer, types.PeerUser):

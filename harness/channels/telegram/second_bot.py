@@ -105,9 +105,10 @@ class SecondBotChannel:
         method, field = (
             ("editMessageCaption", "caption") if message.attachments else ("editMessageText", "text")
         )
+        params: Json = {"message_id": message.id, field: text}
         await self._manners.wait_turn(message.lane)
         try:
-            edited = await self._call(method, message.lane, message_id=message.id, **{field: text})
+            edited = await self._call(method, message.lane, **params)
         except Refused as refusal:
             if "not modified" not in str(refusal.code):
                 raise

@@ -1,0 +1,42 @@
+import gc
+import logging
+
+import pytest
+
+from harness.channels.calls import PATIENCE
+from harness.sandbox.base import Switches
+from tests.conformance.stage import serve, settings_for, staged
+
+pytest.register_assert_rewrite("tests.conformance.suite")
+
+
+@pytest.fixture
+async def server(driver):
+    async with serve(driver, Switches(faults_for="sender")) as running:
+        yield running
+
+
+@pytest.fixture
+async def stage(driver, server):
+    async with staged(settings_for(driver, server)) as ready:
+        yield ready
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    """Call it once connected. Only calls that are bound to fail are made after that."""
+
+    def lose_patience():
+        for name, value in {"answer": 0.2, "outage": 0.2, "unspecified_waits": (0.01, 0.02)}.items():
+            monkeypatch.setattr(PATIENCE, name, value)
+
+    return lose_patience
+
+
+@pytest.fixture(autouse=True)
+def nothing_for_stderr(caplog):
+    """asyncio reports a forgotten task, error or session by logging it when it is collected."""
+    yield
+    gc.collect(1)
+    records = [record for phase in ("call", "teardown") for record in caplog.get_records(phase)]
+    assert [r.getMessage() for r in records if r.name == "asyncio" and r.levelno >= logging.ERROR] == []
