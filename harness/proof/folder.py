@@ -25,6 +25,7 @@ from harness.proof.keys import PublicKey
 from harness.proof.schema import SIZE_LIMIT, Proof
 
 PROOF, SIGNATURE, PENDING, PRUNED = ".json", ".intoto.jsonl", ".json.pending", ".json.pruned"
+STAMP = "%Y%m%dT%H%M%S%fZ"
 CLOCK_SKEW = timedelta(seconds=60)
 """How far ahead of ours the clock that dated a proof may be."""
 
@@ -57,6 +58,11 @@ def folder_of(proof_dir: Path, environment: Environment) -> Path:
     """For reading, `proofs/live` is as good as `proofs`."""
     folder = proof_dir / environment
     return proof_dir if proof_dir.name == environment and not folder.exists() else folder
+
+
+def name_of(proof: Proof) -> str:
+    """Names sort by time, for people. The doctor takes nothing from them."""
+    return f"{proof.generated_at:{STAMP}}-{proof.platform}-{proof.run}"
 
 
 def base_of(path: Path | str) -> str | None:

@@ -11,15 +11,14 @@ from harness.chat.results import PlatformResult
 from harness.chat.values import Environment
 from harness.errors import HarnessError, InputError
 from harness.files import atomic
-from harness.proof.barrier import find_leak
+from harness.proof.barrier import Barrier
 from harness.proof.build import build_proof
 from harness.proof.envelope import sign
-from harness.proof.folder import CLOCK_SKEW, PENDING, PROOF, SIGNATURE, list_names
+from harness.proof.folder import CLOCK_SKEW, PENDING, PROOF, SIGNATURE, STAMP, list_names, name_of
 from harness.proof.keys import HashKey, SigningKey, ensure_keys
 from harness.proof.schema import SIZE_LIMIT, Proof
 from harness.redact import Secret
 
-_STAMP = "%Y%m%dT%H%M%S%fZ"
 _TICK = timedelta(microseconds=1)
 
 
@@ -70,12 +69,12 @@ class ProofWriter:
         at = at.astimezone(UTC) if at else _later_than_the_rest(folder)
         proof = build_proof(result, at=at, commit=commit, key=self.hash_key)
         data = _serialise(proof)
-        if leak := find_leak(proof, data, result):
+        if leak := Barrier.of_run(result).search_proof(proof, data):
             raise ProofNotWritten(
                 f"the {result.platform} proof was not written, because it would hold {leak}",
                 "Proofs are made to be published: keep secrets and ids out of names and out of --commit.",
             )
-        name = f"{at:{_STAMP}}-{result.platform}-{result.run}"
+        name = name_of(proof)
         try:
             folder.mkdir(parents=True, exist_ok=True)
             _commit(str(folder / name), data, sign(proof, name + PROOF, data, self.signing_key))
@@ -101,11 +100,11 @@ def _serialise(proof: Proof) -> bytes:
 def _later_than_the_rest(folder: Path) -> datetime:
     """Now, unless a slightly fast clock dated a proof here: its pass must not outrank our failure."""
     now = datetime.now(UTC)
-    ahead = (f"{now:{_STAMP}}", f"{now + CLOCK_SKEW:{_STAMP}}")
+    ahead = (f"{now:{STAMP}}", f"{now + CLOCK_SKEW:{STAMP}}")
     stamps = (name.partition("-")[0] for name in list_names(folder))
     with suppress(ValueError):
         latest = max(stamp for stamp in stamps if ahead[0] <= stamp < ahead[1])
-        return datetime.strptime(latest, _STAMP).replace(tzinfo=UTC) + _TICK
+        return datetime.strptime(latest, STAMP).replace(tzinfo=UTC) + _TICK
     return now
 
 

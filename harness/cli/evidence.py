@@ -1,0 +1,235 @@
+"""What the doctor, `proofs` and `report` share: whom to trust, and reading what the gates are judged on."""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import cache, cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+import click
+
+from harness.channels.settings import DiscordTarget, TelegramTarget
+from harness.chat.values import Environment, Platform
+from harness.config import resolve
+from harness.config.project import Project, typed_path
+from harness.doctor.cells import GateStatus
+from harness.doctor.evidence import Claim, Claims, Context, Ledger, Text
+from harness.doctor.gates import gates_of
+from harness.doctor.verdict import Verdict, judge
+from harness.errors import InputError
+from harness.proof import keys
+from harness.proof.barrier import Barrier
+from harness.proof.flat import read_flat
+from harness.proof.folder import CLOCK_SKEW, Flawed, Verified, folder_of, list_names, read_folder
+from harness.redact import Secret, scrub
+
+if TYPE_CHECKING:
+    from harness.matrix.checks import Matrix
+
+T = TypeVar("T")
+
+ENVIRONMENT = click.Choice([environment.value for environment in Environment], case_sensitive=False)
+proof_dir_option = click.option(
+    "--proof-dir", type=click.Path(path_type=Path), help="The folder that holds live/ and sandbox/."
+)
+commit_option = click.option(
+    "--commit", metavar="SHA", help="Count only evidence for this commit of the bot."
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+
+_OUR_NAME = re.compile(r"[0-9]{8}T[0-9]{12}Z-(telegram|discord)-[0-9a-f]{1,64}\.json")
+
+
+class Evidence:
+    """A project's proofs, as of one moment. It makes no key, and needs none that is private."""
+
+    def __init__(self, project: Project, proof_dir: Path | None = None) -> None:
+        self.project = project
+        self.proof_dir = proof_dir or project.proof_dir
+        self.now = datetime.now(UTC)
+
+    def folder(self, environment: Environment) -> Path:
+        return folder_of(self.proof_dir, environment)
+
+    def read(self, environment: Environment) -> Iterator[Verified | Flawed]:
+        trusted = self.trusted
+        return read_folder(self.folder(environment), environment, trusted, self.now)
+
+    @cached_property
+    def trusted(self) -> list[keys.PublicKey]:
+        if self.project.trusted_keys:
+            return self._entries("trusted_keys", self.project.trusted_keys, keys.PublicKey.parse)
+        own = self._own("signing_key", keys.SigningKey, keys.local_signing_key)
+        return [key.public for key in own]
+
+    def ledger(self, found: Iterable[Verified | Flawed]) -> Ledger:
+        ledger = Ledger()
+        for item in found:
+            if isinstance(item, Verified):
+                ledger.add(item.base, item.proof)
+            else:
+                ledger.flaws.append((item.path.name, item.flaw))
+        return ledger
+
+    def verdict(
+        self,
+        environment: Environment,
+        commit: str | None = None,
+        *,
+        ledger: Ledger | None = None,
+        shareable: bool = False,
+    ) -> Verdict:
+        """A shareable one names no path, and nothing that was read from an unsigned file."""
+        if commit is not None:
+            from harness.proof.commit import parse_commit
+
+            commit = parse_commit(commit, self.project.root)
+        gates = gates_of(self.project.gates)
+        ledger = ledger or self.ledger(self.read(environment))
+        flags = ["--sandbox"] if environment is Environment.SANDBOX else []
+        flags += ["--commit", commit] if commit else []
+        if shareable:
+            ledger.flaws = [(n if _OUR_NAME.fullmatch(n) else "a file", flaw) for n, flaw in ledger.flaws]
+        elif self.folder(environment) != self.project.proof_dir / environment:
+            flags += ["--proof-dir", shown(self.folder(environment).parent)]
+        names, text = self._matrices(shareable)
+        context = Context(
+            now=self.now,
+            environment=environment,
+            folder=f"proofs/{environment}" if shareable else shown(self.folder(environment)),
+            commit=commit,
+            configured=frozenset(resolve.configured(self.project)),
+            targets=self._target_hashes() if environment is Environment.LIVE else {},
+            text=text,
+            matrices=names,
+            claims={g.unsigned_dir: self._claims(g.unsigned_dir) for g in gates if g.unsigned_dir},
+            run_flags=tuple(flags),
+        )
+        verdict = judge(gates, ledger, context)
+        quoting = {gate.id for gate in gates if gate.claims and shareable}
+        withheld = "it has unsigned evidence; `harness doctor` gives the reason"
+        results = (
+            replace(r, reason=withheld) if r.id in quoting and r.status is not GateStatus.PASS else r
+            for r in verdict.gates
+        )
+        return replace(verdict, gates=tuple(results))
+
+    def identities(self) -> dict[Platform, str]:
+        return {platform: aim.identity for platform, aim in self._targets.items() if aim.identity}
+
+    def barrier(self) -> Barrier:
+        """Knows the configured ids, and every secret that can be had without running a command."""
+        from harness.config.secrets import load_secrets
+
+        with suppress(InputError):
+            load_secrets(self.project, warn=lambda problem: None).register_all(run_commands=False)
+        for local in (keys.local_signing_key, keys.local_hash_key):
+            with suppress(InputError):
+                local(self.project.root)
+        return Barrier(re.findall(r"[0-9]+", repr(self._targets)))
+
+    @cached_property
+    def _targets(self) -> dict[Platform, TelegramTarget | DiscordTarget]:
+        return {
+            Platform.TELEGRAM: resolve.target(self.project, Platform.TELEGRAM),
+            Platform.DISCORD: resolve.target(self.project, Platform.DISCORD),
+        }
+
+    def _target_hashes(self) -> dict[Platform, dict[str, str]]:
+        identities = self.identities()
+        own = self._own("hash_key", keys.HashKey, keys.local_hash_key) if identities else []
+        return {
+            platform: {key.id: key.hash("target", identity) for key in own} | self._pinned(identity)
+            for platform, identity in identities.items()
+        }
+
+    def _pinned(self, identity: str) -> dict[str, str]:
+        pins = self._entries("target_pins", self.project.target_pins, lambda p: keys.read_pin(p, identity))
+        return dict(pin for pin in pins if pin)
+
+    def _entries(self, key: str, entries: Iterable[str], parse: Callable[[str], T]) -> list[T]:
+        parsed = []
+        for index, entry in enumerate(entries):
+            try:
+                parsed.append(parse(entry))
+            except InputError as error:
+                if self.project.document is None:
+                    raise
+                raise self.project.document.error((key, index), error.cause, error.fix) from None
+        return parsed
+
+    def _own(self, name: str, make: Callable[[Secret], T], local: Callable[[Path], T | None]) -> list[T]:
+        """The configured key and the local one. Doing without one can only shut gates, so it is no error."""
+        from harness.config.secrets import load_secrets
+
+        def configured(_: Path) -> T | None:
+            secret = getattr(load_secrets(self.project, warn=lambda problem: None), name)
+            return make(secret) if secret else None
+
+        found = []
+        for source in (configured, local):
+            try:
+                found.append(source(self.project.root))
+            except InputError as error:
+                click.echo(
+                    f"warning: going on without a {name.replace('_', ' ')}: {scrub(error.cause)}", err=True
+                )
+        return [key for key in found if key is not None]
+
+    def _matrices(self, shareable: bool) -> tuple[tuple[str, ...], Callable[[str], Text | None]]:
+        """The project's own are read now, so that a broken one is an error. A built-in one, when asked for."""
+        from harness.matrix.load import builtin_names, load_matrices, load_matrix
+
+        builtin = builtin_names()
+
+        def read(matrix: "Matrix") -> tuple[str, Text]:
+            entry = matrix.origin
+            digests = {
+                f"{platform}/{place}/{check.name}": check.digest
+                for check in matrix.checks
+                for platform in check.table.platforms
+                for place in check.table.where
+            }
+            if entry in builtin:
+                return matrix.name, Text(entry, digests, whole=False)
+            return matrix.name, Text(f"path/to/{matrix.name}.toml" if shareable else shown(entry), digests)
+
+        files = (entry for entry in self.project.matrices if entry not in builtin)
+        own = dict(map(read, load_matrices(files, self.project.vars, self.project.root)))
+
+        @cache
+        def text_of(name: str) -> Text | None:
+            return own.get(name) or (read(load_matrix(name))[1] if name in builtin else None)
+
+        listed = (entry for entry in self.project.matrices if entry in builtin)
+        return tuple(dict.fromkeys([*own, *listed])), text_of
+
+    def _claims(self, unsigned_dir: str) -> Claims:
+        folder = typed_path(unsigned_dir, self.project.root)
+        found: list[Claim] = []
+        unreadable = []
+        for name in sorted(name for name in list_names(folder) if name.lower().endswith(".json")):
+            try:
+                at, checks = read_flat(folder / name) or (self.now, [])
+            except ValueError:
+                at, checks = None, []
+            if at is None or at > self.now + CLOCK_SKEW:
+                unreadable.append(name)
+            else:
+                found += (Claim(check, status, at) for check, status in checks)
+        return Claims(tuple(found), tuple(unreadable))
+
+
+def shown(path: Path | str) -> str:
+    """Short when it is below the working folder."""
+    full = Path(os.path.abspath(path))
+    return str(full.relative_to(Path.cwd()) if full.is_relative_to(Path.cwd()) else full)
+
+
+def printable(text: str) -> str:
+    """A file's name can hold anything, terminal escapes and secrets included."""
+    return "".join(char if char.isprintable() else "?" for char in scrub(text))

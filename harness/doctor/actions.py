@@ -1,0 +1,47 @@
+"""The command to run next for a gate that does not pass."""
+
+import re
+import shlex
+from collections.abc import Iterable, Sequence
+
+from harness.chat.values import Platform
+from harness.doctor.evidence import Context, Result
+from harness.doctor.gates import Need
+
+_MOST_CHECKS = 6
+
+
+def rerun(need: Need, results: Sequence[Result], context: Context) -> str:
+    """For the first of these cells, and those that can run along with it."""
+    first = results[0]
+    platform, matrix = first.origin.platform, first.subject.matrix
+    text = context.text(matrix)
+    if matrix == "slash" and text is None:
+        return command([platform], need.flags or "--wait-slash-click", context)
+    together = (r for r in results if (r.origin.platform, r.subject.matrix) == (platform, matrix))
+    argument = text.argument if text else f"path/to/{matrix}.toml"
+    return command([platform], _selection(argument, (r.subject.name for r in together)), context)
+
+
+def first_run(need: Need, context: Context) -> str:
+    selector = need.options[0]
+    if need.flags:
+        return command(selector.platforms, need.flags, context)
+    for matrix in selector.matrices or context.matrices:
+        text = context.text(matrix)
+        if text and (cells := [name for name in text.digests if selector.takes(matrix, name)]):
+            return command(selector.platforms, _selection(text.argument, cells), context)
+    argument = f"path/to/{(selector.matrices or ('matrix',))[0]}.toml"
+    literal = [] if re.search(r"[*?\[][^/]*$", selector.pattern) else [selector.pattern]
+    return command(selector.platforms, _selection(argument, literal), context)
+
+
+def command(platforms: Sequence[Platform], flags: str, context: Context) -> str:
+    name = platforms[0] if len(platforms) == 1 else "run"
+    return f"harness {name} {flags} {shlex.join(context.run_flags)}".strip()
+
+
+def _selection(matrix: str, cells: Iterable[str]) -> str:
+    checks = list(dict.fromkeys(name.rpartition("/")[2] for name in cells))
+    named = checks if len(checks) <= _MOST_CHECKS else []
+    return shlex.join(["--matrix", matrix, *(word for check in named for word in ("--check", check))])

@@ -1,0 +1,68 @@
+"""How every report words a cell. Only a proof's fields are used, so each of these is safe to share."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from harness.chat.reasons import Status
+from harness.chat.results import PlatformResult
+from harness.proof.barrier import Barrier
+from harness.proof.build import build_cell
+from harness.proof.schema import Cell
+
+MARKS = {
+    Status.FAILED: "✗",
+    Status.BLOCKED: "!",
+    Status.INCONCLUSIVE: "?",
+    Status.PASSED: "✓",
+    Status.SKIPPED: "–",
+}
+"""Worst first."""
+
+
+def shareable_cells(result: PlatformResult) -> list[Cell]:
+    """A name that would stop a proof is withheld here, so that the verdict can still be reported."""
+    barrier = Barrier.of_run(result)
+    cells = []
+    for cell in map(build_cell, result.cells):
+        leaking = [field for field in ("check", "matrix") if barrier.search_words(getattr(cell, field))]
+        cells.append(cell.model_copy(update=dict.fromkeys(leaking, "withheld")))
+    return cells
+
+
+def milliseconds(value: int) -> str:
+    return f"{value} ms" if value < 1000 else f"{value / 1000:.1f} s"
+
+
+def tally(cells: Iterable[Cell]) -> str:
+    counts = Counter(cell.status for cell in cells)
+    return ", ".join(f"{counts[status]} {status}" for status in MARKS if counts[status]) or "no cells"
+
+
+def latency(cell: Cell) -> str:
+    if cell.latency_ms is None:
+        return ""
+    if len(cell.tries) == 1:
+        return milliseconds(cell.latency_ms.p50)
+    return f"p50 {milliseconds(cell.latency_ms.p50)}, p95 {milliseconds(cell.latency_ms.p95)}"
+
+
+def notes(cell: Cell) -> str:
+    """What else there is to say: the pass rate, throttling, and how a click was seen."""
+    parts = []
+    if len(cell.tries) > 1:
+        passed = sum(attempt.status is Status.PASSED for attempt in cell.tries)
+        rate = "" if cell.pass_rate is None else f", pass rate {cell.pass_rate:.0%}"
+        parts.append(f"{passed} of {len(cell.tries)} tries passed{rate}")
+    if cell.sequential:
+        parts.append("sequential test")
+    if throttled := sum(attempt.throttled_ms for attempt in cell.tries):
+        parts.append(f"throttled {milliseconds(throttled)}")
+    if click := cell.click:
+        parts.append(f"click {click.source}, command {'' if click.command_verified else 'not '}verified")
+    if cell.unsigned:
+        parts.append("unsigned evidence")
+    return "; ".join(parts)
+
+
+def worst_first(cells: Iterable[Cell]) -> Sequence[Cell]:
+    return sorted(cells, key=lambda cell: list(MARKS).index(cell.status))
