@@ -12,6 +12,7 @@ DIFFERENCES = [
     "and links get no preview.",
     "A webhook must be on loopback, and may use plain HTTP and any port.",
     "Any second `getUpdates` ends a waiting one with 409. Telegram does so only if the second waits too.",
+    "A bot's first `getUpdates` does not wait if its offset is negative, so skipping the backlog is quick.",
     "The only updates are `message`, `edited_message`, `callback_query` and `message_reaction`. There is no "
     "inline mode, and there are no payments, games, channels, business accounts or topics in private chats.",
     "Photos keep their bytes and have one size. Telegram converts them to JPEG. Audio and video are not "

@@ -236,7 +236,8 @@ async def test_a_second_poller_ends_the_first(server, bot):
 
 
 async def test_a_bot_that_only_skips_its_backlog_is_not_yet_listening(server, bot):
-    await bot("getUpdates", offset=-1)
+    with anyio.fail_after(PATIENCE):
+        await bot("getUpdates", offset=-1, timeout=50)
     assert not server.bot_api.under_test.is_listening
     await bot("getUpdates")
     await server.bot_listening()

@@ -102,8 +102,11 @@ class Inbox:
             offset = 0
         while self.pending and (len(self.pending) > -offset if offset < 0 else self.pending[0].id < offset):
             self.confirm(self.pending[0])
-        # Libraries skip the backlog with one short poll, so the first short poll is no sign of listening.
-        if offset >= 0 and (timeout > 0 or self._poller is not None):
+        # Libraries skip the backlog with their first poll, which is short or has a negative offset. That one
+        # is no sign of listening, and is answered at once so that it does not hold up the start.
+        if self._poller is None and (offset < 0 or not timeout):
+            timeout = 0
+        else:
             self.set_listening(True)
         self._poller = me = object()
         self.wake()
