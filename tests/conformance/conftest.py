@@ -35,8 +35,13 @@ def impatient(monkeypatch):
 
 @pytest.fixture(autouse=True)
 def nothing_for_stderr(caplog):
-    """asyncio reports a forgotten task, error or session by logging it when it is collected."""
+    """A warning that no handler takes is printed. So asyncio reports a forgotten task, when collecting it."""
     yield
     gc.collect(1)
     records = [record for phase in ("call", "teardown") for record in caplog.get_records(phase)]
-    assert [r.getMessage() for r in records if r.name == "asyncio" and r.levelno >= logging.ERROR] == []
+    assert [r.getMessage() for r in records if would_be_printed(r)] == []
+
+
+def would_be_printed(record):
+    library = logging.getLogger(record.name.partition(".")[0])
+    return record.levelno >= logging.WARNING and not library.handlers

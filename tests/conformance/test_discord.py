@@ -5,11 +5,11 @@ from dataclasses import replace
 import anyio
 import pytest
 
-from harness.channels.base import Prompt
+from harness.channels.base import Prompt, Upload
 from harness.channels.connect import connect
 from harness.channels.discord.application import open_application
 from harness.chat.acts import Action
-from harness.chat.observed import Deleted, GapClosed, GapOpened, Reacted, Seen
+from harness.chat.observed import Deleted, GapClosed, GapOpened, Reacted, Seen, Throttled
 from harness.chat.values import Environment, Lane, Place, Role, SenderKind
 from harness.errors import Blocked, InputError
 from harness.redact import Secret
@@ -104,6 +104,31 @@ async def test_a_gateway_that_died_in_silence_is_a_gap_before_history_is_trusted
     with pytest.raises(Blocked):
         await stage.channel.history(stage.group)
     assert isinstance(stage.log.gaps[0], GapOpened)
+
+
+async def test_an_exhausted_bucket_is_waited_for_and_no_429_is_provoked(server, stage):
+    server.switches.rate_limits = True
+    answers = []
+    server.observe(answers.append)
+
+    async def chatter():
+        while True:
+            await stage.channel.send(stage.group, Prompt(word()))
+
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(chatter)
+        assert (await stage.log.event(Throttled)).lane == stage.group
+        tasks.cancel_scope.cancel()
+    assert {answer.status for answer in answers} == {200}
+
+
+async def test_a_file_that_is_gone_is_not_an_empty_download(stage):
+    await stage.bot.upload(stage.group, text := word(), Upload("résumé 1.txt", b"text"))
+    seen = await stage.log.message(text)
+    assert [piece async for piece in stage.channel.download(seen, seen.attachments[0])] == [b"text"]
+    await stage.bot.delete(stage.group, seen.id)
+    with pytest.raises(Blocked, match="was removed"):
+        await anext(stage.channel.download(seen, seen.attachments[0]))
 
 
 async def test_no_call_is_made_while_waiting_nor_for_a_dm_that_is_not_in_use(server, stage):

@@ -126,6 +126,14 @@ async def test_ordinary_traffic_opens_no_gap(stage):
     assert stage.log.gaps == []
 
 
+@both
+async def test_a_topic_that_may_not_be_deleted_is_closed(server, stage):
+    lane = await stage.channel.create_thread(word())
+    server.switches.sender_deny = frozenset({"manage_messages"})
+    await stage.channel.remove_thread(lane)
+    assert lane.thread not in server.world.group.topics or server.world.group.topics[lane.thread].closed
+
+
 async def test_a_connection_that_died_in_silence_is_noticed(driver, server, impatient, monkeypatch):
     monkeypatch.setattr("harness.channels.calls.PATIENCE.quiet", 0.05)
     async with staged(settings_for(driver, server)) as stage:

@@ -34,6 +34,9 @@ _NOT_ALLOWED = frozenset(
     }
 )
 
+# With no handler at all, Python prints a library's warnings, and we report those events ourselves.
+logging.getLogger("telethon").addHandler(logging.NullHandler())
+
 
 class FloodWait(Limited):
     """A limit on the account, unlike a group's slow mode."""
