@@ -117,7 +117,8 @@ class Bot:
         if not self.hears(turn):
             return
         try:
-            await anyio.sleep(self.delay)
+            if prompt.interaction is None:  # Discord allows a slash command only 3 s.
+                await anyio.sleep(self.delay)
             await self.respond(turn)
         except Refused as error:
             log.warning("gave up on a prompt: %s", error)

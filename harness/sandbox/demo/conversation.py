@@ -1,7 +1,10 @@
 """What the bot sees of a chat and can do in it, the same on both platforms."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Literal, Protocol
+
+import anyio
 
 Style = Literal["markdown", "plain", "unescaped", "embed", "rich"]
 """`markdown` renders bold, code and fences, and leaves stray marks alone. `unescaped` hands the text to
@@ -72,8 +75,25 @@ class Conversation(Protocol):
     async def pressed(self, message: int) -> str:
         """Wait for a button of that message to be pressed, and return its label."""
 
-    def parent(self) -> "Conversation":
-        """The group around a thread; anything else is its own parent."""
+    def moved(self, thread: int | None) -> "Conversation":
+        """Another thread of this group, or for None the group itself, with no prompt to reply to."""
 
     async def branch(self, name: str) -> "Conversation":
         """A new thread that starts from the prompt, where that can be done; else this conversation."""
+
+
+class Presses:
+    """Button presses by chat and message. A press may come before the call that posted the button returns."""
+
+    def __init__(self) -> None:
+        self._labels: dict[tuple[int, int], str] = {}
+        self._events: defaultdict[tuple[int, int], anyio.Event] = defaultdict(anyio.Event)
+
+    def add(self, chat: int, message: int, label: str) -> None:
+        self._labels[chat, message] = label
+        self._events[chat, message].set()
+
+    async def take(self, chat: int, message: int) -> str:
+        await self._events[chat, message].wait()
+        del self._events[chat, message]
+        return self._labels.pop((chat, message))

@@ -1,4 +1,4 @@
-"""What the demo bot can do. It reads each answer out of the prompt's words, and only pretends to use tools."""
+"""What the demo bot can do. It reads each answer out of the prompt, and only pretends to use tools."""
 
 import hashlib
 import re
@@ -22,7 +22,7 @@ _COMMANDS: dict[str, Callable[[Match[str]], tuple[bool, str]]] = {
 
 
 def spelled(turn: Turn) -> list[str]:
-    """The phrases that the prompt spells out, such as `DONE x7` for "the word DONE, a space and the code x7"."""
+    """The phrases that the prompt spells out: "the word DONE, a space and the code x7" is `DONE x7`."""
     return [f"{word} {code}" for word, code in re.findall(_SPELLED, turn.prompt.text)]
 
 

@@ -1,0 +1,78 @@
+"""`python -m harness.sandbox.demo`: run the demo bot on the platform that the sandbox's variables name."""
+
+import importlib
+import ipaddress
+import logging
+import os
+from collections.abc import Mapping
+from urllib.parse import urlsplit
+
+import anyio
+import click
+
+from harness.sandbox.demo import lemon, skills
+from harness.sandbox.demo.bot import Bot
+from harness.sandbox.demo.conversation import Refused
+from harness.sandbox.demo.defects import BOTS
+
+ADDRESSES = {"telegram": ("TELEGRAM_API_URL",), "discord": ("DISCORD_API_URL", "DISCORD_GATEWAY_URL")}
+
+
+def on_loopback(url: str) -> bool:
+    try:
+        return ipaddress.ip_address(urlsplit(url).hostname or "").is_loopback
+    except ValueError:
+        return False
+
+
+def find_sandbox(env: Mapping[str, str], platform: str | None) -> tuple[str, str, list[str]]:
+    """The platform, the token and the addresses. Refuses any address that could be a real service."""
+    found = [platform] if platform else [name for name, urls in ADDRESSES.items() if env.get(urls[0])]
+    if len(found) > 1:
+        raise click.UsageError("The variables of both platforms are set. Choose one with --platform.")
+    if not found:
+        raise click.UsageError(
+            "No sandbox was found. Start `harness sandbox` and set the variables it prints."
+        )
+    token, urls = f"{found[0].upper()}_BOT_TOKEN", ADDRESSES[found[0]]
+    for name in (token, *urls):
+        if not env.get(name):
+            raise click.UsageError(f"{name} is not set. `harness sandbox` prints it.")
+    for name in urls:
+        if not on_loopback(env[name]):
+            raise click.UsageError(
+                f"{name} is not a loopback address. The demo bot runs only in the sandbox."
+            )
+    return found[0], env[token], [env[name] for name in urls]
+
+
+async def serve(bot: Bot, urls: list[str]) -> None:
+    adapter = importlib.import_module(f"harness.sandbox.demo.on_{bot.platform}")
+    async with anyio.create_task_group() as tasks:
+        for plugin in bot.plugins:
+            for service in plugin.services:
+                tasks.start_soon(service, bot)
+        await adapter.serve(bot, *urls)
+        tasks.cancel_scope.cancel()
+
+
+@click.command()
+@click.option("--defect", type=click.Choice(list(BOTS)), metavar="NAME", help="Behave in this way.")
+@click.option("--delay", type=click.FloatRange(0), default=0.0, help="Seconds to wait before each answer.")
+@click.option("--platform", type=click.Choice(list(ADDRESSES)), help="Needed if both have variables set.")
+def main(defect: str | None, delay: float, platform: str | None) -> None:
+    """Run the demo bot against the sandbox."""
+    platform, token, urls = find_sandbox(os.environ, platform)
+    logging.basicConfig(level=logging.WARNING, format="%(name)s: %(message)s")
+    kind = BOTS[defect] if defect else Bot
+    try:
+        anyio.run(serve, kind(platform, token, (lemon.PLUGIN, skills.PLUGIN), delay), urls)
+    except* Refused as refusals:
+        error: BaseException = refusals
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        raise click.ClickException(f"The sandbox refused the bot: {error}") from None
+
+
+if __name__ == "__main__":
+    main()
