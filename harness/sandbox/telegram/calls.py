@@ -30,6 +30,8 @@ DIFFERENCES = [
     "a second; a bot's edits count. Telegram documents only rough figures.",
     "With `redeliver`, a bot gets an update again under the same `update_id` even after confirming it. "
     "Telegram repeats only what is unconfirmed.",
+    "A repeated `random_id` gets the first send's result. With `server-errors`, half get "
+    "`RANDOM_ID_DUPLICATE` instead; Telegram does not document when it gives which.",
     "`deny=send_messages_in_threads` is refused as `TOPIC_CLOSED`, the nearest thing that Telegram has.",
     "MTProto has no key exchange, one data centre and only the TcpFull transport: a client starts from a "
     "session that the sandbox hands out. Only the user account can sign in.",

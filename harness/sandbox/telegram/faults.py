@@ -42,6 +42,10 @@ class Faults:
             return None
         return "before" if self._die("moment").random() < 0.5 else "after"
 
+    def loses_result(self) -> bool:
+        """Whether a server that is failing forgets what it answered to a send."""
+        return self.on.server_errors > 0 and self._die("lost result").random() < 0.5
+
     def holdback(self) -> float:
         """Seconds by which a reordered or repeated delivery is late."""
         return self._die("holdback").uniform(0.02, 0.15)

@@ -4,6 +4,8 @@ import asyncio
 import socket
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import anyio
 from aiohttp import web
@@ -25,7 +27,9 @@ HOST = "127.0.0.1"
 class TelegramServer:
     platform = Platform.TELEGRAM
 
-    def __init__(self, switches: Switches, threads: Sequence[int], http_port: int, mtproto_port: int) -> None:
+    def __init__(
+        self, switches: Switches, threads: Sequence[int], http_port: int, mtproto_port: int, state_dir: Path
+    ) -> None:
         self.switches = switches
         self.refusals: list[Refusal] = []
         self.world = World(switches, threads)
@@ -34,6 +38,7 @@ class TelegramServer:
         self.bot_api = BotApi(self.world, self.refusals)
         self.mtproto = Mtproto(self.world, self.sign_in, mtproto_port)
         self._mtproto_port = mtproto_port
+        self._state_dir = state_dir
         self._session = Secret(self.sign_in.new_key(authorised=True).session(mtproto_port))
         self._bot_token = Secret(self.world.bot.token)
         self._topics = tuple(
@@ -60,6 +65,7 @@ class TelegramServer:
             bot_token=self._bot_token,
             api_url=self.api_url,
             paced=False,
+            state_dir=self._state_dir,
         )
 
     def new_session(self, *, authorised: bool = False) -> Secret:
@@ -120,7 +126,11 @@ async def serve(switches: Switches, threads: Sequence[int] = ()) -> AsyncIterato
     failure: Exception | None = None
     async with AsyncExitStack() as stack:
         http, tcp = (stack.enter_context(socket.create_server((HOST, 0))) for _ in range(2))
-        server = TelegramServer(switches, threads, http.getsockname()[1], tcp.getsockname()[1])
+        # A driver's session locks and remembered flood waits end with the account that they are about.
+        state = stack.enter_context(
+            TemporaryDirectory(prefix="harness-telegram-", ignore_cleanup_errors=True)
+        )
+        server = TelegramServer(switches, threads, http.getsockname()[1], tcp.getsockname()[1], Path(state))
         runner = web.AppRunner(
             server.bot_api.app,
             access_log=None,

@@ -44,7 +44,7 @@ async def test_every_supported_method_gives_what_aiogram_and_telethon_accept(ser
     for method, field in FILES.items():
         with_file = await bot(method, **at, **{field: ("a.png", png())})
     await bot.download(with_file["sticker"]["file_id"])
-    album = [{"type": "photo", "media": "attach://p"}] * 2
+    album = [PHOTO] * 2
     photo, _ = await bot("sendMediaGroup", **at, media=album, p=("p.png", png()))
     await bot("editMessageCaption", **at, message_id=photo["message_id"], caption="c")
     await bot("editMessageMedia", **at, message_id=photo["message_id"], media=album[0], p=("q.png", png(5)))
@@ -122,6 +122,7 @@ async def test_parameters_come_in_any_form_and_method_names_in_any_case(bot, htt
     assert (sent["text"], sent["reply_markup"]) == (text, keyboard())
 
 
+PHOTO = {"type": "photo", "media": "attach://p"}
 REFUSALS = [
     ("sendMessage", {"text": "x" * 4097}, "message is too long"),
     ("sendMessage", {"text": ""}, "message text is empty"),
@@ -144,6 +145,18 @@ REFUSALS = [
     ("sendPhoto", {"photo": ("a.png", png()), "caption": "x" * 1025}, "message caption is too long"),
     ("sendDocument", {"document": ("a.txt", b"")}, "file must be non-empty"),
     ("sendDocument", {"document": "made-up"}, "wrong file identifier"),
+    ("sendMediaGroup", {"media": [{"type": "photo", "media": "attach://p"}]}, "can't parse InputMedia"),
+    ("sendMediaGroup", {"media": [PHOTO] * 11, "p": ("a.png", png())}, "too many messages"),
+    ("sendMediaGroup", {"media": [PHOTO, PHOTO | {"type": "document"}], "p": ("a", png())}, "document can't"),
+    ("sendLocation", {"latitude": 91, "longitude": 0}, "wrong location specified"),
+    ("sendPoll", {"question": "q", "options": ["a"] * 13}, "poll can't have more than 12 options"),
+    ("sendMessage", {"reply_parameters": {"message_id": 35, "quote": "absent"}}, "QUOTE_TEXT_INVALID"),
+    (
+        "sendMessage",
+        {"reply_markup": {"keyboard": [[{"text": "a", "request_contact": True}]]}},
+        "phone number",
+    ),
+    ("setWebhook", {"url": "x", "secret_token": "a b"}, "secret token contains unallowed characters"),
     ("sendDocument", {}, "there is no document in the request"),
     ("editMessageText", {"message_id": 7}, "message to edit not found"),
     ("editMessageText", {"message_id": 35}, "message can't be edited"),
@@ -327,3 +340,50 @@ async def test_a_press_can_be_answered_once_and_only_in_time(server, bot, group)
 async def test_bystanders_are_a_person_and_a_bot(server, bot, group):
     await server.bystanders_say(Lane(Place.THREAD, group, 35), "noise")
     assert [(await bot.next())["from"]["is_bot"] for _ in range(2)] == [False, True]
+
+
+async def test_the_poll_of_a_bot_that_has_ended_is_no_conflict(server, bot):
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(bot.updates, PATIENCE)
+        await server.bot_listening()
+        server.forget_bot()
+    assert server.refusals == []
+
+
+async def test_entities_may_be_given_instead_of_markup(bot, user, dm):
+    kinds = [
+        {"type": "text_link", "url": "https://example.invalid/"},
+        {"type": "text_mention", "user": (await bot("getChatMember", chat_id=dm, user_id=dm))["user"]},
+        {"type": "custom_emoji", "custom_emoji_id": "5"},
+        {"type": "date_time", "unix_time": 5},
+        {"type": "expandable_blockquote"},
+    ]
+    entities = [{"offset": 2 * index, "length": 2, **kind} for index, kind in enumerate(kinds)]
+    assert (await bot("sendMessage", chat_id=dm, text="😀" * 5, entities=entities))["entities"] == entities
+    assert len((await user.get_messages("sandbox_bot"))[0].entities) == 5
+    split = [{"type": "bold", "offset": 1, "length": 1}]
+    assert "middle of a UTF-16 symbol" in await bot.refusal(
+        "sendMessage", chat_id=dm, text="😀", entities=split
+    )
+
+
+async def test_a_reply_keyboard_sends_its_label_and_makes_its_message_final(server, bot, group):
+    sent = await bot("sendMessage", chat_id=group, text="a", reply_markup={"keyboard": [["Yes"]]})
+    await server.person_clicks(Lane(Place.GROUP, group), sent["message_id"], "Yes")
+    assert await bot.texts() == ["Yes"]
+    error = await bot.refusal("editMessageText", chat_id=group, message_id=sent["message_id"], text="b")
+    assert error.endswith("message can't be edited")
+
+
+async def test_a_protected_message_can_be_copied_but_not_forwarded(bot, group, dm):
+    sent = await bot("sendPhoto", chat_id=group, photo=("a.png", png()), caption="old", protect_content=True)
+    it = {"chat_id": dm, "from_chat_id": group, "message_id": sent["message_id"]}
+    assert "can't be forwarded" in await bot.refusal("forwardMessage", **it)
+    copy = await bot("copyMessage", **it, caption="new")
+    assert (await bot("forwardMessage", chat_id=group, from_chat_id=dm, **copy))["caption"] == "new"
+
+
+async def test_an_upload_over_50_mib_is_too_large(server, bot, dm):
+    big = ("big", io.BytesIO(bytes(50 * 2**20 + 1)))
+    assert await bot.refusal("sendDocument", chat_id=dm, document=big) == "413 Request Entity Too Large"
+    assert server.refusals[0].call == "sendDocument"

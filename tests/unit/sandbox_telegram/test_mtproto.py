@@ -27,6 +27,7 @@ async def test_each_start_has_new_credentials_and_the_topics_asked_for(server):
         ours, theirs = server.settings(), other.settings()
     assert {777, 35, 16456} < set(theirs.target.topics)
     assert len(theirs.target.topics) == 9
+    assert (ours.state_dir.is_dir(), theirs.state_dir.exists()) == (True, False)
     for name in ("session", "bot_token", "sender_token", "api_hash"):
         assert getattr(ours, name) != getattr(theirs, name)
 
@@ -288,3 +289,26 @@ async def test_sign_in_by_qr_code(server):
         assert (await login.wait()).id == server.world.user.id
     with pytest.raises(LookupError):
         server.sign_in.accept_qr(login.url)
+
+
+async def test_a_download_must_keep_to_telegrams_alignment(bot, user, dm):
+    await bot("sendDocument", chat_id=dm, document=("a.bin", b"a"))
+    file = (await user.get_messages(BOT))[0].document
+    place = types.InputDocumentFileLocation(file.id, file.access_hash, file.file_reference, "")
+    for offset, limit, error in ((1, 4096, errors.OffsetInvalidError), (0, 12288, errors.LimitInvalidError)):
+        with pytest.raises(error):
+            await user(functions.upload.GetFileRequest(place, offset, limit))
+
+
+async def test_a_reply_to_a_missing_message_stays_in_its_topic_only_if_that_is_named(bot, user, group):
+    for top in (35, None):
+        await user(
+            functions.messages.SendMessageRequest(group, "a", reply_to=types.InputReplyToMessage(7, top))
+        )
+        assert (await bot.next()).get("message_thread_id") == top
+
+
+async def test_a_voice_note_from_the_user_is_one_to_the_bot(bot, user):
+    voice = [types.DocumentAttributeAudio(3, voice=True)]
+    await user.send_file(BOT, await user.upload_file(b"OggS", file_name="a.ogg"), attributes=voice)
+    assert (await bot.next())["voice"]["duration"] == 3

@@ -1,7 +1,7 @@
 import random
 
 import pytest
-from telethon import types
+from telethon import functions, types
 
 from harness.sandbox.telegram.markup.rich import plain
 
@@ -114,3 +114,22 @@ async def test_any_source_is_refused_or_reaches_both_sides(server, bot, user, dm
         )
         assert answer.get("error_code", 400) == 400
     assert len(await user.get_messages("sandbox_bot", None, wait_time=0)) == len(server.world.dm.posts) > 50
+
+
+async def test_every_kind_of_inline_text_reaches_the_user(bot, user, dm):
+    parts = {
+        types.TextEmail: {"type": "email_address", "email_address": "a@example.invalid"},
+        types.TextPhone: {"type": "phone_number", "phone_number": "+15550100"},
+        types.TextUrl: {"type": "anchor_link", "anchor_name": "top"},
+        types.TextAnchor: {"type": "reference", "name": "note"},
+        types.TextDate: {"type": "date_time", "unix_time": 5, "date_time_format": "t"},
+        types.TextMentionName: {"type": "text_mention", "user": {"id": dm}},
+        types.TextBankCard: {"type": "bank_card_number", "bank_card_number": "4242"},
+    }
+    text = [{"text": "a", **part} for part in parts.values()]
+    sent = await bot("sendMessage", chat_id=dm, text="plain at first")
+    rich = {"blocks": [{"type": "paragraph", "text": text}]}
+    await bot("editMessageText", chat_id=dm, message_id=sent["message_id"], rich_message=rich)
+    edited = (await user.push(types.UpdateEditMessage)).message
+    (whole,) = (await user(functions.messages.GetRichMessageRequest("sandbox_bot", edited.id))).messages
+    assert [type(part) for part in whole.rich_message.blocks[0].text.texts] == list(parts)

@@ -1,3 +1,4 @@
+import asyncio
 import time
 from email.utils import parsedate_to_datetime
 
@@ -225,3 +226,24 @@ def test_the_seed_decides_where_faults_strike():
         return [faults.moment("drop") for _ in range(40)]
 
     assert strikes(1) == strikes(1) != strikes(2)
+
+
+async def test_reordering_keeps_the_edits_of_one_message_in_order(server, bot):
+    world, server.switches.reorder = server.world, 0.5
+    post = world.post(world.user, world.dm, Content("first"))
+    for index in range(12):
+        world.edit(world.user, post, Content(str(index)))
+    assert (await bot.next())["text"] == "first"
+    assert [int((await bot.next("edited_message"))["text"]) for _ in range(12)] == list(range(12))
+
+
+async def test_a_failing_server_may_call_a_repeated_send_a_duplicate(server, user, group):
+    peer, outcomes = await user.get_input_entity(group), set()
+    server.switches.server_errors = 1e-9
+    for index in range(12):
+        request = functions.messages.SendMessageRequest(peer, str(index))
+        await user(request)
+        (outcome,) = await asyncio.gather(user._sender.send(request), return_exceptions=True)
+        outcomes.add(type(outcome))
+    assert outcomes == {types.Updates, errors.RandomIdDuplicateError}
+    assert len(posted(server)) == 12

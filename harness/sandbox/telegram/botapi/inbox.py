@@ -57,6 +57,7 @@ class Inbox:
         self.downloads: dict[str, File] = {}
         """By the paths that `getFile` has given out."""
         self._repeats: list[Update] = []
+        self._held: dict[Post, list[Update]] = {}
         self._last_id = unused_id()
         self._poller: object = None
         self.is_listening = False
@@ -115,6 +116,8 @@ class Inbox:
                 await self.changed()
                 if self.webhook:
                     raise Refused("terminated by setWebhook request", 409)
+                if self._poller is None:
+                    return []  # Its process has ended, which is no conflict.
                 if self._poller is not me:
                     raise Refused(
                         "terminated by other getUpdates request; "
@@ -145,9 +148,17 @@ class Inbox:
         assert isinstance(event, Posted | Edited | Pressed | Reacted)
         post = replace(event.post, reactions=dict(event.post.reactions))
         update = Update(0, kind, event, post, self.view.world.now())
-        if self.faults.strikes("reorder"):
-            asyncio.get_running_loop().call_later(self.faults.holdback(), self._add, update)
+        # A message's own updates stay in order: their ids are all that a bot has to order its edits by.
+        if event.post in self._held:
+            self._held[event.post].append(update)
+        elif self.faults.strikes("reorder"):
+            self._held[event.post] = [update]
+            asyncio.get_running_loop().call_later(self.faults.holdback(), self._release, event.post)
         else:
+            self._add(update)
+
+    def _release(self, post: Post) -> None:
+        for update in self._held.pop(post):
             self._add(update)
 
     def _add(self, update: Update) -> None:

@@ -24,8 +24,8 @@ class Shared:
     faults: Faults
     sign_in: SignIn
     port: int = 0
-    sent: dict[int, Entry] = field(default_factory=dict)
-    """By `random_id`."""
+    sent: dict[int, Entry | None] = field(default_factory=dict)
+    """By `random_id`. None if the server no longer knows which message it was."""
     parts: dict[int, dict[int, bytes]] = field(default_factory=dict)
     """Uploads, by the id that the client gave them."""
 

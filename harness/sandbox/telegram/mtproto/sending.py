@@ -24,10 +24,14 @@ def once(call: Call, chat: Chat, key: int, change: Callable[[], object]) -> Entr
     """A request that comes again, as after a reconnect, gets the first one's message and posts nothing."""
     if not key:
         raise Refused("RANDOM_ID_EMPTY")
-    if key not in call.shared.sent:
-        call.pace(chat)
-        call.shared.sent[key] = call.changes(change)[0]
-    return call.shared.sent[key]
+    if key in call.shared.sent:
+        if entry := call.shared.sent[key]:
+            return entry
+        raise Refused("RANDOM_ID_DUPLICATE", 500)
+    call.pace(chat)
+    entry = call.changes(change)[0]
+    call.shared.sent[key] = None if call.shared.faults.loses_result() else entry
+    return entry
 
 
 def sent(call: Call, entries: dict[int, Entry]) -> Any:
