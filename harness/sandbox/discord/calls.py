@@ -17,8 +17,39 @@ GROUPS = tuple(
     for module in (users, guilds, channels, threads, messages, reactions, commands, interactions, webhooks)
 )
 
-DIFFERENCES: list[str] = []
+_GATEWAY = [
+    "Identify, with intents and shards",
+    "Heartbeat",
+    "Resume",
+    "Update Presence",
+    "Request Guild Members",
+    "Request Soundboard Sounds",
+    "compress=zlib-stream",
+    "compress=zstd-stream",
+]
+_CDN = ["GET /attachments/{channel_id}/{attachment_id}/{filename}", "GET /embed/avatars/{index}.png"]
+
+DIFFERENCES: list[str] = [
+    "There is one server. It has no voice, forums, stickers, custom emoji, invites, bans or audit log, "
+    "and nobody votes in a poll.",
+    "Commands that the bot registers for any other guild id are accepted and can be run in the sandbox's "
+    "server, so a bot that names its own test server starts. Discord would answer 50001.",
+    "A call that is not implemented gets 400 with code 0, whether or not Discord has it. So does forwarding "
+    "a message.",
+    "Interactions arrive over the gateway only, never at an interactions endpoint. There is no autocomplete.",
+    "The person owns the server and the applications, so every command is open to them.",
+    "Links are not unfurled, and pictures in embeds are not fetched or measured.",
+    "Rate limits apply only with the `rate-limits` switch. Discord publishes only the global one; the "
+    "sandbox allows each route 5 writes in 5 s, 5 reads a second, or 4 `PUT` calls a second.",
+    "Threads never archive by themselves, and identifies are not counted.",
+    "A 50035 answer names only the first fault in the body. Where Discord documents no wording or inner "
+    "code for a fault, the sandbox's may differ.",
+    "The rules for file names and the statuses that go with 50007 follow reports, not documentation.",
+    "The gateway speaks JSON only, and a resume replays at most 2,000 events. API v9 is served as v10.",
+    "The `User-Agent` header is not checked.",
+]
 
 
 def supported() -> dict[str, list[str]]:
-    return {group.title: [str(route) for route in group.all] for group in GROUPS}
+    rest = {group.title: [str(route) for route in group.all] for group in GROUPS}
+    return rest | {"Gateway": _GATEWAY, "CDN": _CDN}

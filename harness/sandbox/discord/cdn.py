@@ -5,17 +5,21 @@ import mimetypes
 import re
 import struct
 import unicodedata
+import zlib
 from collections.abc import Mapping
 from functools import cache
 
+import anyio
 from aiohttp import web
 
 from harness.sandbox.discord.errors import Json
+from harness.sandbox.discord.events import Hub
 from harness.sandbox.discord.forms import present
 from harness.sandbox.discord.model import Attachment
 from harness.sandbox.discord.world import World, time_of
 
 MAX_FILE_SIZE = 10 * 2**20
+_PNG = b"\x89PNG\r\n\x1a\n"
 _LIFETIME = 24 * 3600
 _EXTRA_TYPES = {".md": "text/markdown", ".ogg": "audio/ogg", ".webp": "image/webp", ".log": "text/plain"}
 
@@ -41,7 +45,7 @@ def content_type(filename: str) -> str | None:
 
 def dimensions(content: bytes) -> Json:
     size: tuple[int, ...] = ()
-    if content.startswith(b"\x89PNG\r\n\x1a\n") and len(content) >= 24:
+    if content.startswith(_PNG) and len(content) >= 24:
         size = struct.unpack(">II", content[16:24])
     elif content.startswith(b"GIF8") and len(content) >= 10:
         size = struct.unpack("<HH", content[6:10])
@@ -77,12 +81,35 @@ def describe(world: World, file: Attachment) -> Json:
     )
 
 
-def download(world: World, request: web.Request) -> web.Response:
+async def download(hub: Hub, request: web.Request) -> web.Response:
+    world, faults = hub.world, hub.faults
     expires, issued, signature = (request.query.get(key, "") for key in ("ex", "is", "hm"))
     signed = signature == _signature(world, request.path, expires, issued)
-    file = world.attachments.get(int(request.match_info["id"])) if signed else None
-    if not file or int(expires, 16) < world.now():
+    found = world.attachments.get(int(request.match_info["id"])) if signed else None
+    if not found or int(expires, 16) < world.now():
         return web.Response(status=404, text="This content is no longer available.")
-    return web.Response(
-        body=file.content, headers={"Content-Type": file.content_type or "application/octet-stream"}
+    file, uploader = found
+    # A download carries no token, so the faults are those of the party that the file was meant for.
+    reader = world.sender if uploader is world.bot else world.bot
+    await (anyio.sleep_forever() if faults.hangs(reader) else anyio.sleep(faults.latency(reader)))
+    trouble = faults.trouble(reader)
+    if trouble == "drop" and request.transport:
+        request.transport.abort()
+    if trouble:
+        return web.Response(status=502, text="502: Bad Gateway")
+    kind = file.content_type or "application/octet-stream"
+    return web.Response(body=file.content, headers={"Content-Type": kind})
+
+
+async def default_avatar(request: web.Request) -> web.Response:
+    """One grey pixel."""
+    chunks = {
+        b"IHDR": struct.pack(">IIBBBBB", 1, 1, 8, 2, 0, 0, 0),
+        b"IDAT": zlib.compress(b"\0\x80\x80\x80"),
+        b"IEND": b"",
+    }
+    body = b"".join(
+        struct.pack(">I", len(data)) + name + data + struct.pack(">I", zlib.crc32(name + data))
+        for name, data in chunks.items()
     )
+    return web.Response(body=_PNG + body, content_type="image/png")

@@ -25,7 +25,7 @@ _IN_A_DM = {
 class Link(Protocol):
     def send(self, frame: str) -> None: ...
 
-    def close(self, code: int, reason: str) -> None: ...
+    def close(self, code: int) -> None: ...
 
     def cut(self) -> None:
         """End the connection with no closing frame, once what was sent has gone out."""
@@ -100,7 +100,7 @@ class Hub:
         later = asyncio.get_running_loop().call_later
         if faults.revoked(user):
             if session.link:
-                session.link.close(4004, "Authentication failed.")
+                session.link.close(4004)
             self.sessions.pop(session.id, None)
             return
         dropped = faults.strikes(user, "drop push", switches.drop)

@@ -4,6 +4,7 @@ import hashlib
 import random
 import time
 from dataclasses import dataclass
+from typing import Literal
 
 from harness.sandbox.discord.model import User
 from harness.sandbox.discord.world import World
@@ -53,6 +54,12 @@ class Faults:
             self._dice[key] = random.Random(repr(key))
         return self._dice[key].random() < chance
 
+    def trouble(self, user: User | None) -> Literal["drop", "error"] | None:
+        """Whether this call loses its connection, or gets a 5xx."""
+        if self.strikes(user, "drop", self._world.switches.drop):
+            return "drop"
+        return "error" if self.strikes(user, "server error", self._world.switches.server_errors) else None
+
     def latency(self, user: User | None) -> float:
         return self._world.switches.latency if self.meets(user) else 0.0
 
@@ -78,6 +85,9 @@ class Faults:
             used, left = self._spend((user.id, "", ""), _GLOBAL[1])
             if used > _GLOBAL[0]:
                 return Allowance({"X-RateLimit-Global": "true", "X-RateLimit-Scope": "global"}, left, True)
+        # The first response to an interaction has no bucket, and hikari complains if it is shown one.
+        if "{interaction_token}" in route:
+            return Allowance({})
         limit, seconds = _RATES.get(route.split()[0], _USUAL) if limited else _NO_LIMIT
         used, left = self._spend((user.id, route, major if limited else ""), seconds)
         refused = used > limit

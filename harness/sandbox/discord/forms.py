@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Collection, Iterator
 from datetime import UTC, datetime
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from harness.sandbox.discord.errors import ApiError, Code, Json
 
@@ -66,7 +66,8 @@ class Form:
         if isinstance(value, dict | list):
             raise self.invalid(key, "STRING_TYPE_CONVERT", f'Could not interpret "{value}" as string.')
         self._check_length(key, len(str(value)), least, most)
-        return str(value)
+        # Half of a surrogate pair, left by a split in UTF-16 units, is not passed on.
+        return re.sub("[\ud800-\udfff]", "\ufffd", str(value))
 
     def need_text(self, key: str, most: int, least: int = 1) -> str:
         self.need(key, self.data.get(key))
@@ -146,7 +147,7 @@ class Form:
         return self.need(key, self.child(key))
 
     def listed(self, key: str, most: int, least: int = 0) -> "Form":
-        value: Any = self.data.get(key)
+        value = self.data.get(key)
         if least:
             self.need(key, value)
         items = Form.of_list([] if value is None else value, (*self._path, key))

@@ -8,38 +8,34 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from enum import IntEnum
-from importlib import import_module
-from typing import Any
 
 import anyio
 from aiohttp import WSMsgType, web
 
-from harness.sandbox.discord import shapes
 from harness.sandbox.discord.bits import VALID_INTENTS, Intent
-from harness.sandbox.discord.errors import ApiError, Json
+from harness.sandbox.discord.errors import ApiError
 from harness.sandbox.discord.events import Hub, Session
-from harness.sandbox.discord.forms import Form, present
-from harness.sandbox.discord.model import Member, User
-from harness.sandbox.discord.world import time_of
+from harness.sandbox.discord.forms import Form
+from harness.sandbox.discord.model import User
+from harness.sandbox.discord.session_events import COMMANDS, MOST_BYTES, greet
 
 HEARTBEAT_INTERVAL = 41.25
-_MOST_BYTES = 4096
 _MOST_A_MINUTE = 120
 _PATIENCE = 1.0
 """How long a client that ignores a request for a heartbeat is given to read the guild."""
 
 
+_Outgoing = str | int | None
+"""A frame, a close code, or None to cut the connection."""
+
+
 class Op(IntEnum):
     HEARTBEAT = 1
     IDENTIFY = 2
-    PRESENCE_UPDATE = 3
-    VOICE_STATE_UPDATE = 4
     RESUME = 6
-    REQUEST_MEMBERS = 8
     INVALID_SESSION = 9
     HELLO = 10
     HEARTBEAT_ACK = 11
-    REQUEST_SOUNDS = 31
 
 
 _CLOSES = {
@@ -64,19 +60,16 @@ class _Close(Exception):
         self.code = code
 
 
-def gateway_url(origin: str) -> str:
-    return origin.replace("http", "ws", 1)
-
-
 def _zlib_stream() -> Callable[[bytes], bytes]:
     stream = zlib.compressobj(1)
     return lambda data: stream.compress(data) + stream.flush(zlib.Z_SYNC_FLUSH)
 
 
 def _zstd_stream() -> Callable[[bytes], bytes]:
-    zstandard = import_module("zstandard")
+    import zstandard
+
     stream = zstandard.ZstdCompressor(level=1).compressobj()
-    return lambda data: bytes(stream.compress(data) + stream.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK))
+    return lambda data: stream.compress(data) + stream.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK)
 
 
 _COMPRESSORS = {"zlib-stream": _zlib_stream, "zstd-stream": _zstd_stream}
@@ -86,23 +79,21 @@ class Connection:
     def __init__(self, hub: Hub, request: web.Request) -> None:
         self._hub, self._world, self._request = hub, hub.world, request
         self._socket = web.WebSocketResponse(compress=False, timeout=1)
-        self._outbox, self._pending = anyio.create_memory_object_stream[
-            tuple[float, str | tuple[int, str] | None]
-        ](math.inf)
+        self._outbox, self._pending = anyio.create_memory_object_stream[tuple[float, _Outgoing]](math.inf)
         self._user: User | None = None
         self._session: Session | None = None
         self._commands: deque[float] = deque(maxlen=_MOST_A_MINUTE)
         self._tasks = anyio.create_task_group()
 
-    def _queue(self, item: str | tuple[int, str] | None) -> None:
+    def _queue(self, item: _Outgoing) -> None:
         with suppress(anyio.ClosedResourceError):
             self._outbox.send_nowait((time.monotonic() + self._hub.faults.latency(self._user), item))
 
     def send(self, frame: str) -> None:
         self._queue(frame)
 
-    def close(self, code: int, reason: str) -> None:
-        self._queue((code, reason))
+    def close(self, code: int) -> None:
+        self._queue(code)
 
     def cut(self) -> None:
         self._queue(None)
@@ -119,7 +110,7 @@ class Connection:
         if query.get("v", "10") in ("9", "10"):
             self._tell(Op.HELLO, {"heartbeat_interval": int(HEARTBEAT_INTERVAL * 1000)})
         else:
-            self.close(4012, _CLOSES[4012])
+            self.close(4012)
         try:
             with self._outbox, self._pending:
                 async with self._tasks:
@@ -148,7 +139,7 @@ class Connection:
                 if item:
                     # The reader wakes as the closing begins, and must not cancel it halfway.
                     with anyio.CancelScope(shield=True):
-                        await self._socket.close(code=item[0], message=item[1].encode())
+                        await self._socket.close(code=item, message=_CLOSES[item].encode())
                 elif self._request.transport:
                     self._request.transport.close()
                 return
@@ -167,7 +158,7 @@ class Connection:
                 if self._user is self._world.bot:
                     self._world.refuse("gateway", str(refusal), None)
                 self._detach()
-                self.close(refusal.code, _CLOSES[refusal.code])
+                self.close(refusal.code)
         # A client that says goodbye gives up its session. Any other end leaves it to be resumed.
         goodbye = frame.type is WSMsgType.CLOSE and frame.data in (1000, 1001)
         if goodbye and self._session and self._session.link is self:
@@ -182,8 +173,8 @@ class Connection:
             raise _Close(4008)
         self._commands.append(now)
         try:
-            if len(raw) > _MOST_BYTES:
-                raise _Close(4002, f"A payload is over {_MOST_BYTES} bytes.")
+            if len(raw) > MOST_BYTES:
+                raise _Close(4002, f"A payload is over {MOST_BYTES} bytes.")
             payload = Form(json.loads(raw))
             self._obey(payload.need("op", payload.integer("op")), payload)
         except (ValueError, RecursionError, ApiError):
@@ -200,12 +191,12 @@ class Connection:
                 raise _Close(4005)
             form = payload.need_child("d")
             (self._identify if op == Op.IDENTIFY else self._resume)(self._authenticate(form), form)
-        elif op not in _COMMANDS:
+        elif op not in COMMANDS:
             raise _Close(4001)
         elif not session:
             raise _Close(4003)
         else:
-            _COMMANDS[op](self, session, payload.need_child("d"))
+            COMMANDS[op](self._hub, session, payload.need_child("d"))
         if self._user is self._world.bot and op != Op.HEARTBEAT:
             self._hub.bot_last_active = time.monotonic()
 
@@ -227,25 +218,7 @@ class Connection:
         gets_guild = (world.guild_id >> 22) % shard[1] == shard[0]
         session = self._session = Session(user, Intent(intents), gets_guild, shard[0] == 0, self)
         self._hub.sessions[session.id] = session
-        member = world.member(user.id) if gets_guild else None
-        ready = {
-            "v": int(self._request.query.get("v", "10")),
-            "user": shapes.own_user(user),
-            "guilds": [{"id": str(world.guild_id), "unavailable": True}] if member else [],
-            "session_id": session.id,
-            "session_type": "normal",
-            "resume_gateway_url": gateway_url(world.origin),
-            "application": {"id": str(user.id), "flags": shapes.application_flags(world, user)},
-            "private_channels": [],
-            "relationships": [],
-            "presences": [],
-            "user_settings": {},
-            "_trace": ["sandbox"],
-        }
-        session.dispatch("READY", ready | present(shard=form.data.get("shard")))
-        if member and Intent.GUILDS in session.intents:
-            session.dispatch("GUILD_CREATE", self._guild(session, member))
-        self._set_presence(session, form.child("presence") or Form({}))
+        greet(self._hub, session, form, int(self._request.query.get("v", "10")))
         self._tasks.start_soon(self._confirm, session)
 
     async def _confirm(self, session: Session) -> None:
@@ -256,35 +229,11 @@ class Connection:
                 await anyio.sleep(_PATIENCE / 4)
         session.caught_up = True
 
-    def _catch_up(self, session: Session, sequence: Any) -> None:
+    def _catch_up(self, session: Session, sequence: object) -> None:
         if type(sequence) is int and sequence >= min(session.sequence, 2) and not session.caught_up:
             session.caught_up = True
             if session.user is self._world.bot:
                 self._hub.bot_last_active = time.monotonic()
-
-    def _guild(self, session: Session, own: Member) -> Json:
-        world, user = self._world, session.user
-        everybody = world.members()
-        # Without the presence intent Discord lists only the bot itself, and the rest must be asked for.
-        listed = everybody if Intent.GUILD_PRESENCES in session.intents else [own]
-        return shapes.guild(world) | {
-            "joined_at": shapes.timestamp(time_of(user.id)),
-            "large": False,
-            "unavailable": False,
-            "member_count": len(everybody),
-            "members": [shapes.member(member) for member in listed],
-            "channels": [shapes.channel(world, channel, user) for channel in world.guild_channels()],
-            "threads": shapes.active_threads(world, user),
-            "presences": self._presences(session, listed),
-            "voice_states": [],
-            "stage_instances": [],
-            "guild_scheduled_events": [],
-            "soundboard_sounds": [],
-        }
-
-    def _presences(self, session: Session, members: list[Member]) -> list[Json]:
-        known = self._hub.presences if Intent.GUILD_PRESENCES in session.intents else {}
-        return [known[member.user.id] for member in members if member.user.id in known]
 
     def _resume(self, user: User, form: Form) -> None:
         session = self._hub.sessions.get(form.need_text("session_id", 100))
@@ -306,67 +255,3 @@ class Connection:
         for frame in list(session.backlog)[len(session.backlog) - missed :]:
             self.send(frame)
         session.dispatch("RESUMED", {"_trace": ["sandbox"]})
-
-    def _set_presence(self, session: Session, form: Form) -> None:
-        status = (form.text("status", 20) or "online").replace("invisible", "offline")
-        created = int(self._world.now() * 1000)
-        presence = self._hub.guild | {
-            "user": {"id": str(session.user.id)},
-            "status": status,
-            "client_status": {} if status == "offline" else {"web": status},
-            "activities": [
-                present(
-                    name=activity.text("name", 128) or "",
-                    type=activity.integer("type") or 0,
-                    state=activity.text("state", 128),
-                    url=activity.text("url", 512),
-                    created_at=created,
-                )
-                for activity in form.children("activities", 10)
-            ],
-        }
-        self._hub.presences[session.user.id] = presence
-        if self._world.member(session.user.id):
-            self._hub.publish("PRESENCE_UPDATE", Intent.GUILD_PRESENCES, None, presence)
-
-    def _send_members(self, session: Session, form: Form) -> None:
-        guild = form.data.get("guild_id")
-        if str(self._world.guild_id) not in map(str, guild if isinstance(guild, list) else [guild]):
-            return
-        members, missing = self._world.members(), None
-        if (ids := form.data.get("user_ids")) is not None:
-            wanted = [str(id) for id in (ids if isinstance(ids, list) else [ids])]
-            members = [member for member in members if str(member.user.id) in wanted]
-            missing = [id for id in wanted if id not in {str(member.user.id) for member in members}]
-        elif query := form.text("query", 100):
-            members = [member for member in members if member.is_called(query)][
-                : form.integer("limit") or 100
-            ]
-        elif Intent.GUILD_MEMBERS not in session.intents:
-            members = []
-        chunk = present(
-            members=[shapes.member(member) for member in members],
-            chunk_index=0,
-            chunk_count=1,
-            not_found=missing,
-            nonce=form.text("nonce", _MOST_BYTES),
-            presences=self._presences(session, members) if form.flag("presences") else None,
-        )
-        session.dispatch("GUILD_MEMBERS_CHUNK", self._hub.guild | chunk)
-
-    def _send_sounds(self, session: Session, form: Form) -> None:
-        session.dispatch("SOUNDBOARD_SOUNDS", self._hub.guild | {"soundboard_sounds": []})
-
-    def _join_voice(self, session: Session, form: Form) -> None:
-        if session.user is self._world.bot and form.snowflake("channel_id"):
-            self._world.refuse(
-                "gateway: Update Voice State", "the sandbox does not implement voice", None, True
-            )
-
-
-_COMMANDS: dict[int, Callable[[Connection, Session, Form], None]] = {
-    Op.PRESENCE_UPDATE: Connection._set_presence,
-    Op.VOICE_STATE_UPDATE: Connection._join_voice,
-    Op.REQUEST_MEMBERS: Connection._send_members,
-    Op.REQUEST_SOUNDS: Connection._send_sounds,
-}

@@ -114,7 +114,7 @@ def message(world: World, found: Message, viewer: User, has_intent: bool | None 
 
 def pushed(world: World, found: Message, viewer: User, has_intent: bool) -> Json:
     """With what the gateway adds. An ephemeral message travels as a DM does."""
-    shape = message(world, found, viewer, has_intent) | {"channel_type": found.channel.type}
+    shape: Json = message(world, found, viewer, has_intent) | {"channel_type": found.channel.type}
     if found.channel.is_dm or found.ephemeral:
         return shape
     for who, mention in zip(found.mentions.users, shape["mentions"], strict=True):

@@ -8,7 +8,7 @@ import anyio
 
 from harness.chat.values import Lane
 from harness.sandbox.discord import cdn, message_shapes, posting, shapes
-from harness.sandbox.discord.bits import InteractionType, MessageType
+from harness.sandbox.discord.bits import InteractionType
 from harness.sandbox.discord.components import Kind, walk
 from harness.sandbox.discord.errors import Json
 from harness.sandbox.discord.events import Hub
@@ -65,8 +65,7 @@ class Person:
         return channel
 
     def _post(self, channel: Channel, author: User, text: str, webhook: int | None = None) -> None:
-        body = Body(text.strip())
-        message = Message(self._world.new_id(), channel, author, body, MessageType.DEFAULT, webhook=webhook)
+        message = Message(self._world.new_id(), channel, author, Body(text.strip()), webhook=webhook)
         posting.post(self._hub, message, Allowed(Form({}), EVERYTHING))
 
     def says(self, lane: Lane, text: str) -> None:
@@ -106,7 +105,7 @@ class Person:
             raise LookupError(f"no modal is open in {lane}")
         trigger, modal = self._world.modals[channel.id]
         inputs = [part["custom_id"] for part in walk(modal["components"]) if part["type"] == Kind.TEXT_INPUT]
-        typed = split_fields(text, inputs)
+        typed = split_fields(text, inputs, len(inputs))
         del self._world.modals[channel.id]
         data = {
             "custom_id": modal["custom_id"],

@@ -74,10 +74,13 @@ def _enter_thread(hub: Hub, message: Message, thread: Thread) -> None:
         set_thread_member(hub, message.channel, thread, user, joined=True)
 
 
-def _keep_files(hub: Hub, old: Body, new: Body) -> None:
-    for file in old.attachments:
-        hub.world.attachments.pop(file.id, None)
-    hub.world.attachments.update((file.id, file) for file in new.attachments)
+def _forget_files(hub: Hub, body: Body) -> None:
+    for file in body.attachments:
+        del hub.world.attachments[file.id]
+
+
+def _keep_files(hub: Hub, message: Message) -> None:
+    hub.world.attachments.update((file.id, (file, message.author)) for file in message.body.attachments)
 
 
 def _find_mentions(hub: Hub, message: Message, allowed: Allowed) -> None:
@@ -93,7 +96,7 @@ def post(hub: Hub, message: Message, allowed: Allowed | None = None, extra: Json
     if allowed:
         _find_mentions(hub, message, allowed)
     channel.messages[message.id] = message
-    _keep_files(hub, Body(), message.body)
+    _keep_files(hub, message)
     if not message.ephemeral:
         if channel.thread and not message.type.is_system:
             _enter_thread(hub, message, channel.thread)
@@ -113,7 +116,8 @@ def edit(hub: Hub, message: Message, form: Form, uploads: Sequence[Upload], defa
     # Filling in a deferred reply is not shown as an edit.
     if not old.loading:
         message.edited = max(hub.world.now(), (message.edited or 0) + 1e-5)
-    _keep_files(hub, old, message.body)
+    _forget_files(hub, old)
+    _keep_files(hub, message)
     announce(hub, "MESSAGE_UPDATE", message)
 
 
@@ -121,7 +125,7 @@ def remove(hub: Hub, message: Message) -> None:
     channel = message.channel
     del channel.messages[message.id]
     channel.pins.pop(message.id, None)
-    _keep_files(hub, message.body, Body())
+    _forget_files(hub, message.body)
     if not message.ephemeral:
         del channel.history[bisect.bisect_left(channel.history, message.id)]
 

@@ -35,7 +35,6 @@ class Exchange:
     route: str
     status: int
     body: object
-    implemented: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,19 +46,28 @@ class _Answer:
     implemented: bool = True
 
 
-def _find(method: str, segments: list[str]) -> tuple[Route | None, dict[str, str]]:
+@dataclass(frozen=True, slots=True)
+class _Address:
+    version: str
+    route: Route | None
+    template: str
+    parameters: dict[str, str]
+
+
+def _anonymous(segment: str) -> str:
+    if segment.isdigit():
+        return "{id}"
+    return segment if re.fullmatch(r"[@a-z._-]{0,30}|oauth2", segment) else "{value}"
+
+
+def _address(request: web.Request) -> _Address:
+    # Split before decoding: discord.js sends `@me` as `%40me`, and an emoji may hold anything.
+    segments = [unquote(part) for part in request.rel_url.raw_path.rstrip("/").split("/")[2:]]
+    version = segments.pop(0) if segments and re.fullmatch(r"v\d+", segments[0]) else "v10"
     for route in _ROUTES:
-        if route.method == method and (found := route.match(method, segments)) is not None:
-            return route, found
-    return None, {}
-
-
-def _anonymous(segments: list[str]) -> str:
-    """The path without its ids and tokens."""
-    return "".join(
-        "/{id}" if part.isdigit() else f"/{part}" if re.fullmatch(r"[@a-z._-]{0,30}", part) else "/{value}"
-        for part in segments
-    )
+        if (parameters := route.match(request.method, segments)) is not None:
+            return _Address(version, route, route.path, parameters)
+    return _Address(version, None, "/" + "/".join(map(_anonymous, segments)), {})
 
 
 def _json(raw: bytes | bytearray) -> object:
@@ -142,15 +150,11 @@ class Rest:
         return user, world.channels.get(int(about[1])) if about else None
 
     async def handle(self, request: web.Request) -> web.StreamResponse:
-        segments = [unquote(part) for part in request.rel_url.raw_path.rstrip("/").split("/")[2:]]
-        version = segments.pop(0) if segments and re.fullmatch(r"v\d+", segments[0]) else "v10"
-        route, path = _find(request.method, segments)
-        template = route.path if route else _anonymous(segments)
-        user, channel = self._caller(request, path)
-        transport = request.transport
+        address, transport = _address(request), request.transport
+        user, channel = self._caller(request, address.parameters)
         self._waiting[transport] = user
         try:
-            answer = await self._answer(request, version, route, template, path, user)
+            answer = await self._answer(request, address, user)
         finally:
             self._waiting.pop(transport, None)
         if not answer:
@@ -160,10 +164,10 @@ class Rest:
         if user is self._world.bot:
             self._hub.bot_last_active = time.monotonic()
             if answer.error:
-                call = f"{request.method} {template}"
+                call = f"{request.method} {address.template}"
                 self._world.refuse(call, answer.error, channel, unimplemented=not answer.implemented)
         for observer in self.observers:
-            observer(Exchange(request.method, template, answer.status, answer.body, answer.implemented))
+            observer(Exchange(request.method, address.template, answer.status, answer.body))
         # Without `Via`, discord.py takes a 429 for a ban; with a charset, it does not read the JSON.
         headers = answer.headers | {"Date": formatdate(self._world.now(), usegmt=True), "Via": "1.1 google"}
         if answer.body is None:
@@ -171,52 +175,36 @@ class Rest:
         body = json.dumps(answer.body).encode()
         return web.Response(status=answer.status, body=body, content_type="application/json", headers=headers)
 
-    async def _answer(
-        self,
-        request: web.Request,
-        version: str,
-        route: Route | None,
-        template: str,
-        path: dict[str, str],
-        user: User | None,
-    ) -> _Answer | None:
+    async def _answer(self, request: web.Request, address: _Address, user: User | None) -> _Answer | None:
         """None drops the connection."""
-        faults, switches = self._hub.faults, self._world.switches
+        faults = self._hub.faults
         if faults.hangs(user):
             await anyio.sleep_forever()
-        dropped = faults.strikes(user, "drop", switches.drop)
-        broken = faults.strikes(user, "server error", switches.server_errors)
-        answer = None
-        if not (dropped or broken) or faults.strikes(user, "after the effect", 0.5):
-            answer = await self._perform(request, version, route, template, path, user)
-        held = request.method != "GET" and faults.strikes(user, "reorder", switches.reorder)
+        trouble, answer = faults.trouble(user), None
+        if not trouble or faults.strikes(user, "after the effect", 0.5):
+            answer = await self._perform(request, address, user)
+        held = request.method != "GET" and faults.strikes(user, "reorder", self._world.switches.reorder)
         if delay := faults.latency(user) + (HOLD_BACK if held else 0):
             await anyio.sleep(delay)
-        if broken and not dropped:
+        if trouble == "error":
             bad_gateway = faults.strikes(user, "bad gateway", 0.5)
             status, words = (502, "502: Bad Gateway") if bad_gateway else (500, "500: Internal Server Error")
             return _Answer(status, {"message": words, "code": 0}, {}, words)
-        return None if dropped else answer
+        return None if trouble else answer
 
-    async def _perform(
-        self,
-        request: web.Request,
-        version: str,
-        route: Route | None,
-        template: str,
-        path: dict[str, str],
-        user: User | None,
-    ) -> _Answer:
+    async def _perform(self, request: web.Request, address: _Address, user: User | None) -> _Answer:
+        route, path = address.route, address.parameters
         headers: dict[str, str] = {}
         try:
-            if version not in ("v9", "v10"):
+            if address.version not in ("v9", "v10"):
                 raise ApiError(Code.INVALID_VERSION)
-            if template == "/gateway":
+            # The one route that needs no token.
+            if address.template == "/gateway":
                 user = user or self._world.person
             if not user or self._hub.faults.revoked(user):
                 raise ApiError(Code.UNAUTHORIZED)
             if not route:
-                raise Unimplemented(f"{request.method} {template}")
+                raise Unimplemented(f"{request.method} {address.template}")
             major = path.get("webhook_token") or next(iter(path.values()), "")
             allowance = self._hub.faults.allowance(user, str(route), major)
             if allowance.wait is not None:

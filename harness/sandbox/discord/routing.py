@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from harness.sandbox.discord import message_shapes
 from harness.sandbox.discord.bits import Permission
-from harness.sandbox.discord.errors import ApiError, Code, Json
+from harness.sandbox.discord.errors import ApiError, Code, Json, Unimplemented
 from harness.sandbox.discord.events import Hub
 from harness.sandbox.discord.forms import Form
 from harness.sandbox.discord.model import Channel, Message, Upload, User
@@ -29,6 +29,11 @@ class Call:
     @property
     def form(self) -> Form:
         return Form({} if self.body is None else self.body)
+
+    def only(self, *fields: str) -> None:
+        """Refuse to set any other field, sooner than seem to have done it."""
+        if others := [key for key, value in self.form.data.items() if value and key not in fields]:
+            raise Unimplemented(f"setting {others[0][:40]}")
 
     def id(self, name: str) -> int:
         return self.path.need_snowflake(name)
@@ -82,10 +87,9 @@ class Route:
         return f"{self.method} {self.path}"
 
     def match(self, method: str, segments: Sequence[str]) -> dict[str, str] | None:
-        pattern = self.path.split("/")[1:]
-        if method != self.method or len(pattern) != len(segments):
+        if method != self.method or self.path.count("/") != len(segments):
             return None
-        pairs = list(zip(pattern, segments, strict=True))
+        pairs = list(zip(self.path.split("/")[1:], segments, strict=True))
         if any(want != got for want, got in pairs if want[0] != "{"):
             return None
         return {want[1:-1]: got for want, got in pairs if want[0] == "{"}

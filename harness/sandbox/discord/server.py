@@ -4,6 +4,7 @@ import socket
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
+from functools import partial
 
 import anyio
 from aiohttp import web
@@ -14,7 +15,7 @@ from harness.redact import Secret
 from harness.sandbox.base import Switches
 from harness.sandbox.discord import cdn
 from harness.sandbox.discord.events import Hub
-from harness.sandbox.discord.gateway import Connection, gateway_url
+from harness.sandbox.discord.gateway import Connection
 from harness.sandbox.discord.person import Person
 from harness.sandbox.discord.rest import MAX_REQUEST_SIZE, Exchange, Rest
 from harness.sandbox.discord.world import World
@@ -43,21 +44,19 @@ class DiscordServer:
     def application(self) -> web.Application:
         app = web.Application(client_max_size=MAX_REQUEST_SIZE)
         app.router.add_get("/", self._connect)
-        app.router.add_get("/attachments/{channel}/{id:[0-9]{1,20}}/{name}", self._download)
+        app.router.add_get("/attachments/{channel}/{id:[0-9]{1,20}}/{name}", partial(cdn.download, self._hub))
+        app.router.add_get("/embed/avatars/{index:[0-5]}.png", cdn.default_avatar)
         app.router.add_route("*", "/api/{path:.*}", self._rest.handle)
         return app
 
     async def _connect(self, request: web.Request) -> web.StreamResponse:
         return await Connection(self._hub, request).serve()
 
-    async def _download(self, request: web.Request) -> web.StreamResponse:
-        return cdn.download(self.world, request)
-
     def bot_env(self) -> dict[str, str]:
         return {
             "DISCORD_BOT_TOKEN": self.world.bot.token,
             "DISCORD_API_URL": f"{self.world.origin}/api/v10",
-            "DISCORD_GATEWAY_URL": gateway_url(self.world.origin),
+            "DISCORD_GATEWAY_URL": self.world.gateway_url,
         }
 
     def settings(self, sender: SenderKind | None = None) -> DiscordSettings:
@@ -75,7 +74,7 @@ class DiscordServer:
             bot_token=self._bot_token,
             sender_token=self._sender_token,
             api_url=f"{world.origin}/api/v10",
-            gateway_url=gateway_url(world.origin),
+            gateway_url=world.gateway_url,
             paced=False,
         )
 

@@ -4,6 +4,7 @@ Options are written `name:value` as in Discord's client, or by position; the las
 """
 
 import re
+from contextlib import suppress
 
 from harness.sandbox.discord import cdn, message_shapes, shapes
 from harness.sandbox.discord.commands import CHAT_INPUT, USER_COMMAND, OptionType
@@ -25,12 +26,12 @@ def _unquoted(text: str) -> str:
     return text[1:-1] if re.fullmatch(r'"[^"]*"', text) else text
 
 
-def split_fields(text: str, names: list[str]) -> dict[str, str]:
-    """Values by name: those written `name:value`, and before them the unnamed ones in order."""
+def split_fields(text: str, names: list[str], positional: int) -> dict[str, str]:
+    """Values by name: those written `name:value`, and before them up to `positional` unnamed ones."""
     marks = "|".join(map(re.escape, names)) or "(?!)"
     rest, *named = re.split(rf"(?:^|\s)({marks})[:=]", text)
     values = {name: _unquoted(value) for name, value in zip(named[::2], named[1::2], strict=True)}
-    free = [name for name in names if name not in values]
+    free = [name for name in names[:positional] if name not in values]
     for name in free:
         if word := _WORD.match(rest):
             last = name == free[-1]
@@ -46,7 +47,12 @@ def _available(world: World, channel: Channel) -> list[Json]:
         return [c for c in everywhere if (1 in c["contexts"] if c["contexts"] else c["dm_permission"])]
     if not world.member(world.bot.id):
         return []
-    local = world.commands.get((world.bot.id, world.guild_id), {}).values()
+    local = [
+        command
+        for (application, guild), commands in world.commands.items()
+        if application == world.bot.id and guild is not None
+        for command in commands.values()
+    ]
     return [*local, *(c for c in everywhere if not c["contexts"] or 0 in c["contexts"])]
 
 
@@ -85,14 +91,11 @@ class Invocation:
             self.name += f" {word}"
             inner = self._options(by_name[word].get("options", []), rest)
             return [{"name": word, "type": by_name[word]["type"], "options": inner}]
-        try:
-            return self._values(by_name, split_fields(text, list(by_name)))
-        except LookupError:
-            # Free text for a first option, such as a question, when the words do not fit the later ones.
-            required = [name for name, option in by_name.items() if option.get("required")]
-            if len(by_name) < 2 or len(required) > 1 or re.search(r"\w[:=]", text):
-                raise
-            return self._values(by_name, split_fields(text, list(by_name)[:1]))
+        # Unnamed text is first tried as the required options alone: a question is not cut at its first space.
+        required = sum(bool(option.get("required")) for option in options)
+        with suppress(LookupError):
+            return self._values(by_name, split_fields(text, list(by_name), max(required, 1)))
+        return self._values(by_name, split_fields(text, list(by_name), len(by_name)))
 
     def _values(self, options: dict[str, Json], typed: dict[str, str]) -> list[Json]:
         for name, option in options.items():
@@ -170,7 +173,7 @@ class Invocation:
         """The person has no files, so the text becomes one."""
         world, name = self._world, "upload.txt"
         file = Attachment(world.new_id(), self._channel.id, name, text.encode(), cdn.content_type(name), {})
-        world.attachments[file.id] = file
+        world.attachments[file.id] = file, world.person
         return self._resolve("attachments", cdn.describe(world, file) | {"ephemeral": True}, file.id)
 
     def _latest(self) -> str:

@@ -65,6 +65,7 @@ class World:
     def __init__(self, switches: Switches, origin: str, threads: Sequence[int]) -> None:
         self.switches = switches
         self.origin = origin
+        self.gateway_url = origin.replace("http", "ws", 1)
         self.refusals: list[Refusal] = []
         self.signing_key = secrets.token_bytes(32)
         self._last_id = 0
@@ -92,7 +93,8 @@ class World:
 
         self.webhooks: dict[int, Webhook] = {}
         self.webhook = self.add_webhook(self.general, "other_webhook", self.person)
-        self.attachments: dict[int, Attachment] = {}
+        self.attachments: dict[int, tuple[Attachment, User]] = {}
+        """Each with its uploader."""
         self.commands: dict[tuple[int, int | None], dict[int, Json]] = {}
         """By application and guild."""
         self.interactions: dict[str, Interaction] = {}

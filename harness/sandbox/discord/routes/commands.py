@@ -21,7 +21,9 @@ def _both(method: str, tail: str = "") -> list[str]:
 def _registered(call: Call) -> dict[int, Json]:
     check_application(call)
     world, guild = call.world, call.path.snowflake("guild_id")
-    if guild is not None and (guild != world.guild_id or not world.member(call.user.id)):
+    # A bot often names its author's own guild. The sandbox's stands in for it, so that the bot can start.
+    stands_in = guild == world.guild_id or call.user is world.bot
+    if guild is not None and not (stands_in and world.member(call.user.id)):
         raise ApiError(Code.MISSING_ACCESS, "the bot is not in that guild")
     return world.commands.setdefault((call.user.id, guild), {})
 
@@ -39,7 +41,7 @@ def _key(command: Json) -> tuple[int, str]:
 
 def _read(call: Call, form: Form, id: str | None = None) -> Json:
     """A command keeps the id of the one whose name it takes."""
-    guild = call.hub.guild if "guild_id" in call.path else {}
+    guild = {"guild_id": str(call.id("guild_id"))} if "guild_id" in call.path else {}
     command, version = read_command(form, bool(guild)), str(call.world.new_id())
     same = (old["id"] for old in _registered(call).values() if _key(old) == _key(command))
     identity = {"id": id or next(same, version), "application_id": str(call.user.id), "version": version}

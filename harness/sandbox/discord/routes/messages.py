@@ -59,7 +59,9 @@ def _permitted(call: Call, channel: Channel, body: Body) -> Body:
         call.require(Permission.SEND_POLLS, channel)
     if body.embeds:
         call.require(Permission.EMBED_LINKS, channel)
-    return replace(body, tts=body.tts and call.may(Permission.SEND_TTS_MESSAGES, channel))
+    if body.tts:
+        call.require(Permission.SEND_TTS_MESSAGES, channel)
+    return body
 
 
 @routes("POST /channels/{channel_id}/messages")

@@ -2,7 +2,6 @@
 
 from harness.sandbox.discord import shapes
 from harness.sandbox.discord.errors import ApiError, Code, Json
-from harness.sandbox.discord.gateway import gateway_url
 from harness.sandbox.discord.routing import Call, Routes
 
 routes = Routes("Start-up, users and applications")
@@ -15,13 +14,13 @@ def check_application(call: Call) -> None:
 
 @routes("GET /gateway")
 def get_gateway(call: Call) -> Json:
-    return {"url": gateway_url(call.world.origin)}
+    return {"url": call.world.gateway_url}
 
 
 @routes("GET /gateway/bot")
 def get_bot_gateway(call: Call) -> Json:
     limit = {"total": 1000, "remaining": 1000, "reset_after": 86_400_000, "max_concurrency": 1}
-    return {"url": gateway_url(call.world.origin), "shards": 1, "session_start_limit": limit}
+    return {"url": call.world.gateway_url, "shards": 1, "session_start_limit": limit}
 
 
 @routes("GET /applications/@me", "GET /oauth2/applications/@me", "GET /applications/{application_id}")
@@ -32,6 +31,7 @@ def get_application(call: Call) -> Json:
 
 @routes("PATCH /applications/@me")
 def edit_application(call: Call) -> Json:
+    call.only("description")
     call.user.description = call.form.text("description", 400) or call.user.description
     return shapes.application(call.world, call.user)
 
@@ -48,6 +48,12 @@ def list_entitlements(call: Call) -> list[Json]:
     return []
 
 
+@routes("GET /soundboard-default-sounds")
+def list_default_sounds(call: Call) -> list[Json]:
+    """Pycord asks at every start."""
+    return []
+
+
 @routes("GET /users/@me")
 def get_own_user(call: Call) -> Json:
     return shapes.own_user(call.user)
@@ -55,6 +61,7 @@ def get_own_user(call: Call) -> Json:
 
 @routes("PATCH /users/@me")
 def edit_own_user(call: Call) -> Json:
+    call.only("username")
     call.user.name = call.form.text("username", 32, 2) or call.user.name
     call.hub.publish("USER_UPDATE", None, None, shapes.own_user(call.user), only=call.user)
     return shapes.own_user(call.user)
