@@ -57,6 +57,8 @@ def show_gates(
         click.echo(scrub(json.dumps(verdict.as_json())), err=err)
         return verdict.exit_code(strict)
     click.echo(_table(verdict), err=err)
+    if verdict.count(GateStatus.SKIP) == len(verdict.gates) - 1:
+        click.echo(f"\nnext: {verdict.gates[-1].next_action}", err=err)
     rehearsed = environment is Environment.LIVE and not list_names(evidence.folder(environment))
     if rehearsed and list_names(evidence.folder(Environment.SANDBOX)):
         click.echo("\nThere are only sandbox proofs. To judge those: harness doctor --env sandbox", err=err)
@@ -69,6 +71,6 @@ def _table(verdict: Verdict) -> str:
     for gate in verdict.gates:
         status = click.style(gate.status, fg=_COLOURS.get(gate.status), dim=gate.status is GateStatus.SKIP)
         lines.append(f"  {status}  {gate.id:{width}}  {printable(gate.reason)}")
-        if gate.next_action:
+        if gate.next_action and gate.status is not GateStatus.SKIP:
             lines.append(f"        {click.style('next:', dim=True)} {printable(gate.next_action)}")
     return "\n".join(lines)

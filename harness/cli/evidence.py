@@ -181,7 +181,7 @@ class Evidence:
         return [key for key in found if key is not None]
 
     def _matrices(self, shareable: bool) -> tuple[tuple[str, ...], Callable[[str], Text | None]]:
-        """The project's own are read now, so that a broken one is an error. A built-in one, when asked for."""
+        """The project's own are read now, so that a broken one is an error; built-in ones, on demand."""
         from harness.matrix.load import builtin_names, load_matrices, load_matrix
 
         builtin = builtin_names()

@@ -203,7 +203,7 @@ def bundle(output: Path, last: int, env: str | None, commit: str | None, proof_d
 @proofs.command()
 @click.option("--pem", is_flag=True, help="Print only the public key, as cosign reads it.")
 def key(pem: bool) -> None:
-    """Print the public key and the target pins, as lines for harness.toml. Makes the keys if there are none."""
+    """Print the public key and the target pins for harness.toml. Makes the keys if there are none."""
     project = load_project()
     secrets = load_secrets(project)
     signing, hashing = keys.ensure_keys(project.root, secrets.signing_key, secrets.hash_key)

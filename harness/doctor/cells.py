@@ -150,7 +150,8 @@ def _unlike(result: Result, newest: Result, context: Context) -> str:
 
 def _not_passed(result: Result, max_age: float, context: Context, more: str = "") -> Finding:
     failed = result.status is Status.FAILED
-    text = f"{result.subject.name} {'failed' if failed else f'was {result.status}'} {ago(result.origin.at, context)}"
+    outcome = "failed" if failed else f"was {result.status}"
+    text = f"{result.subject.name} {outcome} {ago(result.origin.at, context)}"
     if result.reason:
         text += f" ({result.reason})"
     if (doubt := doubt_about(result, context)) and doubt.certain:

@@ -185,7 +185,7 @@ def _missing(need: Need, partial: list[Finding], gate: Gate, ledger: Ledger, con
 
 
 def _missing_shards(gate: Gate, since: datetime, ledger: Ledger, context: Context) -> Iterator[Finding]:
-    """Any shard may hold a cell of this gate, so an unfinished split counts until newer evidence replaces it."""
+    """Any shard may hold a cell of this gate, so an unfinished split counts until there is newer evidence."""
     for split, shards in ledger.splits.items():
         elsewhere = split.commit and context.commit and not same_commit(split.commit, context.commit)
         platforms = [platform for platform in split.platforms if platform in gate.platforms]

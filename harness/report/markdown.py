@@ -1,12 +1,14 @@
 """Markdown, for a CI job's summary page."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from harness.chat.reasons import Status
 from harness.chat.results import PlatformResult, overall
 from harness.proof.schema import Cell
 from harness.report import wording
+from harness.report.chats import Chat
+from harness.report.page import Report
 
 # GitHub drops a summary over 1 MiB.
 _MOST_ROWS = 1000
@@ -18,6 +20,38 @@ def run_summary(results: Sequence[PlatformResult]) -> str:
     where = " and ".join(sorted({result.environment for result in results}))
     status = overall(cell.status for cell in cells)
     return _document([f"## harness: {status} ({where})", f"{wording.tally(cells)}.", *_cells(cells)])
+
+
+def report_markdown(report: Report) -> str:
+    gates = (
+        (g.status, _code(g.id), _code(g.reason), _code(g.next_action or "")) for g in report.verdict.gates
+    )
+    changes = "\n".join(f"- {_code(cell.name)}: {change}" for cell, change in report.changes[:_MOST_ROWS])
+    private = "> **PRIVATE.** This report holds the chats' own text and ids. Do not publish it."
+    return _document(
+        [
+            "" if report.chats is None else private,
+            f"## harness: {report.status}",
+            f"{wording.tally(report.cells)}.",
+            "\n".join(f"- {wording.origin(proof)}" for proof in report.proofs),
+            *_cells(report.cells),
+            "### Change from the previous run",
+            changes
+            or ("Nothing changed." if report.previous else "There is no earlier run to compare with."),
+            "### Gates",
+            report.verdict.headline,
+            _table(("Status", "Gate", "Reason", "Next"), gates),
+            *(block for chat in report.chats or () for block in _chat(chat)),
+        ]
+    )
+
+
+def _chat(chat: Chat) -> Iterator[str]:
+    yield f"### {_code(chat.title)}"
+    for line in chat.lines:
+        text = "\n".join([*(f"before an edit: {text}" for text in line.earlier), line.text, *line.extras])
+        fence = "`" * max(3, _longest_ticks(text) + 1)
+        yield f"{line.caption}\n\n{fence}text\n{text}\n{fence}"
 
 
 def _cells(cells: Sequence[Cell]) -> list[str]:

@@ -7,7 +7,7 @@ from harness.chat.reasons import Status
 from harness.chat.results import PlatformResult
 from harness.proof.barrier import Barrier
 from harness.proof.build import build_cell
-from harness.proof.schema import Cell
+from harness.proof.schema import Cell, Proof
 
 MARKS = {
     Status.FAILED: "✗",
@@ -62,6 +62,19 @@ def notes(cell: Cell) -> str:
     if cell.unsigned:
         parts.append("unsigned evidence")
     return "; ".join(parts)
+
+
+def origin(proof: Proof) -> str:
+    parts = (
+        f"{proof.platform}, {proof.environment}",
+        f"{proof.generated_at:%Y-%m-%d %H:%M:%S} UTC",
+        f"run {proof.run[:12]}",
+        proof.shard and f"shard {proof.shard.index}/{proof.shard.count}",
+        proof.commit and f"commit {proof.commit[:12]}{' with uncommitted changes' if proof.dirty else ''}",
+        f"sent by a {proof.sender}",
+        f"harness {proof.harness_version}",
+    )
+    return " · ".join(filter(None, parts))
 
 
 def worst_first(cells: Iterable[Cell]) -> Sequence[Cell]:

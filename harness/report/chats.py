@@ -1,0 +1,116 @@
+"""A transcript as the chats that a reader would have seen, with what was edited or deleted. Private."""
+
+from dataclasses import dataclass, field
+
+from harness.chat.acts import Action, StepBegan, StrandBegan
+from harness.chat.observed import Deleted, Reacted, Seen, Typing
+from harness.chat.results import CellId
+from harness.chat.transcript import Transcript
+from harness.chat.values import Lane, Message, Role
+from harness.redact import scrub
+
+_MOST_REVISIONS = 12
+
+
+@dataclass(slots=True)
+class Line:
+    """A message, or with no `message`, something else that happened."""
+
+    at: float
+    texts: list[str]
+    """Every revision, oldest first."""
+    message: Message | None = None
+    deleted: bool = False
+    reactions: list[str] = field(default_factory=list)
+
+    @property
+    def text(self) -> str:
+        return scrub(self.texts[-1])
+
+    @property
+    def earlier(self) -> list[str]:
+        """A streamed answer has thousands of revisions, so its middle is left out."""
+        texts, half = self.texts[:-1], _MOST_REVISIONS // 2
+        if len(texts) > _MOST_REVISIONS:
+            texts = [*texts[:half], f"[{len(texts) - _MOST_REVISIONS} more revisions]", *texts[-half:]]
+        return [scrub(text) for text in texts]
+
+    @property
+    def caption(self) -> str:
+        edits = len(self.texts) - 1
+        parts = (
+            self.message and self.message.author.role.replace("_", " "),
+            f"{self.at:.2f} s",
+            edits and ("edited" if edits == 1 else f"edited {edits} times"),
+            self.deleted and "deleted",
+            self.message and self.message.mass_mention and "pinged everyone or a role",
+        )
+        return " · ".join(part for part in parts if isinstance(part, str))
+
+    @property
+    def extras(self) -> list[str]:
+        if self.message is None:
+            return []
+        files = (f"file: {file.name} ({file.size} bytes)" for file in self.message.attachments)
+        buttons = (f"button: {button.label}" for button in self.message.buttons)
+        return [scrub(text) for text in (*files, *buttons, *(f"reaction: {r}" for r in self.reactions))]
+
+
+@dataclass(slots=True)
+class Chat:
+    title: str
+    cell: CellId | None = None
+    lines: list[Line] = field(default_factory=list)
+
+
+def chats_of(transcript: Transcript) -> list[Chat]:
+    """A message is shown with what it replies to, or else with the check that last held its lane."""
+    chats: dict[str, Chat] = {}
+    holders: dict[Lane, Chat] = {}
+    lines: dict[tuple[int, int], tuple[Line, Chat]] = {}
+    drafts: dict[Lane, Line] = {}
+    elsewhere = Chat(f"{transcript.header.platform}: outside any check")
+
+    def holder(lane: Lane) -> Chat:
+        return holders.get(lane) or holders.get(lane.parent) or elsewhere
+
+    for entry in transcript.entries:
+        match entry.event:
+            case StrandBegan(strand=strand, cell=cell, lanes=lanes):
+                chats[strand] = Chat(f"{cell.name} in {', '.join(map(str, lanes))}", cell)
+                holders |= dict.fromkeys(lanes, chats[strand])
+            case StepBegan(strand=strand, action=action, text=text) if action is not Action.SEND:
+                chats.get(strand, elsewhere).lines.append(Line(entry.at, [f"{action} {text}".strip()]))
+            case Seen(message=message) if message.ref in lines:
+                _revise(lines[message.ref][0], message)
+            case Seen(message=message):
+                prompt = lines.get((message.lane.chat, message.reply_to or 0))
+                chat = prompt[1] if prompt and _is_bot(message) else holder(message.lane)
+                chat.lines.append(Line(entry.at, [message.text], message))
+                lines[message.ref] = (chat.lines[-1], chat)
+                drafts.pop(message.lane, None)
+            case Deleted(chat=where, id=id) if (where, id) in lines:
+                lines[where, id][0].deleted = True
+            case Reacted(chat=where, id=id, emoji=emoji, removed=removed) if (where, id) in lines:
+                lines[where, id][0].reactions.append(f"{emoji} (removed)" if removed else emoji)
+            case Typing(lane=lane, draft=draft) if draft:
+                if lane not in drafts:
+                    drafts[lane] = Line(entry.at, [])
+                    holder(lane).lines.append(drafts[lane])
+                drafts[lane].texts.append(f"draft: {draft}")
+    return [chat for chat in (*chats.values(), elsewhere) if chat.lines]
+
+
+def _is_bot(message: Message) -> bool:
+    return message.author.role is Role.BOT
+
+
+def _revise(line: Line, message: Message) -> None:
+    if line.message and (message.edited or 0) < (line.message.edited or 0):
+        # It came out of order, and is not what a reader ends up with.
+        if message.text not in line.texts:
+            line.texts.insert(-1, message.text)
+        return
+    line.message = message
+    if message.text != line.texts[-1]:
+        line.texts.append(message.text)

@@ -1,0 +1,385 @@
+"""Every way in which a gate could open falsely."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from datetime import timedelta
+
+import pytest
+
+from harness.chat.results import Click, ClickSource, Shard
+from harness.chat.values import Platform
+from harness.matrix.load import load_matrix
+from tests.unit.evidence.desk import HOUR, PING, A, B, Desk, cell, signature_of
+
+FAILED = cell(reason="no_reply")
+BOT = '[telegram]\nbot = "@shop_bot"'
+MATRIX = """name = "shop"
+[[check]]
+name = "ping"
+where = "dm"
+[[check.step]]
+send = "hi"
+expect.equals = "{}"
+"""
+
+
+def test_a_fresh_signed_pass_opens_the_gate(desk):
+    desk.prove(cell())
+    done = desk.run("doctor", "--strict", "--commit", A[:8].upper())
+    assert (done.code, done.out.splitlines()[0]) == (0, "Ready: 2 pass.")
+
+
+def test_no_evidence_warns_and_only_strict_exits_1(desk):
+    done = desk.run("doctor")
+    assert done.code == 0
+    assert done.out.startswith("Not ready")
+    assert "next: harness telegram --matrix path/to/matrix.toml --check ping" in done.out
+    assert desk.run("doctor", "--strict").code == 1
+
+
+def test_strict_is_not_satisfied_by_gates_that_all_skip(desk):
+    desk.configure(requires=())
+    assert {gate["status"] for gate in desk.gates().values()} == {"pass", "skip"}
+    assert desk.run("doctor", "--strict").code == 1
+
+
+DAMAGE = {
+    "edited": lambda path: path.write_text(path.read_text().replace("failed", "passed").replace("300", "3")),
+    "emptied": lambda path: path.write_bytes(b""),
+    "crlf": lambda path: path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n")),
+    "oversized": lambda path: os.truncate(path, 17 * 2**20),
+    "a pipe": lambda path: (path.unlink(), os.mkfifo(path)),
+    "a folder": lambda path: (path.unlink(), path.mkdir()),
+    "a dangling link": lambda path: (path.unlink(), path.symlink_to("nowhere")),
+    "unsigned": lambda path: signature_of(path).unlink(),
+    "signature emptied": lambda path: signature_of(path).write_bytes(b""),
+    "signature nested": lambda path: signature_of(path).write_text("[" * 100_000),
+    "signature of another shape": lambda path: signature_of(path).write_text(
+        '{"payload":"","signatures":[1]}'
+    ),
+    "payload swapped": lambda path: signature_of(path).write_text(
+        json.dumps({**json.loads(signature_of(path).read_text()), "payload": "e30="})
+    ),
+}
+REMOVAL = {"deleted": lambda path: path.unlink(), "renamed": lambda path: path.rename(f"{path}.bak")}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_damaged_pass_is_not_evidence(desk, damage):
+    path = desk.prove(cell())
+    DAMAGE[damage](path)
+    assert (desk.status(), desk.status(id="proofs.integrity")) == ("warn", "fail")
+    assert desk.run("proofs", "verify", desk.live).code == 1
+
+
+@pytest.mark.parametrize("damage", DAMAGE | REMOVAL)
+def test_damaging_a_failure_does_not_bring_back_an_older_pass(desk, damage):
+    desk.prove(cell())
+    (DAMAGE | REMOVAL)[damage](desk.prove(FAILED))
+    assert desk.status() == "warn"
+    assert desk.run("doctor").code == 1
+
+
+def test_a_foreign_key_counts_only_once_it_is_listed(desk, tmp_path):
+    other = Desk(tmp_path / "other")
+    other.prove(cell())
+    shutil.copytree(other.live, desk.live, dirs_exist_ok=True)
+    assert desk.status() == "warn"
+    assert "unknown key" in desk.reason(id="proofs.integrity")
+    desk.prove(cell())
+    desk.configure(other.run("proofs", "key").out)
+    assert desk.status(id="proofs.integrity") == "fail", "a list replaces the local key"
+    both = [str(desk.writer.signing_key.public), other.run("proofs", "key", "--pem").out]
+    desk.configure(f"trusted_keys = {json.dumps(both)}")
+    shutil.rmtree(desk.root / ".harness")
+    assert desk.run("doctor", "--strict").code == 0
+    assert not (desk.root / ".harness").exists()
+
+
+def test_a_stale_pass_warns_though_its_file_is_new(desk):
+    desk.prove(cell(), age=25 * HOUR)
+    assert desk.status() == "warn"
+    assert "stale" in desk.reason()
+
+
+def test_a_proof_from_the_future_fails_integrity(desk):
+    desk.prove(cell(), age=-HOUR)
+    assert desk.status() == "warn"
+    assert "future" in desk.reason(id="proofs.integrity")
+
+
+def test_a_slightly_fast_clock_does_not_outrank_a_later_failure(desk):
+    desk.prove(cell(), age=-40)
+    desk.prove(FAILED)
+    assert desk.status() == "fail"
+
+
+def test_a_sandbox_proof_never_opens_a_live_gate(desk):
+    path = desk.prove(cell(), env="sandbox", target="telegram @demo_bot ")
+    desk.configure(BOT)
+    assert (desk.status(), desk.status("--env", "sandbox")) == ("warn", "pass")
+    for file in (path, signature_of(path)):
+        shutil.move(file, desk.live)
+    assert (desk.status(), desk.status(id="proofs.integrity")) == ("warn", "fail")
+
+
+def test_touching_or_renaming_an_old_pass_changes_nothing(desk):
+    old = desk.prove(cell())
+    desk.prove(FAILED)
+    for file in (old, signature_of(old)):
+        file.touch()
+        shutil.copy(file, file.with_name("9" + file.name))
+    assert desk.status() == "fail"
+
+
+@pytest.mark.parametrize(("lead", "status"), [(0, "fail"), (-1e-6, "fail"), (1e-6, "pass")])
+@pytest.mark.parametrize("run", ["0", "f"])
+def test_order_is_to_the_microsecond_and_a_tie_goes_to_the_failure(desk, lead, status, run):
+    desk.prove(FAILED, age=5, run="8")
+    desk.prove(cell(), age=5 - lead, run=run)
+    assert desk.status() == status
+
+
+@pytest.mark.parametrize(
+    ("reasons", "status"),
+    [
+        (["no_reply", None], "pass"),
+        (["no_reply", "no_lane"], "fail"),
+        ([None, "no_lane"], "pass"),
+        (["no_lane"], "warn"),
+        ([None, "rate_limited"], "warn"),
+        ([None, "undecided"], "warn"),
+    ],
+)
+def test_the_newest_result_decides_and_a_skip_is_none(desk, reasons, status):
+    for reason in reasons:
+        desk.prove(cell(reason=reason))
+    assert desk.status() == status
+
+
+def test_each_pattern_must_match_and_each_match_must_pass(desk):
+    desk.configure(requires=["telegram/*/ping", "Discord/channel/p*"])
+    desk.prove(cell(), cell("telegram/thread/ping", "no_lane"))
+    assert desk.status() == "warn"
+    desk.prove(cell("discord/group/ping"))
+    assert desk.status() == "pass"
+    desk.prove(cell("telegram/group/ping", "not_run"))
+    assert desk.status() == "warn"
+    desk.prove(cell("telegram/group/ping", "wrong_text"))
+    assert desk.status() == "fail"
+
+
+@pytest.mark.parametrize(
+    ("commit", "status"), [(A, "pass"), (B, "warn"), (None, "warn"), (A[:4], "warn"), (A + "-dirty", "warn")]
+)
+def test_evidence_must_be_for_the_commit(desk, commit, status):
+    desk.prove(cell(), commit=commit)
+    assert (desk.status("--commit", A), desk.status()) == (status, "pass")
+
+
+@pytest.mark.parametrize("failed_for", [A, None])
+def test_a_pass_for_another_commit_does_not_hide_a_failure(desk, failed_for):
+    desk.prove(cell())
+    desk.prove(FAILED, commit=failed_for)
+    desk.prove(cell(), commit=B)
+    assert [desk.status("--commit", A), desk.status("--commit", B), desk.status()] == ["fail", "pass", "pass"]
+
+
+@pytest.mark.parametrize("config", ["", BOT])
+def test_a_pass_for_another_target_does_not_hide_a_failure(desk, config):
+    desk.configure(config)
+    desk.prove(FAILED)
+    desk.prove(cell(), target="telegram @staging_bot ")
+    assert desk.status() == "fail"
+    desk.prove(cell())
+    assert desk.status() == "pass"
+
+
+def test_a_pass_in_another_matrix_does_not_hide_a_failure(desk):
+    desk.prove(FAILED)
+    desk.prove(cell(matrix="easy"))
+    assert desk.status() == "fail"
+    desk.configure(gate='matrix = "easy"')
+    assert desk.status() == "pass"
+    desk.configure(gate='matrix = "third"')
+    assert desk.status() == "warn"
+
+
+def test_with_no_hash_key_the_target_is_compared_by_its_pin_or_not_passed(desk):
+    desk.configure(BOT)
+    desk.prove(cell())
+    printed = desk.run("proofs", "key").out
+    shutil.rmtree(desk.root / ".harness")
+    desk.configure(f"{printed.splitlines()[0]}\n{BOT}")
+    assert desk.status() == "warn"
+    assert "cannot be compared" in desk.reason()
+    desk.configure(printed + BOT)
+    assert desk.status() == "pass"
+    desk.configure(printed + BOT.replace("shop", "other"))
+    assert desk.status() == "warn", "the pin is for the earlier target"
+
+
+def test_evidence_must_be_for_todays_text_of_the_check(desk):
+    path = desk.root / "shop.toml"
+    path.write_text(MATRIX.format("one"))
+    desk.configure('matrices = ["shop.toml"]')
+    assert desk.gates()["release"]["next_action"] == "harness telegram --matrix shop.toml --check ping"
+    desk.prove(cell(digest=load_matrix(path).checks[0].digest))
+    path.write_text("# A comment\n" + MATRIX.format("one"))
+    assert desk.status() == "pass"
+    for changed in (MATRIX.format("two"), MATRIX.format("one").replace("ping", "other")):
+        path.write_text(changed)
+        assert desk.status() == "warn"
+
+
+@pytest.mark.parametrize(("reason", "status"), [(None, "pass"), ("no_reply", "fail")])
+def test_a_removed_check_is_forgotten_unless_it_failed(desk, reason, status):
+    (desk.root / "shop.toml").write_text(MATRIX.format("one"))
+    desk.configure('matrices = ["shop.toml"]', ["*/*/*"])
+    desk.prove(
+        cell(digest=load_matrix(desk.root / "shop.toml").checks[0].digest), cell("telegram/dm/old", reason)
+    )
+    assert desk.status() == status
+
+
+def test_a_missing_shard_is_noticed(desk):
+    def shard(index, *cells, **more):
+        desk.prove(*cells, shard=Shard(index, 2, "5" * 64, (Platform.TELEGRAM,)), **more)
+
+    desk.prove(cell())
+    shard(1)
+    assert "shard 2/2 is missing" in desk.reason()
+    shard(2, cell(), commit=B)
+    assert desk.status() == "warn"
+    shard(2, cell())
+    assert desk.status("--commit", A) == "pass"
+    desk.prove(cell())
+    assert desk.status() == "pass"
+
+
+@pytest.mark.parametrize(
+    ("gate", "matrix", "name", "status"),
+    [
+        ("telegram.round_trip", "agent", "telegram/thread/round_trip", "pass"),
+        ("telegram.round_trip", "lemon", "telegram/dm/telegram_dm_prompt_round_trip", "pass"),
+        ("telegram.round_trip", "shop", "telegram/dm/round_trip", "warn"),
+        ("telegram.round_trip", "agent", "discord/group/round_trip", "skip"),
+        ("telegram.reconnect", "lemon", "telegram/thread/telegram_forum_topic_restart_dedupe", "pass"),
+        ("discord.round_trip", "lemon", "discord/group/discord_user_inbound_prompt_round_trip", "pass"),
+        ("discord.round_trip", "lemon", "discord/group/discord_bot_api_smoke_not_inbound_proof", "warn"),
+        ("discord.dm", "agent", "discord/dm/round_trip", "pass"),
+        ("discord.dm", "agent", "discord/group/round_trip", "warn"),
+        ("discord.dm", "lemon", "discord/dm/discord_dm_prompt_round_trip", "pass"),
+        ("discord.free_response", "agent", "discord/thread/free_response", "pass"),
+        (
+            "discord.free_response",
+            "lemon",
+            "discord/any/discord_free_response_message_content_preflight",
+            "warn",
+        ),
+        ("discord.reconnect", "restart", "discord/any/restart", "pass"),
+        ("discord.reconnect", "restart", "discord/group/restart_seed", "warn"),
+        ("discord.reconnect", "lemon", "discord/group/discord_restart_replay_seed", "warn"),
+        ("discord.reconnect", "lemon", "discord/group/discord_restart_replay_verify", "pass"),
+        ("discord.slash_registration", "slash", "discord/any/slash_registration", "pass"),
+        ("discord.slash_registration", "slash", "discord/any/slash_registration_one", "warn"),
+        ("discord.slash_registration", "lemon", "discord/any/discord_all_slash_registration", "pass"),
+        ("discord.slash_registration", "lemon", "discord/any/discord_media_slash_registration", "warn"),
+        ("discord.slash_client_click", "slash", "discord/group/slash_click", "pass"),
+    ],
+)
+def test_built_in_gates(desk, gate, matrix, name, status):
+    desk.configure(requires=())
+    desk.prove(cell(name, matrix=matrix))
+    gates = desk.gates()
+    assert gates[f"channels.{gate}"]["status"] == status
+    assert all(g["next_action"].startswith("harness ") for g in gates.values() if g["status"] != "pass")
+
+
+def test_a_built_in_check_with_another_text_is_not_evidence(desk):
+    desk.configure(requires=())
+    desk.prove(cell("telegram/dm/round_trip", matrix="agent", digest="0" * 64))
+    assert desk.status(id="channels.telegram.round_trip") == "warn"
+
+
+def test_media_needs_both_platforms_and_no_kind_that_fails(desk):
+    desk.configure('[[gate]]\nid = "media.channel_delivery"', requires=())
+    desk.prove(cell("telegram/any/generated_image", matrix="agent"))
+    assert desk.status(id="media.channel_delivery") == "warn"
+    desk.prove(cell("discord/group/discord_generated_audio_delivery", matrix="lemon"))
+    assert desk.status(id="media.channel_delivery") == "pass"
+    desk.prove(cell("telegram/any/generated_audio", "attachment_missing", matrix="agent"))
+    assert desk.status(id="media.channel_delivery") == "fail"
+
+
+def test_the_api_smoke_check_opens_no_gate_at_all(desk):
+    desk.configure(requires=["*/*/*"])
+    desk.prove(cell("discord/group/discord_bot_api_smoke_not_inbound_proof"))
+    assert desk.status() == "warn"
+
+
+def test_a_click_record_checked_after_the_fact_is_unsigned(desk):
+    def click(source, reason=None):
+        return cell("discord/any/slash_click", reason, matrix="slash", click=Click(source, False))
+
+    desk.configure(requires=["discord/*/slash_click"])
+    path = desk.prove(click(ClickSource.AFTER_THE_FACT))
+    assert json.loads(path.read_text())["cells"][0]["click"] == {
+        "source": "after_the_fact",
+        "command_verified": False,
+    }
+    assert desk.status() == "warn"
+    desk.configure(requires=["discord/*/slash_click"], gate="allow_unsigned = true")
+    assert (desk.status(), "unsigned" in desk.reason()) == ("pass", True)
+    desk.prove(click(ClickSource.OBSERVED, "no_reply"))
+    desk.prove(click(ClickSource.AFTER_THE_FACT))
+    assert desk.status() == "fail"
+
+
+@pytest.mark.parametrize(
+    ("age", "check", "status"),
+    [
+        (60, {"name": "image", "status": "completed"}, "pass"),
+        (60, {"name": "image", "status": "failed"}, "fail"),
+        (60, {"name": "image", "status": "maybe"}, "warn"),
+        (60, {"name": "sandbox_image", "status": "completed"}, "warn"),
+        (60, {"status": "completed"}, "warn"),
+        (25 * HOUR, {"name": "image", "status": "completed"}, "warn"),
+        (-HOUR, {"name": "image", "status": "completed"}, "warn"),
+    ],
+)
+def test_another_tools_proofs_count_only_by_opting_in(desk, age, check, status):
+    (desk.root / "flat").mkdir()
+    flat = {"generated_at": (desk.now - timedelta(seconds=age)).isoformat(), "checks": [check]}
+    (desk.root / "flat" / "lane.json").write_text(json.dumps(flat), encoding="utf-8-sig")
+    desk.configure(requires=["*image"], gate='unsigned_dir = "flat"')
+    assert (desk.status(), "unsigned" in desk.reason()) == (status, True)
+    desk.configure(requires=["*image"])
+    assert desk.run("doctor").code == 2
+
+
+@pytest.mark.parametrize(
+    ("config", "said"),
+    [
+        ('[[gate]]\nid = "x"\nrequires = []', "needs `requires`"),
+        ('[[gate]]\nid = "x"\nrequires = "slack/*/ping"', "not a platform"),
+        (f'[[gate]]\nid = "proofs.integrity"\nrequires = "{PING}"', "own gate"),
+        (f'trusted_keys = ["{"0" * 64}"]', "harness.toml:1"),
+        ('matrices = ["gone.toml"]', "gone.toml"),
+    ],
+)
+def test_a_mistake_in_the_config_is_an_error_not_a_verdict(desk, config, said):
+    desk.configure(config, requires=())
+    done = desk.run("doctor")
+    assert (done.code, said in done.err) == (2, True), done.err
+
+
+def test_the_doctor_imports_nothing_heavy(desk):
+    desk.prove(cell())
+    command = [sys.executable, "-X", "importtime", "-m", "harness", "doctor", "--strict"]
+    done = subprocess.run(command, cwd=desk.root, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert not imported & {"telethon", "discord", "aiohttp", "jinja2", "rich", "securesystemslib"}

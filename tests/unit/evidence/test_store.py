@@ -1,0 +1,236 @@
+"""Writing proofs: their format, their keys, the last barrier, and faults on the way to the disk."""
+
+import base64
+import errno
+import hashlib
+import json
+import os
+import shutil
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import jsonschema
+import pytest
+from cryptography.hazmat.primitives import serialization
+from securesystemslib.dsse import Envelope
+from securesystemslib.signer import SSlibKey
+
+from harness.chat.reasons import Reason, Status
+from harness.chat.results import TryResult
+from harness.chat.values import Environment
+from harness.errors import InputError
+from harness.proof.commit import current_commit, parse_commit
+from harness.proof.schema import json_schema
+from harness.proof.store import ProofNotWritten, ProofWriter
+from harness.redact import Secret
+from tests.support import ROOT
+from tests.unit.evidence.desk import Desk, cell, result, signature_of
+
+SAMPLE = ROOT / "tests" / "fixtures" / "proof"
+
+
+def open_writer(root, signing=None, hashing=None):
+    keys = {"signing_key": signing and Secret(signing), "hash_key": hashing and Secret(hashing)}
+    return ProofWriter.open(root, root / "proofs", Environment.LIVE, **keys)
+
+
+def test_the_envelope_is_a_standard_test_result_attestation(desk):
+    path = desk.prove(cell(), cell("telegram/group/ping", "no_reply"))
+    envelope = Envelope.from_dict(json.loads(signature_of(path).read_text()))
+    public = serialization.load_pem_public_key(desk.run("proofs", "key", "--pem").out.encode())
+    envelope.verify([SSlibKey.from_crypto(public)], 1)
+    statement = json.loads(envelope.payload)
+    assert statement["subject"][0]["digest"]["sha256"] == hashlib.sha256(path.read_bytes()).hexdigest()
+    assert statement["predicateType"] == "https://in-toto.io/attestation/test-result/v0.1"
+    assert statement["predicate"]["result"] == "FAILED"
+    assert statement["predicate"]["failedTests"] == ["telegram/group/ping"]
+
+
+@pytest.mark.skipif(not shutil.which("cosign"), reason="cosign is not installed")
+def test_the_documented_cosign_command_verifies_a_proof(desk):
+    path = desk.prove(cell())
+    (desk.root / "harness.pub").write_text(desk.run("proofs", "key", "--pem").out)
+    manual = (ROOT / "docs" / "proofs.md").read_text()
+    command = manual[manual.index("cosign verify-blob-attestation --") :].partition("```")[0]
+    env = {**os.environ, "PROOF": str(path)}
+    assert subprocess.run(["sh", "-c", command], cwd=desk.root, env=env).returncode == 0
+    path.write_text(path.read_text() + " ")
+    assert subprocess.run(["sh", "-c", command], cwd=desk.root, env=env).returncode != 0
+
+
+def test_a_stored_proof_of_version_1_still_verifies(desk):
+    done = desk.run("proofs", "verify", SAMPLE, "--key", SAMPLE / "signer.pem", "--json")
+    assert (done.code, len(done.json["proofs"])) == (0, 1)
+    jsonschema.validate(json.loads(next(SAMPLE.glob("*.json")).read_text()), json_schema())
+
+
+def test_every_try_is_in_the_proof_with_the_rate_and_latency(desk):
+    tries = [TryResult(Status.PASSED, None, ms, ms) for ms in range(10, 200, 10)]
+    tries += [
+        TryResult(Status.FAILED, Reason.WRONG_TEXT, 900),
+        TryResult(Status.BLOCKED, Reason.RATE_LIMITED),
+    ]
+    proof = json.loads(desk.prove(replace(cell("telegram/dm/проверка 1"), tries=tuple(tries))).read_text())
+    jsonschema.validate(proof, json_schema())
+    found = proof["cells"][0]
+    assert (len(found["tries"]), found["pass_rate"]) == (21, 0.95)
+    assert found["latency_ms"] == {"p50": 100, "p95": 190}
+    with pytest.raises(jsonschema.ValidationError):
+        jsonschema.validate({**proof, "text": "hello"}, json_schema())
+
+
+def test_hashes_depend_on_the_key_and_the_kind(desk, tmp_path):
+    other = Desk(tmp_path / "other").writer
+    assert len({desk.writer.hash("topic", 35), desk.writer.hash("chat", 35), other.hash("topic", 35)}) == 3
+    assert open_writer(desk.root).hash("topic", 35) == desk.writer.hash("topic", 35)
+    assert {path.stat().st_mode & 0o777 for path in (desk.root / ".harness").glob("*.key")} == {0o600}
+
+
+def test_keys_from_secrets_are_read_in_any_usual_form_and_not_saved(desk, tmp_path, monkeypatch):
+    private = desk.writer.signing_key.private
+    pem = private.private_bytes(
+        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    ).decode()
+    seed = private.private_bytes_raw()
+    desk.prove(cell())
+    shutil.rmtree(desk.root / ".harness")
+    for form in (seed.hex(), base64.b64encode(seed).decode(), pem, pem.replace("\n", "\\n")):
+        assert open_writer(tmp_path, form, "h" * 20).signing_key.public == desk.writer.signing_key.public
+        monkeypatch.setenv("HARNESS_SIGNING_KEY", form)
+        assert desk.status() == "pass"
+    assert not (tmp_path / ".harness").exists()
+
+
+@pytest.mark.parametrize(
+    ("signing", "hashing"), [("no key at all", None), (None, "short"), ("ab" * 32, "ab" * 32)]
+)
+def test_an_unusable_key_is_refused(tmp_path, signing, hashing):
+    with pytest.raises(InputError, match="key"):
+        open_writer(tmp_path, signing, hashing)
+
+
+def test_a_damaged_key_is_reported_and_not_replaced(desk):
+    (desk.root / ".harness" / "signing.key").write_text("half")
+    with pytest.raises(InputError, match=r"signing\.key"):
+        open_writer(desk.root)
+    assert (desk.root / ".harness" / "signing.key").read_text() == "half"
+
+
+def test_an_unwritable_folder_is_found_on_opening(tmp_path):
+    (tmp_path / "proofs").write_text("")
+    with pytest.raises(InputError, match="cannot write proofs"):
+        open_writer(tmp_path)
+
+
+def test_the_barrier_is_not_tripped_by_chance(desk):
+    Secret("passed")
+    chance = cell("telegram/dm/shop_bot step 35", digest="35" + "1234567a" * 7 + "164560", ms=16456)
+    private = frozenset({"35", "16456", "1234567", "shop_bot", "@shop_bot", "telegram", "1"})
+    assert desk.prove(chance, private=private).exists()
+
+
+@pytest.mark.parametrize(
+    ("leaky", "commit"),
+    [
+        (cell("telegram/dm/ping hunter2"), None),
+        (cell(matrix="group_1234567890"), None),
+        (cell("telegram/dm/k3j2h1g0f9", nonces=("k3j2h1g0f9",)), None),
+        (cell(ms=1001234567890), None),
+        (cell(), "0123456789abcdef" * 2),
+    ],
+)
+def test_the_barrier_stops_a_real_leak_and_does_not_quote_it(desk, leaky, commit):
+    Secret("hunter2"), Secret("0123456789abcdef" * 2)
+    with pytest.raises(ProofNotWritten, match="would hold") as raised:
+        desk.prove(leaky, commit=commit, private=frozenset({"-1001234567890"}))
+    assert not any(value in str(raised.value) for value in ("hunter2", "123456789", "k3j2"))
+    assert not os.listdir(desk.live)
+
+
+def test_a_proof_is_never_replaced(desk):
+    path = desk.prove(cell(reason="no_reply"), age=1, run="ab")
+    with pytest.raises(ProofNotWritten):
+        desk.prove(cell(), age=1, run="ab")
+    assert sorted(desk.live.iterdir()) == [signature_of(path), path]
+    assert desk.status() == "fail"
+
+
+def snapshots(desk, monkeypatch, work):
+    """Copies of the project as `kill -9` would leave it at each step of `work`."""
+    copies = []
+
+    def stepping(real):
+        def step(*args, **more):
+            copies.append(shutil.copytree(desk.root, desk.root.with_name(f"killed-{len(copies)}")))
+            return real(*args, **more)
+
+        return step
+
+    with monkeypatch.context() as patch:
+        for name in ("fsync", "link", "rename", "unlink"):
+            patch.setattr(os, name, stepping(getattr(os, name)))
+        work()
+    assert len(copies) > 2
+    for copy in copies:
+        desk.root = copy
+        yield desk
+
+
+def test_a_kill_during_a_write_leaves_the_whole_proof_or_none(desk, monkeypatch):
+    desk.prove(cell())
+    seen = set()
+    for killed in snapshots(desk, monkeypatch, lambda: desk.prove(cell(reason="no_reply"))):
+        folder = killed.root / "proofs" / "live"
+        signed = len(list(folder.glob("*.intoto.jsonl")))
+        assert killed.status(id="proofs.integrity") == "pass"
+        assert killed.status() == {1: "pass", 2: "fail"}[signed]
+        open_writer(killed.root)
+        assert len(list(folder.glob("*.json"))) == signed, "the next run finishes the write"
+        seen.add(signed)
+    assert seen == {1, 2}
+
+
+def test_a_kill_during_pruning_changes_no_verdict(desk, monkeypatch):
+    desk.prove(cell(reason="no_reply"))
+    desk.prove(cell())
+    for killed in snapshots(desk, monkeypatch, lambda: desk.run("proofs", "prune")):
+        assert killed.run("doctor", "--strict").code == 0
+
+
+@pytest.mark.parametrize("failing", [0, 2])
+def test_a_full_disk_leaves_nothing_half_written(desk, monkeypatch, failing):
+    desk.prove(cell())
+    before, calls = sorted(desk.live.iterdir()), iter(range(99))
+
+    def fsync(descriptor):
+        if next(calls) >= failing:
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", fsync)
+    with pytest.raises(ProofNotWritten, match="No space left"):
+        desk.prove(cell())
+    assert sorted(desk.live.iterdir()) == before
+
+
+def test_runs_that_start_together_share_one_key_and_lose_no_proof(tmp_path):
+    with ThreadPoolExecutor(8) as pool:
+        paths = set(pool.map(lambda _: open_writer(tmp_path).write(result(cell()), commit=None), range(24)))
+    assert len(paths) == 24
+    assert Desk(tmp_path).reason(id="proofs.integrity") == "24 proofs verified"
+
+
+def test_the_commit_is_head_and_says_when_tracked_files_differ(desk):
+    def git(*args):
+        who = ["-c", "user.name=test", "-c", "user.email=test@localhost", "-c", "commit.gpgsign=false"]
+        return subprocess.check_output(["git", *who, *args], cwd=desk.root, text=True).strip()
+
+    assert current_commit(desk.root) is None
+    proof = desk.prove(cell())
+    git("init", "-q"), git("add", "."), git("commit", "-qm", "First")
+    head = git("rev-parse", "HEAD")
+    proof.unlink()
+    assert current_commit(desk.root) == parse_commit("HEAD", desk.root) == head
+    desk.configure("# changed")
+    assert current_commit(desk.root) == f"{head}-dirty"
+    assert desk.run("doctor", "--commit", "").code == 2
