@@ -1,5 +1,8 @@
 """The two ways the harness itself can be stopped. A bot's fault is a verdict, never an exception."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from harness.chat.reasons import Reason
 
 
@@ -26,3 +29,19 @@ class Blocked(HarnessError):
     def __init__(self, reason: Reason, cause: str, fix: str = "") -> None:
         super().__init__(cause, fix or reason.fix)
         self.reason = reason
+
+
+def first_error(error: BaseException) -> BaseException:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return error
+
+
+@contextmanager
+def ungrouped() -> Iterator[None]:
+    """Callers catch an error by its type, whichever task groups it passed through."""
+    try:
+        yield
+    except BaseExceptionGroup as group:
+        error = first_error(group)
+        raise error from error.__cause__

@@ -26,6 +26,8 @@ class StrandBegan:
     attempt: int
     lanes: tuple[Lane, ...]
     variables: dict[str, str]
+    newest: tuple[int, ...] = ()
+    """For each lane, the id of the newest message there, when no prompt will mark the start."""
 
 
 @dataclass(frozen=True, slots=True)

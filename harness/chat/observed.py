@@ -49,6 +49,9 @@ class Throttled:
 class GapOpened:
     """From now on events may be missed."""
 
+    ago: float = 0.0
+    """The loss may have begun this many seconds before it was noticed."""
+
 
 @dataclass(frozen=True, slots=True)
 class GapClosed:

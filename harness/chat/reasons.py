@@ -67,6 +67,8 @@ class Reason(StrEnum):
         "Speed it up, or raise `first_within` or the check's `level`.")
     REGISTRATION_MISMATCH = ("registration_mismatch", _F, "The registered commands are not the expected ones",
         "Register the commands shown in the difference.")
+    WRONG_EFFECT = ("wrong_effect", _F, "The bot reported an action that did not take place",
+        "Compare what it said with the state that the hook found.")
     PASS_RATE_TOO_LOW = ("pass_rate_too_low", _F, "The bot passes too rarely",
         "Read the reasons of the failed tries.")
 

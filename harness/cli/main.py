@@ -10,7 +10,7 @@ import traceback
 import click
 
 from harness import __version__
-from harness.errors import HarnessError
+from harness.errors import HarnessError, first_error
 from harness.redact import scrub
 
 # name: (module under harness.cli, which defines a command of that name; one line of help)
@@ -81,12 +81,6 @@ def cli(verbose: bool) -> None:
     configure_logging(verbose)
 
 
-def _first(error: BaseException) -> BaseException:
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
-    return error
-
-
 def _report(error: BaseException) -> int:
     if isinstance(error, click.exceptions.Exit):
         return error.exit_code
@@ -115,5 +109,5 @@ def main() -> None:
     try:
         code = cli.main(prog_name="harness", standalone_mode=False)
     except (Exception, KeyboardInterrupt, BaseExceptionGroup) as error:
-        code = _report(_first(error))
+        code = _report(first_error(error))
     sys.exit(code if isinstance(code, int) else 0)

@@ -62,13 +62,9 @@ def _near_misses(turn: Turn) -> Iterator[NearMiss]:
         elif post.first.at <= turn.upto and not post.message.loading:
             yield NearMiss(post.message.text, post.disowned or _why_not_counted(turn, post))
     for at, message in scene.ledger.others_in.get(lane, [])[-_MOST_SCANNED:]:
-        if (
-            turn.start < at <= turn.upto
-            and message.author.role in _AUTHORS
-            and message.id != turn.step.prompt
-        ):
-            if _would_do(turn, message):
-                yield NearMiss(message.text, _AUTHORS[message.author.role])
+        bystander = message.author.role in _AUTHORS and message.id != turn.step.prompt
+        if bystander and turn.start < at <= turn.upto and _would_do(turn, message):
+            yield NearMiss(message.text, _AUTHORS[message.author.role])
 
 
 def _why_not_counted(turn: Turn, post: Post) -> str:
@@ -95,7 +91,7 @@ def _silent_cause(turn: Turn) -> str:
     if platform is Platform.DISCORD and not step.mention:
         return "Without the Message Content Intent, a bot cannot read a message that does not mention it."
     if platform is Platform.DISCORD and not turn.step.began.by_person:
-        return "Many bots ignore messages from other bots. Let it accept the sender's."
+        return "Many bots ignore other bots. Let it accept the sender's messages, or use --sender person."
     return ""
 
 

@@ -20,9 +20,25 @@ _ALIASES = {
 }
 # Types whose bytes can be recognised. A file that only says it is one of these is not believed.
 _RECOGNISABLE = frozenset(
-    "image/png image/jpeg image/gif image/webp image/svg+xml image/bmp image/tiff audio/wav audio/mpeg "
-    "audio/ogg audio/flac audio/mp4 video/mp4 video/webm application/pdf application/zip "
-    "application/gzip".split()
+    [
+        "image/png",
+        "image/jpeg",
+        "image/gif",
+        "image/webp",
+        "image/svg+xml",
+        "image/bmp",
+        "image/tiff",
+        "audio/wav",
+        "audio/mpeg",
+        "audio/ogg",
+        "audio/flac",
+        "audio/mp4",
+        "video/mp4",
+        "video/webm",
+        "application/pdf",
+        "application/zip",
+        "application/gzip",
+    ]
 )
 # These hold other formats, so the declared type says more than the bytes do.
 _CONTAINERS = frozenset({"", "application/zip", "application/gzip"})

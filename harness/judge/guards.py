@@ -71,7 +71,7 @@ def broken_guard(scene: Scene) -> tuple[int, Finding] | None:
 def _late_posts(turn: Turn, upto: float) -> list[Post]:
     """Replies to this step's prompt that came once a later prompt had been sent."""
     later = turn.scene.strand.steps[turn.index + 1 :]
-    since = next((step.at for step in later if step.began.action == "send"), inf)
+    since = next((step.at for step in later if step.prompt is not None), inf)
     posts = () if turn.spec.step.overlap else turn.scene.strand.posts
     return [post for post in posts if post.answers == turn.index and since < post.first.at <= upto]
 

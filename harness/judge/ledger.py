@@ -8,6 +8,7 @@ message is assigned again whenever more is known.
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 from math import inf
 
 from harness.chat import acts, observed
@@ -84,10 +85,7 @@ class Ledger:
             case acts.RunEnded():
                 self.ended_at = at
             case acts.StrandBegan():
-                strand = Strand(at, event, {lane.chat: self._newest[lane.chat] for lane in event.lanes})
-                self.strands[event.strand] = self._nonces[strand.nonce] = strand
-                for lane in event.lanes:
-                    self._holders[lane].append(strand)
+                self._open(at, event)
             case acts.StepBegan():
                 self._begin(at, event)
             case acts.Acted():
@@ -116,9 +114,17 @@ class Ledger:
 
     def _note_gap(self, at: float, event: observed.GapOpened | observed.GapClosed) -> None:
         if not self.gaps or self.gaps[-1].closed < inf:
-            self.gaps.append(Gap(at))
+            self.gaps.append(Gap(at - event.ago if isinstance(event, observed.GapOpened) else at))
         if isinstance(event, observed.GapClosed):
             self.gaps[-1].closed, self.gaps[-1].lossless = at, event.lossless
+
+    def _open(self, at: float, event: acts.StrandBegan) -> None:
+        for lane, newest in zip(event.lanes, event.newest, strict=False):
+            self._newest[lane.chat] = max(self._newest[lane.chat], newest)
+        strand = Strand(at, event, {lane.chat: self._newest[lane.chat] for lane in event.lanes})
+        self.strands[event.strand] = self._nonces[strand.nonce] = strand
+        for lane in event.lanes:
+            self._holders[lane].append(strand)
 
     def _begin(self, at: float, event: acts.StepBegan) -> None:
         strand = self.strands[event.strand]
@@ -177,15 +183,15 @@ class Ledger:
         if post is None:
             post = self.posts[ref] = Post([revision], deleted_at=at if ref in self._deleted else inf)
             self.posts_in[message.lane].append(post)
-        elif key == _fingerprint(post.message):
+        elif event.from_history and _same_second(message, post.message):
+            # Telegram dates edits to the second, so among those only history knows which one stands.
+            if key == _fingerprint(replace(post.message, edited=message.edited)):
+                return []
+            post.revisions.append(revision)
+        elif key in post.seen:
             return []
         elif (message.edited or 0) < (post.message.edited or 0):
-            if key in post.seen:
-                return []
             post.overtaken.append(revision)
-        # Telegram dates edits to the second, so only history can tell a redelivery from a change back.
-        elif key in post.seen and not event.from_history:
-            return []
         else:
             post.revisions.append(revision)
         post.seen.add(key)
@@ -206,7 +212,7 @@ class Ledger:
         """The latest conversation when the message came: in its lane, else its chat, else anywhere."""
         lane, earlier = post.message.lane, [h for hs in self._holders.values() for h in hs[-2:]]
         return max(
-            (strand for strand in earlier if strand.at < post.first.at),
+            (s for s in earlier if s.at < post.first.at and post.message.id > s.floors.get(lane.chat, 0)),
             key=lambda s: (lane in s.began.lanes, lane.chat in s.floors, s.at),
             default=None,
         )
@@ -270,6 +276,10 @@ class Ledger:
 
 def _fingerprint(m: Message) -> int:
     return hash((m.text, m.spans, m.buttons, m.attachments, m.mass_mention, m.loading, m.edited))
+
+
+def _same_second(one: Message, other: Message) -> bool:
+    return int(one.edited or 0) == int(other.edited or 0)
 
 
 def _crosses(owner: Strand, other: Strand, lane: Lane, has_own_nonce: bool) -> bool:

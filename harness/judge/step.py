@@ -30,6 +30,7 @@ State = Pending | Held | Finding
 def judge_step(scene: Scene, index: int, now: float) -> State:
     ended = scene.strand.steps[index].ended_at
     if ended is None:
+        now = min(now, scene.strand.last_busy)
         return _open(answer(scene, index, now), now)
     then, turn = _open(answer(scene, index, ended), ended), answer(scene, index, now)
     late = _violation(scene.turn(index, now), now)
@@ -44,7 +45,7 @@ def answer(scene: Scene, index: int, upto: float) -> Turn:
     turn = scene.turn(index, upto)
     if turn.step.began.by_person and turn.spec.action in (Action.CLICK, Action.SLASH):
         return people.proven_part(turn)
-    if turn.spec.action is Action.SEND and any(item.earlier for item in turn.items):
+    if turn.spec.action in (Action.SEND, Action.SLASH) and any(item.earlier for item in turn.items):
         # If the step's expectations were true before its prompt, more of the earlier answer shows nothing.
         before = [item for step in range(index) for item in scene.turn(step, turn.start).surviving]
         if scene.check.is_control(index) or not turn.spec.specific or unmet(turn.keeping(before)) is None:
@@ -128,7 +129,7 @@ def _too_slow(turn: Turn) -> Finding | None:
 
 
 def _open(turn: Turn, now: float) -> State:
-    spec, deadline = turn.spec, timing.deadline(turn)
+    deadline = timing.deadline(turn)
     if finding := _violation(turn.scene.turn(turn.index, now), now):
         return finding
     if recorded := people.by_record(turn, now, deadline):
@@ -221,7 +222,7 @@ def _unseen(turn: Turn, now: float) -> Finding | None:
 
 
 def _closed(turn: Turn, now: float, *, cut_short: bool) -> State:
-    """A step that had not failed when it ended. `cut_short` is for a replay that asks more than the run did."""
+    """A step that had not failed when it ended. `cut_short`: a replay asks more than the run did."""
     step, ledger = turn.step, turn.scene.ledger
     ended = step.ended_at or now
     watching = turn.scene.horizon(turn.index) == inf and ledger.ended_at == inf

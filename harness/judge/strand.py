@@ -18,7 +18,7 @@ def judge(scene: Scene, now: float) -> Verdict:
     verdict = _judge_steps(scene, now)
     if scene.strand.steps and (broken := broken_guard(scene)):
         return Verdict(*broken)
-    if verdict.status is None and (stopped := scene.strand.stopped):
+    if verdict.status in (None, Status.PASSED) and (stopped := scene.strand.stopped):
         return Verdict(verdict.step, Finding(stopped[1].reason, cause=stopped[1].cause))
     if scene.ledger.ended_at == inf:
         return verdict
@@ -26,20 +26,17 @@ def judge(scene: Scene, now: float) -> Verdict:
         cause = "The run ended before this step." if isinstance(verdict.state, Next) else ""
         return Verdict(verdict.step, Finding(Reason.NOT_RECORDED, cause=cause))
     if verdict.status is Status.PASSED and not _read_at_end(scene):
-        reason = stopped[1].reason if (stopped := scene.strand.stopped) else Reason.CONNECTION_LOST
-        cause = "The history could not be read at the end, so a late message may have been missed."
-        return Verdict(
-            verdict.step, Finding(reason, cause=f"{cause} {stopped[1].cause}" if stopped else cause)
-        )
+        cause = "The history was not read at the end, so a late message may have been missed."
+        return Verdict(verdict.step, Finding(Reason.CONNECTION_LOST, cause=cause))
     return verdict
 
 
 def _read_at_end(scene: Scene) -> bool:
     ended, reads = scene.strand.steps[-1].ended_at or inf, scene.ledger.reads
-    lost = max((gap.closed for gap in scene.ledger.gaps if not gap.lossless and gap.closed < inf), default=0)
-    last = [reads[lane][-1] if reads.get(lane) else None for lane in scene.strand.began.lanes]
-    # A gap that closed after the last reading hid only what came after the run.
-    return all(read and read[1].began >= ended and not read[1].began < lost < read[0] for read in last)
+    return all(
+        any(read.began >= ended for _, read in reversed(reads.get(lane, ())))
+        for lane in scene.strand.began.lanes
+    )
 
 
 def _judge_steps(scene: Scene, now: float) -> Verdict:

@@ -81,5 +81,5 @@ def gaps(turn: Turn, end: float) -> list[Gap]:
 def last_read(turn: Turn, upto: float) -> float:
     """When the latest finished reading of the lane's history began."""
     reads = reversed(turn.scene.ledger.reads.get(turn.step.lane, ()))
-    floor = turn.scene.strand.steps[0].prompt or inf
+    floor = turn.scene.strand.floors[turn.step.lane.chat]
     return next((read.began for at, read in reads if at <= upto and read.after <= floor), -inf)

@@ -30,11 +30,15 @@ def cells_of(check: Check, platforms: Sequence[Platform]) -> list[CellId]:
     ]
 
 
-def _selects(pattern: str, cell: CellId) -> bool:
+def selects(pattern: str, cell: CellId) -> bool:
     """A check's name, `place/check` or `platform/place/check`; each part may use `*`."""
     wanted = pattern.strip().split("/")
     parts = cell.name.split("/")[-len(wanted) :]
     return len(wanted) <= 3 and all(map(fnmatchcase, parts, wanted))
+
+
+def offers(matrix: Matrix, pattern: str) -> bool:
+    return any(selects(pattern, id) for check in matrix.checks for id in cells_of(check, list(Platform)))
 
 
 def select(
@@ -46,7 +50,7 @@ def select(
     """With `names`, those checks; with `level`, every check up to it; with both, either."""
     offered = [(id, c) for matrix in matrices for c in matrix.checks for id in cells_of(c, platforms)]
     for name in names:
-        if not any(_selects(name, id) for id, _ in offered):
+        if not any(selects(name, id) for id, _ in offered):
             known = sorted({id.check for id, _ in offered})
             raise InputError(
                 f"no check on {' or '.join(platforms)} matches `{name}` in {_listed(matrices)}",
@@ -54,7 +58,7 @@ def select(
             )
     cells = []
     for id, check in offered:
-        patterns = [name for name in names if _selects(name, id)]
+        patterns = [name for name in names if selects(name, id)]
         # A wildcard must not start a check that could ping a whole server.
         named = any(name.strip().split("/")[-1] == check.name for name in patterns)
         by_level = not names if level is None else check.table.level <= level

@@ -1,0 +1,76 @@
+"""Streaming an attachment past a digest and a search, so that it is never held whole."""
+
+import hashlib
+import re
+from collections.abc import Sequence
+from contextlib import aclosing
+
+from harness.channels.base import Channel
+from harness.chat.acts import Downloaded
+from harness.chat.reasons import Reason
+from harness.chat.values import Attachment, Message
+from harness.errors import Blocked
+from harness.redact import known_secrets
+from harness.run.masking import mask
+
+LARGEST = 50 * 2**20
+_HEAD = 32 * 2**10
+
+_SIGNATURES = {
+    rb"\x89PNG\r\n\x1a\n....IHDR": "image/png",
+    rb"\xff\xd8\xff": "image/jpeg",
+    rb"GIF8[79]a": "image/gif",
+    rb"RIFF....WEBP": "image/webp",
+    rb"BM....\0\0\0\0": "image/bmp",
+    rb"II\*\0|MM\0\*": "image/tiff",
+    rb"(?:\xef\xbb\xbf)?\s*(?:<[?!][^>]*>\s*)*<svg[\s>]": "image/svg+xml",
+    rb"RIFF....WAVE": "audio/wav",
+    rb"ID3[\2-\4]|\xff[\xfb\xfa\xf3\xf2\xe3\xe2]": "audio/mpeg",
+    rb"OggS": "audio/ogg",
+    rb"fLaC": "audio/flac",
+    rb"....ftypM4A": "audio/mp4",
+    rb"....ftypavi[fs]": "image/avif",
+    rb"....ftyphei[cx]": "image/heic",
+    rb"....ftyp": "video/mp4",
+    rb"\x1a\x45\xdf\xa3": "video/webm",
+    rb"%PDF-": "application/pdf",
+    rb"PK\3\4": "application/zip",
+    rb"\x1f\x8b": "application/gzip",
+}
+
+
+def sniff(head: bytes) -> str:
+    return next((kind for start, kind in _SIGNATURES.items() if re.match(start, head, re.DOTALL)), "")
+
+
+async def download(channel: Channel, message: Message, file: Attachment, wanted: Sequence[str]) -> Downloaded:
+    over = Downloaded(file.id, problem=Reason.LIMIT_EXCEEDED, cause="it is over the download limit of 50 MiB")
+    if file.size > LARGEST:
+        return over
+    secrets = known_secrets()
+    needles = {text: text.encode() for text in (*wanted, *secrets)}
+    overlap = max(map(len, needles.values()), default=1)
+    digest, size, head, window, found = hashlib.sha256(), 0, b"", b"", set[str]()
+    try:
+        async with aclosing(channel.download(message, file)) as chunks:
+            async for chunk in chunks:
+                if (size := size + len(chunk)) > LARGEST:
+                    return over
+                digest.update(chunk)
+                head += chunk[: _HEAD - len(head)]
+                window = window[-overlap:] + chunk
+                found |= {text for text, needle in needles.items() if needle in window}
+    except Blocked as blocked:
+        return Downloaded(file.id, problem=blocked.reason, cause=blocked.cause)
+    text, leaks = mask(head.decode(errors="replace"))
+    binary = "\x00" in text
+    return Downloaded(
+        file.id,
+        size,
+        digest.hexdigest(),
+        sniff(head),
+        head=f"{text[:64]}\x00" if binary else text,
+        whole=size == len(head) and not binary,
+        searched={text: text in found for text in wanted},
+        leaks=leaks or not found.isdisjoint(secrets),
+    )

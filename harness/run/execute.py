@@ -1,0 +1,178 @@
+"""A whole run: from a request to its proofs."""
+
+import asyncio
+import secrets
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import anyio
+
+from harness.channels.addresses import environment_of
+from harness.chat.results import PlatformResult, Shard
+from harness.chat.values import Environment, SenderKind
+from harness.config import resolve
+from harness.config.secrets import Secrets, load_secrets
+from harness.errors import HarnessError, InputError, ungrouped
+from harness.files.home import private_dir
+from harness.matrix.select import Cell, select, selection_digest, shard
+from harness.proof.commit import current_commit
+from harness.proof.store import ProofWriter
+from harness.run.part import Company, Part
+from harness.run.request import Context, Listener, Outcome, Probe, RunRequest
+from harness.run.transcripts import write_transcript
+from harness.run.venue import open_venue, sandbox_settings
+
+
+class Interrupted(HarnessError):
+    exit_code = 130
+
+
+def selected_cells(request: RunRequest) -> list[Cell]:
+    if not request.matrices:
+        return []
+    return select(request.matrices, request.platforms, request.checks, request.level)
+
+
+def _share(request: RunRequest) -> tuple[list[Cell], list[Probe], Shard | None]:
+    cells, probes = selected_cells(request), list(request.probes)
+    if request.shard is None:
+        return cells, probes, None
+    index, count = request.shard
+    everything = [*(probe.id for probe in probes), *(cell.id for cell in cells)]
+    if count > len(everything):
+        raise InputError(
+            f"{len(everything)} cell(s) cannot be split into {count} shards", "Use fewer shards."
+        )
+    own = shard(everything, index, count)
+    platforms = tuple(dict.fromkeys(id.platform for id in everything))
+    split = Shard(index, count, selection_digest(everything), platforms)
+    return [cell for cell in cells if cell.id in own], [probe for probe in probes if probe.id in own], split
+
+
+def open_secrets(request: RunRequest) -> Secrets:
+    if not request.use_secrets:
+        return Secrets(None, {}, lambda _: None)
+    known = load_secrets(request.project, request.credentials)
+    # A sandbox run must not make a password manager ask for the live credentials.
+    known.register_all(run_commands=not request.sandbox)
+    return known
+
+
+async def execute(
+    request: RunRequest, listener: Listener | None = None, interrupt: anyio.Event | None = None
+) -> Outcome:
+    """Raises `InputError` only while nothing has been sent. `interrupt` ends the run in good order."""
+    listener, project = listener or Listener(), request.project
+    cells, probes, split = _share(request)
+    busy = {*(cell.id.platform for cell in cells), *(p.id.platform for p in probes if not p.offline)}
+    involved = busy | {probe.id.platform for probe in probes} | set(split.platforms if split else ())
+    platforms = [platform for platform in request.platforms if platform in involved]
+    request = replace(request, platforms=tuple(platform for platform in platforms if platform in busy))
+
+    known = open_secrets(request)
+    live = (
+        {}
+        if request.sandbox
+        else {p: resolve.settings(project, known, p, request.flags) for p in request.platforms}
+    )
+    environments = set(map(environment_of, live.values())) or {
+        Environment.SANDBOX if request.sandbox else Environment.LIVE
+    }
+    environment = Environment.LIVE if environments == {Environment.LIVE} else Environment.SANDBOX
+    private_dir(project.root)
+    writer = ProofWriter.open(
+        project.root,
+        request.proof_dir or project.proof_dir,
+        environment,
+        signing_key=known.signing_key,
+        hash_key=known.hash_key,
+    )
+    commit = request.commit or current_commit(project.root)
+    company, parts = Company(secrets.token_hex(6), asyncio.Barrier(len(platforms))), list[Part]()
+
+    async def stop_when_asked(asked: anyio.Event) -> None:
+        await asked.wait()
+        company.interrupted = True
+        for scope in [part.scope for part in parts] if company.under_way else [whole.cancel_scope]:
+            scope.cancel()
+
+    with ungrouped():
+        async with anyio.create_task_group() as whole:
+            whole.start_soon(stop_when_asked, interrupt or anyio.Event())
+            async with open_venue(request, listener, needed=bool(busy)) as sandbox:
+                for platform in platforms:
+                    served = sandbox if platform in busy else None
+                    settings = sandbox_settings(request, served, platform) if served else live.get(platform)
+                    own = [cell for cell in cells if cell.id.platform is platform]
+                    probed = [probe for probe in probes if probe.id.platform is platform]
+                    parts.append(
+                        Part(request, platform, Context(settings, served), own, probed, company, listener)
+                    )
+                async with anyio.create_task_group() as running:
+                    for part in parts:
+                        running.start_soon(part.run)
+                outcome = _store(request, parts, split, writer, commit, environment)
+            whole.cancel_scope.cancel()
+    if not company.under_way:
+        raise Interrupted("interrupted before anything was sent")
+    return replace(outcome, interrupted=company.interrupted)
+
+
+def _result(request: RunRequest, part: Part, split: Shard | None) -> PlatformResult:
+    ledger, connection = part.tape.ledger, part.connection
+    header = ledger.header
+    target = (
+        part.settings.target
+        if part.settings
+        else resolve.target(request.project, header.platform, request.flags)
+    )
+    lanes = {lane for strand in ledger.strands.values() for lane in strand.began.lanes}
+    private = {str(id) for lane in lanes for id in (lane.chat, lane.thread) if id}
+    private |= {strand.nonce for strand in ledger.strands.values()}
+    return PlatformResult(
+        header.run,
+        header.platform,
+        connection.environment if connection else header.environment,
+        part.settings.sender if part.settings else SenderKind.PERSON,
+        target.identity or "",
+        part.results,
+        shard=split,
+        private=frozenset(private | (connection.private if connection else set())),
+    )
+
+
+def _store(
+    request: RunRequest,
+    parts: Sequence[Part],
+    split: Shard | None,
+    writer: ProofWriter,
+    commit: str | None,
+    environment: Environment,
+) -> Outcome:
+    results, proofs, unwritten = [], [], []
+    notes = [note for part in parts for note in part.notes]
+    transcripts = {part.tape.ledger.header.platform: part.tape.transcript() for part in parts}
+    folder: Path | None = None
+    for part, transcript in zip(parts, transcripts.values(), strict=True):
+        result = _result(request, part, split)
+        try:
+            path, digest = write_transcript(request.project.root, transcript, part.plan)
+            folder, result = path.parent, replace(result, transcript_sha256=digest)
+        except (OSError, InputError) as error:
+            notes.append(f"The {result.platform} transcript was not written: {error}")
+        try:
+            proofs.append(writer.write(result, commit=commit))
+        except HarnessError as error:
+            unwritten.append(str(error))
+        results.append(result)
+    return Outcome(
+        environment,
+        tuple(results),
+        tuple(proofs),
+        transcripts,
+        folder,
+        writer.hash,
+        tuple(notes),
+        tuple(unwritten),
+    )

@@ -1,0 +1,102 @@
+"""Running a hook from harness.toml: no shell, a timeout, values in the environment, JSON on stdout."""
+
+import json
+import logging
+import os
+import shlex
+import signal
+import subprocess
+import tempfile
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import IO
+
+import anyio
+
+from harness.chat.reasons import Reason
+from harness.config.project import HookCommand
+from harness.errors import Blocked
+from harness.files.durations import show_duration
+from harness.redact import scrub
+from harness.run.request import Hook, HookCall
+
+log = logging.getLogger(__name__)
+
+_MOST_OUTPUT = 2**20
+
+
+async def run_hook(
+    name: str, command: HookCommand, cwd: Path, env: Mapping[str, str], stdin: bytes = b""
+) -> dict[str, str]:
+    """The variables that it printed. Raises `Blocked`."""
+    log.debug("hook %s: %s", name, shlex.join(command.argv))
+    # Files, not pipes: a hook that starts the bot leaves a child that would hold a pipe open.
+    with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
+        given.write(stdin)
+        given.seek(0)
+        try:
+            process = await anyio.open_process(
+                command.argv,
+                stdin=given,
+                stdout=out,
+                stderr=err,
+                cwd=cwd,
+                env={**os.environ, **env},
+                start_new_session=True,
+            )
+        except (OSError, ValueError, subprocess.SubprocessError) as error:
+            cause = (
+                f"The hook `{name}` could not start {command.argv[0]}: {getattr(error, 'strerror', error)}."
+            )
+            raise Blocked(Reason.HOOK_FAILED, cause, "Check its command in harness.toml.") from None
+        code = None
+        try:
+            with anyio.move_on_after(command.timeout):
+                code = await process.wait()
+        finally:
+            if code is None:
+                with suppress(ProcessLookupError), anyio.CancelScope(shield=True):
+                    os.killpg(process.pid, signal.SIGKILL) if hasattr(os, "killpg") else process.kill()
+                    await process.wait()
+        if code != 0:
+            how = (
+                f"exited with {code}" if code else f"ran over its timeout of {show_duration(command.timeout)}"
+            )
+            said = scrub(_tail(err) or _tail(out))[-600:]
+            raise Blocked(Reason.HOOK_FAILED, f"The hook `{name}` {how}" + (f": {said}" if said else "."))
+        return _variables(_tail(out))
+
+
+def _tail(file: IO[bytes]) -> str:
+    file.seek(max(file.seek(0, os.SEEK_END) - _MOST_OUTPUT, 0))
+    return file.read(_MOST_OUTPUT).decode("utf-8-sig", errors="replace").strip()
+
+
+def _variables(output: str) -> dict[str, str]:
+    """The object may be the whole output, or its last line after some chatter."""
+    for candidate in (output, output.rpartition("\n")[2]):
+        with suppress(ValueError, RecursionError):
+            if isinstance(values := json.loads(candidate), dict):
+                texts = {key: v if isinstance(v, str) else json.dumps(v) for key, v in values.items()}
+                return {key: text for key, text in texts.items() if key != "nonce"}
+    return {}
+
+
+def hook_environment(call: HookCall) -> dict[str, str]:
+    return {f"HARNESS_VAR_{name.upper()}": value for name, value in call.variables.items()} | {
+        "HARNESS_NONCE": call.variables["nonce"],
+        "HARNESS_CHECK": call.cell.check,
+        "HARNESS_PLATFORM": call.cell.platform,
+        "HARNESS_PLACE": call.lane.place,
+        "HARNESS_CHAT_ID": str(call.lane.chat),
+        "HARNESS_THREAD_ID": str(call.lane.thread or ""),
+        "HARNESS_ENVIRONMENT": call.connection.environment,
+    }
+
+
+def configured_hook(name: str, command: HookCommand, cwd: Path) -> Hook:
+    async def hook(call: HookCall) -> dict[str, str]:
+        return await run_hook(name, command, cwd, hook_environment(call))
+
+    return hook

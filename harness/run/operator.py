@@ -1,0 +1,84 @@
+"""Asking a person to act, and watching for it. In the sandbox a simulated person obliges."""
+
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+import anyio
+
+from harness.chat.acts import ClickRecorded, StepBegan
+from harness.chat.reasons import Reason
+from harness.chat.results import CellId
+from harness.chat.values import Message, Role
+from harness.errors import Blocked
+from harness.run.click_record import read_click_record
+from harness.run.stage import Stage
+
+LOOK_EVERY = 0.05
+
+
+async def person_sends(stage: Stage, cell: CellId, step: StepBegan, typed: str, seconds: float) -> Message:
+    """`typed` is the prompt as the person must send it, address and all."""
+    lane, heard = step.lane, stage.tape.ledger.others_in[step.lane]
+    position, named = len(heard), stage.tape.ledger.header.person
+    wanted, unaddressed = " ".join(step.text.split()), typed == step.text
+
+    def is_prompt(message: Message) -> bool:
+        text, author = " ".join(message.text.split()), message.author
+        ours = author.role is Role.SENDER or (author.role is Role.PERSON and named in (None, author.id))
+        # How an app writes a mention varies; a prompt that must have none has to be exact.
+        return ours and (text == " ".join(typed.split()) or (not unaddressed and wanted in text))
+
+    stage.listener.ask(cell, f"In {stage.channel.describe(lane)}, send:\n{typed}", seconds)
+    try:
+        if sandbox := stage.context.sandbox:
+            await sandbox.person_says(stage.platform, lane, typed)
+        with anyio.move_on_after(seconds):
+            while True:
+                for _, message in heard[position:]:
+                    if is_prompt(message):
+                        return message
+                position = len(heard)
+                await anyio.sleep(LOOK_EVERY)
+    finally:
+        stage.listener.answered(cell)
+    raise Blocked(Reason.OPERATOR_TIMEOUT, "The prompt was not sent, word for word, in that chat.")
+
+
+async def simulate(stage: Stage, step: StepBegan, label: str) -> None:
+    if not (sandbox := stage.context.sandbox):
+        return
+    try:
+        if step.subject is None:
+            await sandbox.person_runs(stage.platform, step.lane, step.text)
+        else:
+            await sandbox.person_clicks(stage.platform, step.lane, step.subject, label)
+    except LookupError as error:
+        reason = Reason.REGISTRATION_MISMATCH if step.subject is None else Reason.BUTTON_MISSING
+        raise Blocked(reason, f"The person could not do it: {error}") from None
+
+
+def record_watcher(stage: Stage, strand: str, step: int, command: str) -> Callable[[], None] | None:
+    """Call before the person is asked. Each call of the result notes a change in the bot's click record."""
+    if (path := stage.request.click_record) is None:
+        return None
+    began = datetime.now(UTC)
+    earlier = read_click_record(path, newer_than=None, command=None, now=began).digest
+    last: ClickRecorded | None = None
+
+    def look() -> None:
+        nonlocal last
+        if last and last.problem is None:
+            return
+        state = read_click_record(
+            path,
+            newer_than=began,
+            command=command,
+            now=datetime.now(UTC),
+            earlier=earlier,
+            person=stage.tape.ledger.header.person,
+        )
+        event = ClickRecorded(strand, step, state.problem, state.detail, state.command_verified)
+        if event != last:
+            stage.tape.add(last := event)
+
+    return look

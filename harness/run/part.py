@@ -1,0 +1,195 @@
+"""One platform's part of a run, from its probes to its results."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, field, replace
+
+import anyio
+
+from harness.channels.addresses import environment_of
+from harness.channels.base import Connection
+from harness.channels.connect import connect
+from harness.chat.acts import RunEnded
+from harness.chat.reasons import Reason, Status
+from harness.chat.results import CellId, CellResult, Explanation, TryResult
+from harness.chat.transcript import Header
+from harness.chat.values import Environment, Platform
+from harness.errors import Blocked
+from harness.matrix.select import Cell
+from harness.run.request import Context, Listener, Probe, RunRequest
+from harness.run.schedule import Brake, Schedule
+from harness.run.stage import Stage
+from harness.run.tape import Tape
+from harness.run.transcripts import Plan, StoredMatrix
+from harness.run.venue import hooks_for
+from harness.run.verdicts import final_results, unplayed
+
+_LAST_READ_AFTER_INTERRUPT = 3.0
+_TIDY_AFTER_INTERRUPT = 10.0
+_MOST_REFUSALS = 3
+
+
+@dataclass(slots=True)
+class Company:
+    """What keeps the platforms of a run in step."""
+
+    run: str
+    barrier: asyncio.Barrier
+    brake: Brake = field(default_factory=Brake)
+    one_at_a_time: anyio.Lock = field(default_factory=anyio.Lock)
+    under_way: bool = False
+    interrupted: bool = False
+
+
+class Part:
+    def __init__(
+        self,
+        request: RunRequest,
+        platform: Platform,
+        context: Context,
+        cells: Sequence[Cell],
+        probes: Sequence[Probe],
+        company: Company,
+        listener: Listener,
+    ) -> None:
+        self._request, self._context, self._company, self._listener = request, context, company, listener
+        self._cells, self._probes = cells, probes
+        self._unplayed: dict[CellId, list[TryResult]] = {}
+        settings = context.settings
+        offline = Environment.SANDBOX if request.sandbox else Environment.LIVE
+        environment = environment_of(settings) if settings else offline
+        person = settings.target.person if settings else None
+        self.tape = Tape(Header(company.run, platform, environment, person, request.timeout, request.settle))
+        self.settings = settings
+        self.connection: Connection | None = None
+        self.scope = anyio.CancelScope()
+        self.results: tuple[CellResult, ...] = ()
+        self.notes: list[str] = []
+
+    async def run(self) -> None:
+        async with AsyncExitStack() as stack:
+            schedule = await self._connect(stack)
+            # Nothing is sent until every platform has accepted its credentials and its target.
+            await self._company.barrier.wait()
+            self._company.under_way = True
+            with self.scope:
+                await self._play(schedule)
+            if schedule and self.scope.cancelled_caught:
+                schedule.abandon()
+                with anyio.move_on_after(_LAST_READ_AFTER_INTERRUPT) as reading:
+                    await schedule.finish(follow=False)
+                if reading.cancelled_caught:
+                    schedule.stop_all(Blocked(Reason.INTERRUPTED, ""))
+            self._conclude()
+            await self._ask_sandbox()
+            if schedule:
+                failed = (t for cell in self.results for t in cell.tries if t.status is Status.FAILED)
+                keep = (
+                    schedule.pool.created
+                    if self._request.keep_threads
+                    else [n for t in failed for n in t.lanes]
+                )
+                with anyio.move_on_after(_TIDY_AFTER_INTERRUPT if self._company.interrupted else None):
+                    await schedule.pool.remove_created(keep)
+
+    async def _connect(self, stack: AsyncExitStack) -> Schedule | None:
+        if not self._cells or self.settings is None:
+            return None
+        try:
+            channel = await stack.enter_async_context(connect(self.settings, self.tape.add))
+        except Blocked as blocked:
+            self._unplayed |= {cell.id: [unplayed(blocked)] for cell in self._cells}
+            return None
+        self.connection = channel.connection
+        hooks = hooks_for(self._request, self._context.sandbox)
+        stage = Stage(self._request, self._context, channel, self.tape, hooks, self._listener)
+        return Schedule(stage, self._company.brake, self._unplayed)
+
+    async def _play(self, schedule: Schedule | None) -> None:
+        held_back = await self._probe()
+        if schedule:
+            for cell in (cell for cell in self._cells if cell.id.check in held_back):
+                why = Blocked(Reason.NOT_RUN, "A check that must come first did not pass.")
+                self._unplayed[cell.id] = [unplayed(why)]
+            schedule.plan([cell for cell in self._cells if cell.id.check not in held_back])
+            await schedule.run_together()
+        await self._company.barrier.wait()
+        if schedule:
+            # Live, one process may serve both platforms. The sandbox starts one for each.
+            async with anyio.Lock() if self._context.sandbox else self._company.one_at_a_time:
+                await schedule.run_alone()
+        await self._company.barrier.wait()
+        if schedule:
+            await schedule.finish(follow=True)
+
+    async def _probe(self) -> set[str]:
+        """Returns the checks that a probe holds back."""
+        held_back: set[str] = set()
+        self._listener.planned(len(self._probes))
+        for probe in self._probes:
+            self._listener.began(probe.id)
+            try:
+                if self._company.brake.reason:
+                    raise Blocked(self._company.brake.reason, "")
+                result = await probe.run(self._context)
+            except Blocked as blocked:
+                result = unplayed(blocked)
+            self._unplayed[probe.id] = [result]
+            self._listener.ended(probe.id, result)
+            if result.status is not Status.PASSED:
+                held_back.update(probe.precedes)
+            if result.status is Status.FAILED and self._request.fail_fast:
+                self._company.brake.reason = Reason.NOT_RUN
+        return held_back
+
+    @property
+    def plan(self) -> Plan:
+        request = self._request
+        return Plan(
+            tuple(StoredMatrix(m.origin, m.checks[0].document.name, m.text) for m in request.matrices),
+            dict(request.variables),
+            (*(probe.id for probe in self._probes), *(cell.id for cell in self._cells)),
+            tuple(CellResult(id, t[0].status, t[0].reason, tuple(t)) for id, t in self._unplayed.items()),
+            {name: dict(options.reasons) for name, options in request.options.items() if options.reasons},
+            request.sprt,
+        )
+
+    def _conclude(self) -> None:
+        self.tape.add(RunEnded())
+        played = {strand.began.cell for strand in self.tape.ledger.strands.values()}
+        for id in set(self.plan.cells) - played - self._unplayed.keys():
+            self._unplayed[id] = [unplayed(Blocked(Reason.INTERRUPTED, ""))]
+        checks = {(cell.id.matrix, cell.id.check): cell.check for cell in self._cells}
+        self.results = final_results(self.tape.ledger, self.plan, checks)
+
+    async def _ask_sandbox(self) -> None:
+        """The sandbox knows what the outside cannot: which of the bot's calls it refused."""
+        if not (sandbox := self._context.sandbox):
+            return
+        platform, wall = self.tape.ledger.header.platform, self.tape.began_on_wall
+        refusals, exited = await sandbox.refusals(platform), await sandbox.bot_exit(platform)
+        if calls := sorted({refusal.call for refusal in refusals if refusal.unimplemented}):
+            self.notes.append(f"The {platform} sandbox does not implement, and refused: {', '.join(calls)}")
+        if exited:
+            self.notes.append(f"On {platform}: {exited}")
+
+        def explained(attempt: TryResult) -> TryResult:
+            if attempt.status is Status.PASSED or not attempt.strands:
+                return attempt
+            start = wall + self.tape.ledger.strands[attempt.strands[0]].at
+            lanes = {None, *attempt.lanes, *(lane.parent for lane in attempt.lanes)}
+            during = (r for r in refusals if start <= r.at <= start + attempt.duration_ms / 1000)
+            nearest = sorted(
+                (r for r in during if r.lane in lanes), key=lambda r: r.lane not in attempt.lanes
+            )
+            causes = list(
+                dict.fromkeys(f"The sandbox refused the bot's {r.call}: {r.error}" for r in nearest)
+            )
+            if exited and attempt.reason is Reason.NO_REPLY:
+                causes.append("The bot's process exited during the run; its last output is below.")
+            explanation = attempt.explanation or Explanation()
+            cause = "\n".join(causes[:_MOST_REFUSALS]) or explanation.cause
+            return replace(attempt, explanation=replace(explanation, cause=cause))
+
+        self.results = tuple(replace(cell, tries=tuple(map(explained, cell.tries))) for cell in self.results)

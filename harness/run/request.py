@@ -1,0 +1,158 @@
+"""What a run is asked to do, and what it gives back."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from harness.channels.base import Connection
+from harness.channels.settings import Settings
+from harness.chat.reasons import Reason, Status
+from harness.chat.results import CellId, PlatformResult, TryResult, overall
+from harness.chat.transcript import Transcript
+from harness.chat.values import Environment, Lane, Platform
+from harness.config.project import Project
+from harness.config.resolve import NO_FLAGS, TargetFlags
+from harness.judge.repeats import Sprt
+from harness.matrix.checks import Matrix
+from harness.sandbox.command import BotCommand
+
+if TYPE_CHECKING:
+    from harness.sandbox.host import Sandbox
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    """One platform of a run in progress."""
+
+    settings: Settings | None
+    """None only for a run of offline probes."""
+    sandbox: "Sandbox | None"
+
+
+@dataclass(frozen=True, slots=True)
+class HookCall:
+    cell: CellId
+    lane: Lane
+    variables: Mapping[str, str]
+    connection: Connection
+    context: Context
+
+
+Hook = Callable[[HookCall], Awaitable[Mapping[str, str] | None]]
+"""Returns variables. It may raise `Blocked`, whose reason then decides the cell's status."""
+
+
+@dataclass(frozen=True, slots=True)
+class Probe:
+    """A cell that is judged by code and not by a conversation. Probes run first, one at a time."""
+
+    id: CellId
+    run: Callable[[Context], Awaitable[TryResult]]
+    offline: bool = False
+    """It needs no credentials."""
+    precedes: tuple[str, ...] = ()
+    """Checks that are not run unless this passes."""
+
+
+@dataclass(frozen=True, slots=True)
+class CheckOptions:
+    threads: tuple[int, ...] = ()
+    """Run in these threads. A check with several lanes holds all of them."""
+    reasons: Mapping[Reason, Reason] = field(default_factory=dict)
+    """Other names for its reasons."""
+    needs_record: bool = False
+    notify: bool = True
+    """Post the instruction for a person in the chat too."""
+
+
+@dataclass(frozen=True, slots=True)
+class RunRequest:
+    project: Project
+    platforms: tuple[Platform, ...]
+    matrices: tuple[Matrix, ...] = ()
+    """Loaded with `variables`. May be empty when there are probes."""
+    checks: tuple[str, ...] = ()
+    level: int | None = None
+    variables: Mapping[str, str] = field(default_factory=dict)
+    flags: TargetFlags = NO_FLAGS
+    credentials: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """Values by their environment names, which beat the environment and secrets.toml."""
+
+    sandbox: bool = False
+    bot: BotCommand | None = None
+    """For the sandbox. None is a sandbox that is already serving, or else the demo bot."""
+    switches: tuple[str, ...] = ()
+    restart_bot: bool = False
+    """The bot's code has changed, so a sandbox that is already serving must start it anew."""
+    use_secrets: bool = True
+    """Read the project's secrets, for its signing key and to catch the bot showing one."""
+
+    timeout: float | None = None
+    settle: float | None = None
+    jobs: int | None = None
+    repeat: int = 1
+    sprt: Sprt | None = None
+    shard: tuple[int, int] | None = None
+    fail_fast: bool = False
+    mention: bool = True
+    per_check_thread: bool = False
+    keep_threads: bool = False
+    click_record: Path | None = None
+    commit: str | None = None
+    proof_dir: Path | None = None
+
+    hooks: Mapping[str, Hook] = field(default_factory=dict)
+    """These beat the hooks in harness.toml."""
+    before_each: Hook | None = None
+    """Called in each lane before a try's first step."""
+    after_prompt: Hook | None = None
+    probes: tuple[Probe, ...] = ()
+    options: Mapping[str, CheckOptions] = field(default_factory=dict)
+    """By the check's name."""
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    environment: Environment
+    results: tuple[PlatformResult, ...]
+    proofs: tuple[Path, ...]
+    transcripts: Mapping[Platform, Transcript]
+    transcript_dir: Path | None
+    hash: Callable[[str, object], str]
+    """The proofs' keyed hash of a kind and a value."""
+    notes: tuple[str, ...] = ()
+    unwritten: tuple[str, ...] = ()
+    """Why evidence could not be stored. Such a run never exits 0."""
+    interrupted: bool = False
+
+    @property
+    def status(self) -> Status:
+        status = overall(cell.status for result in self.results for cell in result.cells)
+        incomplete = self.unwritten or self.interrupted
+        return Status.BLOCKED if incomplete and status is Status.PASSED else status
+
+    @property
+    def exit_code(self) -> int:
+        return 130 if self.interrupted else exit_code(self.status)
+
+
+def exit_code(status: Status) -> int:
+    return {Status.PASSED: 0, Status.FAILED: 1}.get(status, 3)
+
+
+class Listener:
+    """Told of a run's progress. A try's result may still change before the run ends."""
+
+    def planned(self, tries: int) -> None: ...
+
+    def began(self, cell: CellId) -> None: ...
+
+    def ended(self, cell: CellId, result: TryResult) -> None: ...
+
+    def note(self, text: str) -> None: ...
+
+    def ask(self, cell: CellId, instruction: str, seconds: float) -> None:
+        """A person must act within that time."""
+
+    def answered(self, cell: CellId) -> None: ...

@@ -1,0 +1,217 @@
+"""One platform's cells: placed in lanes, tried, and followed to the end of the run."""
+
+import itertools
+from collections import defaultdict, deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import anyio
+
+from harness.chat.acts import Action
+from harness.chat.reasons import Reason, Status
+from harness.chat.results import CellId, TryResult
+from harness.chat.values import Lane, Place
+from harness.errors import Blocked
+from harness.judge.repeats import cell_result, wants_more
+from harness.judge.tries import judge_try
+from harness.matrix.select import Cell
+from harness.run.conversation import Conversation, find_earlier_prompt
+from harness.run.lanes import Hold, LanePool
+from harness.run.needs import Need, need_of, runs_alone
+from harness.run.stage import Stage
+from harness.run.verdicts import unplayed
+
+LIVE_JOBS = 4
+SANDBOX_JOBS = 8
+_HOPELESS = frozenset({Reason.AUTH_FAILED, Reason.RATE_LIMITED})
+"""Trying on after these gets an account or an address banned."""
+_OUTAGES_IN_A_ROW = 3
+_UNREAD = "The history could not be read at the end, so a late message may have been missed."
+
+
+@dataclass(frozen=True, slots=True)
+class _Job:
+    order: int
+    cell: Cell
+    need: Need
+    attempt: int
+
+
+@dataclass(slots=True)
+class Brake:
+    """Shared by the platforms of a run. Once it is on, no new try begins."""
+
+    reason: Reason | None = None
+
+
+class Schedule:
+    def __init__(self, stage: Stage, brake: Brake, unplayed_tries: dict[CellId, list[TryResult]]) -> None:
+        self._stage, self._brake, self._unplayed = stage, brake, unplayed_tries
+        self.pool = LanePool(stage)
+        self._queues: dict[Need, deque[_Job]] = defaultdict(deque)
+        self._order = itertools.count()
+        self._running = 0
+        self._changed = anyio.Event()
+        self._tries: dict[CellId, list[TryResult]] = defaultdict(list)
+        self._conversations: list[Conversation] = []
+        self._halted: Blocked | None = None
+        self._outages = 0
+        self._alone: list[_Job] = []
+
+    def plan(self, cells: Sequence[Cell]) -> None:
+        request = self._stage.request
+        for cell in cells:
+            try:
+                need = need_of(self._stage, cell)
+            except Blocked as skipped:
+                self._stage.listener.planned(1)
+                self._not_played(cell, skipped)
+                continue
+            for attempt in range(1 if request.sprt else request.repeat):
+                job = self._job(cell, need, attempt)
+                (self._alone if runs_alone(cell.check) else self._queues[need]).append(job)
+
+    def _job(self, cell: Cell, need: Need, attempt: int) -> _Job:
+        self._stage.listener.planned(1)
+        return _Job(next(self._order), cell, need, attempt)
+
+    def _not_played(self, cell: Cell, why: Blocked) -> None:
+        self._unplayed.setdefault(cell.id, []).append(result := unplayed(why))
+        self._stage.listener.ended(cell.id, result)
+
+    async def run_together(self) -> None:
+        request = self._stage.request
+        await self._drain(request.jobs or (SANDBOX_JOBS if request.sandbox else LIVE_JOBS))
+
+    async def run_alone(self) -> None:
+        while self._alone:
+            job = self._alone.pop(0)
+            self._queues[job.need].append(job)
+            await self._drain(1)
+
+    def abandon(self) -> None:
+        """After an interruption: what never began is blocked."""
+        for job in itertools.chain(self._alone, *self._queues.values()):
+            self._unplayed.setdefault(job.cell.id, []).append(unplayed(Blocked(Reason.INTERRUPTED, "")))
+
+    async def _drain(self, jobs: int) -> None:
+        async with anyio.create_task_group() as tasks:
+            while self._running or any(self._queues.values()):
+                self._changed = anyio.Event()
+                if self._running < jobs and (placed := self._place()):
+                    self._running += 1
+                    tasks.start_soon(self._try, *placed)
+                elif self._running:
+                    await self._changed.wait()
+
+    def _place(self) -> tuple[_Job, Hold] | None:
+        for queue in sorted(filter(None, self._queues.values()), key=lambda queue: queue[0].order):
+            while queue and (why := self._halted or (self._brake.reason and Blocked(self._brake.reason, ""))):
+                self._not_played(queue.popleft().cell, why)
+            if queue and (hold := self.pool.take(queue[0].need)):
+                return queue.popleft(), hold
+        return None
+
+    async def _try(self, job: _Job, hold: Hold) -> None:
+        stage, cell = self._stage, job.cell
+        stage.listener.began(cell.id)
+        conversations: list[Conversation] = []
+        try:
+            conversations = await self._open(job, hold)
+            self._conversations += conversations
+            async with anyio.create_task_group() as tasks:
+                for conversation in conversations:
+                    tasks.start_soon(conversation.play)
+        except Blocked as blocked:
+            self._unplayed.setdefault(cell.id, []).append(result := unplayed(blocked))
+        except anyio.get_cancelled_exc_class():
+            if not conversations:
+                self._unplayed.setdefault(cell.id, []).append(unplayed(Blocked(Reason.INTERRUPTED, "")))
+            raise
+        else:
+            strands = [conversation.strand for conversation in conversations]
+            # A late message may just have reopened the verdict; the end of the run decides it.
+            result = judge_try(stage.tape.ledger, strands, cell.check, stage.tape.now()) or TryResult(
+                Status.PASSED
+            )
+        finally:
+            self.pool.release(hold)
+            self._running -= 1
+            self._changed.set()
+        stage.listener.ended(cell.id, result)
+        self._after(job, result)
+
+    async def _open(self, job: _Job, hold: Hold) -> list[Conversation]:
+        stage, cell, check = self._stage, job.cell.id, job.cell.check
+        if check.steps[0].recall and len(job.need.lanes) > 1:
+            await self._move_to_earlier_prompt(job, hold)
+        await self.pool.open(hold, cell.check)
+        groups = [tuple(hold.lanes)] if check.names_lanes else [(lane,) for lane in hold.lanes]
+        marks_start = check.steps[0].action is Action.SEND and not check.names_lanes
+        newest = {lane: await stage.newest(lane) for lane in ([] if marks_start else hold.lanes)}
+        return [
+            Conversation(
+                stage, cell, check, job.attempt, lanes, tuple(newest[n] for n in lanes if n in newest)
+            )
+            for lanes in groups
+        ]
+
+    async def _move_to_earlier_prompt(self, job: _Job, hold: Hold) -> None:
+        """Such a check runs alone, so every lane is free."""
+        found = [await find_earlier_prompt(self._stage, job.cell.check, lane) for lane in job.need.lanes]
+        prompts = [prompt for prompt, _ in filter(None, found) if prompt.lane in job.need.lanes]
+        if prompts:
+            self.pool.release(hold)
+            hold.lanes = [max(prompts, key=lambda m: (m.lane.place is not Place.DM, m.id)).lane]
+
+    def _after(self, job: _Job, result: TryResult) -> None:
+        request, tries = self._stage.request, self._tries[job.cell.id]
+        tries.append(result)
+        stopped = result.reason is Reason.CONNECTION_LOST and result.first_reply_ms is None
+        self._outages = self._outages + 1 if stopped and result.duration_ms > 10_000 else 0
+        if result.reason and (result.reason in _HOPELESS or self._outages >= _OUTAGES_IN_A_ROW):
+            cause = result.explanation.cause if result.explanation else ""
+            self._halted = Blocked(result.reason, f"It was not tried, after this: {cause}")
+        if request.sprt and wants_more(tries, request.sprt):
+            self._queues[job.need].append(self._job(job.cell, job.need, job.attempt + 1))
+        elif request.fail_fast and cell_result(job.cell.id, tries, request.sprt).status is Status.FAILED:
+            self._brake.reason = Reason.NOT_RUN
+
+    async def finish(self, *, follow: bool) -> None:
+        """Read every lane's history once more, and see out whatever that or a late event reopened."""
+        await self._read_everything()
+        async with anyio.create_task_group() as tasks:
+            for conversation in self._conversations if follow else ():
+                tasks.start_soon(self._follow, conversation)
+
+    async def _follow(self, conversation: Conversation) -> None:
+        try:
+            if not conversation.strand.stopped:
+                await conversation.follow()
+        except Blocked as blocked:
+            conversation.stop(blocked)
+
+    async def _read_everything(self) -> None:
+        floors: dict[Lane, int] = {}
+        for strand in (conversation.strand for conversation in self._conversations):
+            if strand.steps and (strand.steps[0].acted or strand.began.newest):
+                for lane in (each for own in strand.began.lanes for each in (own, own.parent)):
+                    floors[lane] = min(floors.get(lane, strand.floors[lane.chat]), strand.floors[lane.chat])
+        limit = anyio.Semaphore(SANDBOX_JOBS)
+
+        async def read(lane: Lane) -> None:
+            try:
+                async with limit:
+                    await self._stage.read_history(lane, floors[lane])
+            except Blocked as blocked:
+                for conversation in self._conversations:
+                    if any(lane in (own, own.parent) for own in conversation.strand.began.lanes):
+                        conversation.stop(Blocked(blocked.reason, f"{_UNREAD} {blocked.cause}"))
+
+        async with anyio.create_task_group() as tasks:
+            for lane in floors:
+                tasks.start_soon(read, lane)
+
+    def stop_all(self, why: Blocked) -> None:
+        for conversation in self._conversations:
+            conversation.stop(why)

@@ -1,0 +1,58 @@
+"""A transcript as it is being made: it stamps events, masks them, and wakes whoever they concern."""
+
+import time
+from dataclasses import replace
+
+import anyio
+
+from harness.chat import acts, observed
+from harness.chat.transcript import Entry, Event, Header, Transcript
+from harness.judge.ledger import Ledger
+from harness.judge.records import Strand
+from harness.run.masking import Masker, mask
+
+_TICK = 1e-6
+
+
+class Tape:
+    def __init__(self, header: Header) -> None:
+        self.ledger = Ledger(header)
+        self.entries: list[Entry] = []
+        self.began_on_wall = time.time()
+        self._began = time.monotonic()
+        self._masker = Masker()
+        self._waiting: dict[Strand, anyio.Event] = {}
+
+    def now(self) -> float:
+        elapsed = round(time.monotonic() - self._began, 6)
+        return max(elapsed, self.entries[-1].at + _TICK) if self.entries else elapsed
+
+    def add(self, event: Event) -> None:
+        if self.ledger.ended_at < float("inf"):
+            return
+        leaks = False
+        match event:
+            case observed.Seen():
+                message, leaks = self._masker.message(event.message)
+                event = event if message is event.message else replace(event, message=message)
+            case observed.Typing() if event.draft:
+                draft, leaks = mask(event.draft)
+                event = replace(event, draft=draft)
+            case acts.Acted() if event.toast:
+                toast, leaks = mask(event.toast)
+                event = replace(event, toast=toast)
+        for recorded in (acts.Leaked(), event) if leaks else (event,):
+            self.entries.append(entry := Entry(self.now(), recorded))
+            for strand in self.ledger.add(entry):
+                if waiter := self._waiting.pop(strand, None):
+                    waiter.set()
+
+    async def wait(self, strand: Strand, until: float) -> None:
+        """Until that time, or an event that concerns the strand."""
+        waiter = self._waiting[strand] = anyio.Event()
+        with anyio.move_on_after(until - self.now()):
+            await waiter.wait()
+        self._waiting.pop(strand, None)
+
+    def transcript(self) -> Transcript:
+        return Transcript(self.ledger.header, tuple(self.entries))
