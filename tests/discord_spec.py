@@ -16,7 +16,13 @@ needs_spec = pytest.mark.skipif(not SPEC.exists(), reason="Discord's OpenAPI des
 
 @cache
 def _spec():
-    return json.loads(SPEC.read_text(encoding="utf-8"))
+    spec = json.loads(SPEC.read_text(encoding="utf-8"))
+    # The one correction. The description gives a form error's inner code the type of the outer one, an
+    # integer; Discord's reference ("Error Messages") shows names such as BASE_TYPE_REQUIRED there.
+    schemas = spec["components"]["schemas"]
+    named = {**schemas["Error"], "properties": {"code": {"type": "string"}, "message": {"type": "string"}}}
+    schemas["InnerErrors"]["properties"]["_errors"]["items"] = named
+    return spec
 
 
 @cache

@@ -44,6 +44,8 @@ DIFFERENCES: list[str] = [
     "Threads never archive by themselves, and identifies are not counted.",
     "A 50035 answer names only the first fault in the body. Where Discord documents no wording or inner "
     "code for a fault, the sandbox's may differ.",
+    "The inner codes of a 50035 answer are names, as in Discord's reference. Its OpenAPI description, which "
+    "every answer is otherwise tested against, calls them integers.",
     "The rules for file names and the statuses that go with 50007 follow reports, not documentation.",
     "The gateway speaks JSON only, and a resume replays at most 2,000 events. API v9 is served as v10.",
     "The `User-Agent` header is not checked.",

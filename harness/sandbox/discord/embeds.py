@@ -75,17 +75,16 @@ def read_embeds(form: Form, media: Media) -> tuple[Json, ...]:
     return embeds
 
 
+def _answer(form: Form) -> Json:
+    emoji = read_emoji(form)
+    return present(text=form.need_text("text", 55), emoji=emoji and {"id": None} | emoji)
+
+
 def read_poll(form: Form, now: float) -> Json:
-    answers = [answer.need_child("poll_media") for answer in form.children("answers", 10, least=1)]
+    answers = [_answer(answer.need_child("poll_media")) for answer in form.children("answers", 10, least=1)]
     return {
         "question": {"text": form.need_child("question").need_text("text", 300)},
-        "answers": [
-            {
-                "answer_id": id,
-                "poll_media": present(text=answer.need_text("text", 55), emoji=read_emoji(answer)),
-            }
-            for id, answer in enumerate(answers, 1)
-        ],
+        "answers": [{"answer_id": id, "poll_media": answer} for id, answer in enumerate(answers, 1)],
         "expiry": shapes.timestamp(now + 3600 * (form.integer("duration", 1, 768) or 24)),
         "allow_multiselect": bool(form.flag("allow_multiselect")),
         "layout_type": 1,
