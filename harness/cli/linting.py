@@ -11,7 +11,6 @@ from functools import cached_property
 from pathlib import Path
 
 from harness.chat.values import Platform
-from harness.config import resolve
 from harness.config.credentials import CREDENTIALS, DISCORD_BOT, Credential
 from harness.config.kinds import Kind, is_ours, kind_of, toml_files
 from harness.config.layers import variable
@@ -24,9 +23,8 @@ from harness.files.problems import FileError, Problem
 from harness.files.text import read_text
 from harness.files.toml import Document
 from harness.files.validation import Loc
-from harness.lemon import credentials as lemon
 from harness.matrix.checks import Matrix
-from harness.matrix.load import builtin_names, load_matrix, parse_matrix
+from harness.matrix.load import MOST_CELLS, builtin_names, load_matrix, parse_matrix
 
 # The sandbox plays these itself, so only a live run needs them.
 _SANDBOX_HOOKS = frozenset({"restart", "stop", "start"})
@@ -140,6 +138,10 @@ class Linter:
         self._keep(report, parse_matrix(text, str(path), self._all_variables, folder=path.parent))
 
     def _keep(self, report: Report, matrix: Matrix) -> None:
+        cells = sum(len(check.table.where) * len(check.table.platforms) for check in matrix.checks)
+        if cells > MOST_CELLS:
+            cause = f"this matrix has {cells:,} cells, over the limit of {MOST_CELLS:,} cells"
+            raise InputError(cause, "Split it into several runs.")
         self._matrices.append((report, matrix))
         report.summary = f"`{matrix.name}`, {_count(len(matrix.checks), 'check')}"
 
@@ -201,9 +203,11 @@ def _config(path: Path, text: str, report: Report) -> None:
             with report.catching(document.line((*loc, index))):
                 read(value)
 
-    for platform in Platform:
-        with report.catching(document.line((platform,))):
-            resolve.target(project, platform)
+    if project.telegram.topics:
+        from harness.config import resolve
+
+        with report.catching(document.line(("telegram", "topics"))):
+            resolve.target(project, Platform.TELEGRAM)
     if project.trusted_keys or project.target_pins:
         from harness.proof.keys import PublicKey, read_pin
 
@@ -242,6 +246,8 @@ def _judge(credential: Credential, typed: str, report: Report, line: int | None)
 
 
 def _credentials(path: Path, text: str, report: Report) -> None:
+    from harness.lemon import credentials as lemon
+
     if re.search("TELEGRAM_(API_ID|API_HASH|SESSION)", text, re.IGNORECASE):
         report.summary = _count(len(lemon.telegram_credentials(path, {})), "Telegram value")
     else:

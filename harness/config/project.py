@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -96,6 +97,8 @@ def read_project(document: Document | None, folder: Path) -> Project:
 
 def typed_path(text: str, folder: Path) -> Path:
     """A path from a file that may have been written on another system."""
+    if sys.getfilesystemencoding() == "ascii":  # A bare C locale; the names on disk are still UTF-8.
+        text = os.fsdecode(text.encode(errors="surrogateescape"))
     return folder / os.path.expanduser(text.strip().replace("\\", "/"))
 
 

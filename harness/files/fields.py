@@ -1,6 +1,7 @@
 """Field types that read values as people type them."""
 
 import re
+import unicodedata
 from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict
@@ -21,7 +22,7 @@ def listed(value: Any) -> Any:
 
 
 def folded(value: Any) -> Any:
-    return value.strip().lower() if isinstance(value, str) else value
+    return unicodedata.normalize("NFKC", value).strip().lower() if isinstance(value, str) else value
 
 
 def as_text(value: Any) -> Any:

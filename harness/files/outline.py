@@ -89,7 +89,11 @@ class Outline:
     def _path(self, node: Node, depth: int) -> tuple[Node, int]:
         while match := _KEY.match(self._text, self._at):
             key = match[1]
-            self._key = next(iter(tomllib.loads(f"{key}=0"))) if key[0] in "\"'" else key
+            if "\\" in key:
+                key = next(iter(tomllib.loads(f"{key}=0")))
+            elif key[0] in "\"'":
+                key = key[1:-1]
+            self._key = key
             depth += 1
             node = self._child(node, self._key, depth)
             self._at = match.end()

@@ -42,6 +42,7 @@ _BY_MESSAGE: tuple[tuple[str, Advice], ...] = (
     ),
 )
 _BY_LINE: tuple[tuple[str, Advice], ...] = (
+    (r"^\s*```", ("this line is a Markdown code fence", "Remove it, and the one that closes it.")),
     (r"^(<{7}|={7}|>{7})", ("this line is a merge conflict marker", "Finish the merge.")),
     (r"=\s*(True|False|TRUE|FALSE)\b", ("true and false are written in lower case", "Write true or false.")),
     (r"^[^=]*=\s*$", ("this key has no value", "Give it one, or remove the line.")),

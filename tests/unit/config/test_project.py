@@ -7,9 +7,12 @@ from hypothesis import strategies as st
 from harness.channels.settings import DiscordTarget, TelegramTarget
 from harness.chat.values import Platform
 from harness.config import links
+from harness.config.credentials import API_ID, CREDENTIALS, DISCORD_SENDER
 from harness.config.project import HookCommand, load_project
 from harness.config.resolve import TargetFlags, configured, target
+from harness.config.secrets import load_secrets
 from harness.errors import InputError
+from tests.support import ROOT
 
 GROUP = "-1001234567890"
 
@@ -32,7 +35,7 @@ def test_with_no_file_there_are_defaults(folder):
 def test_values_are_read_as_people_type_them(folder):
     found = project(
         """
-        platforms = " Telegram "
+        platforms = [" Telegram ", "ｔｅｌｅｇｒａｍ"]
         matrices = ["Smoke", 'my checks\\café.toml']
         timeout = 90
         jobs = "4"
@@ -158,3 +161,15 @@ def test_any_target_is_read_or_refused_in_our_own_words(start, rest):
             assert read(start + rest)
         except ValueError as error:
             assert str(error).startswith(("this ", "a group's", "an invite"))
+
+
+def test_version_1_files_still_open(monkeypatch):
+    monkeypatch.setenv("SENDER_TOKEN", "a.b.c")
+    found = load_project(ROOT / "tests/fixtures/config/v1.toml")
+    assert (found.matrices[0], found.hooks["seed"].timeout, found.gates[0].max_age) == ("smoke", 120, 86400)
+    assert target(found, Platform.TELEGRAM) == TelegramTarget("@my_bot", GROUP, (35,), 5)
+    assert target(found, Platform.DISCORD) == DiscordTarget(22, 55, 11, (33,), 66, 77, 77)
+    monkeypatch.setenv("HARNESS_SECRETS", str(ROOT / "tests/fixtures/config/v1-secrets.toml"))
+    secrets = load_secrets(found)
+    assert all(map(secrets.has, CREDENTIALS))
+    assert (secrets.text(API_ID), secrets.text(DISCORD_SENDER)) == ("12345", "a.b.c")

@@ -87,6 +87,7 @@ def test_each_key_has_its_line(loc, line):
         ("a = 'x", "not closed"),
         ('send = "y"', "twice"),
         ("a: 1", "key = value"),
+        ("```toml", "code fence"),
         ("<<<<<<< HEAD", "merge conflict"),
         ("a = " + "9" * 5000, "too large"),
         ("a = " + "[" * 100_000, "limit of 32"),

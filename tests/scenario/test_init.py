@@ -1,0 +1,103 @@
+import shlex
+import stat
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from harness.cli.init import init
+from harness.config.guess import guess_bot
+from tests.support import ROOT, harness
+
+START_ONLY = """
+import os
+from telegram.ext import Application, CommandHandler
+
+async def start(update, context):
+    await update.message.reply_text("Welcome")
+
+app = Application.builder().token(os.environ["TELEGRAM_BOT_TOKEN"]).build()
+app.add_handler(CommandHandler("start", start))
+app.run_polling()
+"""
+PREFIX_COMMANDS = """
+import os
+import discord
+from discord.ext import commands
+
+intents = discord.Intents.default()
+intents.message_content = True
+bot = commands.Bot(command_prefix="!", intents=intents, guild_ready_timeout=0.05)
+bot.run(os.environ["DISCORD_BOT_TOKEN"])
+"""
+
+
+@pytest.fixture(autouse=True)
+def empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def run(*arguments):
+    return CliRunner().invoke(init, arguments, catch_exceptions=False).output
+
+
+def contents():
+    return {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("source", [START_ONLY, PREFIX_COMMANDS], ids=["telegram", "discord"])
+def test_three_commands_take_a_bot_on_one_platform_to_an_open_gate(tmp_path, source):
+    Path("bot.py").write_text(source)
+    assert "harness run --sandbox\n" in run("--bot-cmd", f"{shlex.quote(sys.executable)} bot.py")
+    checked = harness("run", "--sandbox", "--json", "--settle", "100ms", cwd=tmp_path)
+    assert list(checked.verdicts.values()) == ["passed"], checked.err
+    assert harness("doctor", "--env", "sandbox", "--strict", cwd=tmp_path).code == 0
+
+
+def test_what_it_writes_is_private_where_it_must_be_and_lints_clean(tmp_path):
+    run("--github", "--bot-cmd", "python 'my \"bot\" \\ é.py'")
+    for name in ("secrets.toml", ".harness/signing.key", ".harness/hash.key"):
+        assert stat.S_IMODE(Path(name).stat().st_mode) == 0o600
+    assert Path("secrets.toml").read_text() == (ROOT / "secrets.example.toml").read_text()
+    assert tomllib.loads(Path("harness.toml").read_text())["sandbox"]["bot_cmd"].endswith("\\ é.py'")
+    linted = harness("lint", cwd=tmp_path)
+    assert (linted.code, linted.err) == (0, "")
+    workflow = Path(".github/workflows/harness.yml").read_text()
+    sandbox, live = workflow.split("\n  live:")
+    assert "run --sandbox" in sandbox
+    assert "secrets." not in sandbox
+    assert "doctor --strict" in live
+    assert "concurrency:" in live
+
+
+def test_it_never_overwrites():
+    Path("harness.toml").write_text("not even TOML")
+    Path("secrets.toml").symlink_to("elsewhere")
+    Path(".gitignore").write_bytes(b"*.log\r\n/secrets.toml")
+    run()
+    assert Path("harness.toml").read_text() == "not even TOML"
+    assert not Path("elsewhere").exists()
+    assert Path(".gitignore").read_bytes() == b"*.log\r\n/secrets.toml\r\n.harness/\r\nproofs/sandbox/\r\n"
+    before = contents()
+    assert "created" not in run()
+    assert contents() == before
+
+
+@pytest.mark.parametrize(
+    ("name", "source", "platforms", "prompt", "ignores_bots"),
+    [
+        ("main.py", "from aiogram.filters import CommandStart", "telegram", "/start", False),
+        ("bot.js", 'require("grammy"); bot.command("start", f)', "telegram", "/start", False),
+        ("echo_bot.py", "import telegram", "telegram", "ping {nonce}", False),
+        ("bot.py", "import discord\nif m.content.startswith('$hello'):", "discord", "$hello", False),
+        ("index.js", 'require("discord.js"); if (m.author.bot) return', "discord", "ping {nonce}", True),
+        ("app.py", "import discord, telegram", "telegram discord", "ping {nonce}", False),
+    ],
+)
+def test_the_bot_is_guessed_from_its_main_file(name, source, platforms, prompt, ignores_bots):
+    Path(name).write_text(source)
+    bot = guess_bot(Path(), None, ())
+    assert bot.command.endswith(f" {name}")
+    assert (" ".join(bot.platforms), bot.prompt, bot.ignores_bots) == (platforms, prompt, ignores_bots)
