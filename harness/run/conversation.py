@@ -249,7 +249,8 @@ class Conversation:
             notice = await self._channel.notify(began.lane, f"Release check: please {what} here now.")
         began = replace(began, notice=notice.id if notice else None, needs_record=options.needs_record)
         self._tape.add(began)
-        stage.listener.ask(self._cell, f"In {self._channel.describe(began.lane)}, {what}", spec.timeout)
+        if began.action is Action.SLASH or not stage.context.sandbox:
+            operator.ask(stage, self._cell, began.lane, what, spec.timeout)
         if stage.context.sandbox:
             self._acted(began.step)
             await operator.simulate(stage, began, label)

@@ -25,7 +25,7 @@ _SIGNATURES = {
     rb"II\*\0|MM\0\*": "image/tiff",
     rb"(?:\xef\xbb\xbf)?\s*(?:<[?!][^>]*>\s*)*<svg[\s>]": "image/svg+xml",
     rb"RIFF....WAVE": "audio/wav",
-    rb"ID3[\2-\4]|\xff[\xfb\xfa\xf3\xf2\xe3\xe2]": "audio/mpeg",
+    rb"ID3[\x02-\x04]|\xff[\xfb\xfa\xf3\xf2\xe3\xe2]": "audio/mpeg",
     rb"OggS": "audio/ogg",
     rb"fLaC": "audio/flac",
     rb"....ftypM4A": "audio/mp4",
@@ -34,7 +34,7 @@ _SIGNATURES = {
     rb"....ftyp": "video/mp4",
     rb"\x1a\x45\xdf\xa3": "video/webm",
     rb"%PDF-": "application/pdf",
-    rb"PK\3\4": "application/zip",
+    rb"PK\x03\x04": "application/zip",
     rb"\x1f\x8b": "application/gzip",
 }
 

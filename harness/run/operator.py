@@ -8,12 +8,17 @@ import anyio
 from harness.chat.acts import ClickRecorded, StepBegan
 from harness.chat.reasons import Reason
 from harness.chat.results import CellId
-from harness.chat.values import Message, Role
+from harness.chat.values import Lane, Message, Role, SenderKind
 from harness.errors import Blocked
 from harness.run.click_record import read_click_record
 from harness.run.stage import Stage
 
 LOOK_EVERY = 0.05
+
+
+def ask(stage: Stage, cell: CellId, lane: Lane, what: str, seconds: float) -> None:
+    who = " (the sandbox's simulated person does this)" if stage.context.sandbox else ""
+    stage.listener.ask(cell, f"In {stage.channel.describe(lane)}{who}, {what}", seconds)
 
 
 async def person_sends(stage: Stage, cell: CellId, step: StepBegan, typed: str, seconds: float) -> Message:
@@ -28,10 +33,11 @@ async def person_sends(stage: Stage, cell: CellId, step: StepBegan, typed: str, 
         # How an app writes a mention varies; a prompt that must have none has to be exact.
         return ours and (text == " ".join(typed.split()) or (not unaddressed and wanted in text))
 
-    stage.listener.ask(cell, f"In {stage.channel.describe(lane)}, send:\n{typed}", seconds)
     try:
         if sandbox := stage.context.sandbox:
             await sandbox.person_says(stage.platform, lane, typed)
+        if not sandbox or stage.channel.connection.sender is SenderKind.PERSON:
+            ask(stage, cell, lane, f"send:\n{typed}", seconds)
         with anyio.move_on_after(seconds):
             while True:
                 for _, message in heard[position:]:
