@@ -14,6 +14,8 @@ from harness.errors import Blocked, InputError
 if TYPE_CHECKING:
     from aiohttp import ClientWebSocketResponse
 
+Json = dict[str, Any]
+
 DEFAULT_URL = "ws://127.0.0.1:4040/ws"
 _HELLO = {"role": "operator", "scopes": ["operator.admin"], "client": {"id": "channel-harness"}}
 _FIX = "Check that Lemon is running, and that --control-plane-ws-url is its control plane."
@@ -50,14 +52,18 @@ def session_key(agent: str, account: str, lane: Lane, sender: int | None) -> str
 
 
 async def reset_session(url: str, key: str, *, timeout: float = 20.0) -> None:
+    await call(url, "sessions.reset", {"sessionKey": key}, timeout=timeout)
+
+
+async def call(url: str, method: str, params: Json, *, timeout: float = 20.0) -> Json:
+    """Connect as an operator, make one request, and return its answer."""
     import aiohttp
 
     try:
         with anyio.fail_after(timeout):
             async with aiohttp.ClientSession() as session, session.ws_connect(url) as socket:
                 await _call(socket, "connect", _HELLO)
-                await _call(socket, "sessions.reset", {"sessionKey": key})
-        return
+                return await _call(socket, method, params)
     except _Refused as refusal:
         problem = str(refusal)
     except TimeoutError:
@@ -68,27 +74,25 @@ async def reset_session(url: str, key: str, *, timeout: float = 20.0) -> None:
         problem = "cannot be reached"
     # The rest of a URL can hold a password or a token.
     address = urlsplit(url).netloc.rpartition("@")[2]
-    raise Blocked(
-        Reason.HOOK_FAILED, f"the session was not reset: the control plane at {address} {problem}", _FIX
-    )
+    raise Blocked(Reason.HOOK_FAILED, f"`{method}` failed: the control plane at {address} {problem}", _FIX)
 
 
-async def _call(socket: "ClientWebSocketResponse", method: str, params: dict[str, Any]) -> None:
+async def _call(socket: "ClientWebSocketResponse", method: str, params: Json) -> Json:
     id = str(uuid.uuid4())
     await socket.send_json({"type": "req", "id": id, "method": method, "params": params})
     async for message in socket:
         frame = _frame(message.data)
         if method == "connect" and frame.get("type") == "hello-ok":
-            return
+            return frame
         if frame.get("type") == "res" and frame.get("id") == id:
             if frame.get("ok") is not True:
                 raise _Refused(f"refused `{method}`: {json.dumps(frame.get('error'))[:200]}")
             if method != "connect":
-                return
+                return frame
     raise _Refused(f"closed the connection before it answered `{method}`")
 
 
-def _frame(data: Any) -> dict[str, Any]:
+def _frame(data: Any) -> Json:
     try:
         frame = json.loads(data)
     except (TypeError, ValueError, RecursionError):

@@ -59,11 +59,15 @@ def pick_tokens(tokens: list[Token], responder: int, sender: int | None) -> tupl
         return bot, None
     other = _pick(tokens, sender, "--sender-bot-token-index")
     if _bot_id(bot) == _bot_id(other):
-        raise InputError(
-            f"--bot-token-index {responder} and --sender-bot-token-index {sender} pick the same bot",
-            "Pick a different bot as the sender. DISCORD_BOT_TOKEN, if set, is index 0; -1 is the last.",
-        )
+        raise same_bot(responder, sender)
     return bot, other
+
+
+def same_bot(responder: int, sender: int) -> InputError:
+    return InputError(
+        f"--bot-token-index {responder} and --sender-bot-token-index {sender} pick the same bot",
+        "Pick a different bot as the sender. DISCORD_BOT_TOKEN, if set, is index 0; -1 is the last.",
+    )
 
 
 def _pick(tokens: list[Token], index: int, flag: str) -> Secret:

@@ -1,6 +1,7 @@
 """Compares the commands that a Discord application has registered with those it should have."""
 
 import json
+import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -132,9 +133,9 @@ def _shown(key: str, value: Any) -> str:
 
 def read_expected(argument: str) -> tuple[Expected, ...]:
     """From names such as `ping,/media status`, or from the path of a file of names or of JSON schemas."""
-    path = Path(argument).expanduser()
-    if not (_is_file(path) or re.search(r"\.\w+$|[^\s,]/", argument.strip())):
+    if not names_file(argument):
         return _named(argument.split(","), "--expect-commands")
+    path = Path(argument).expanduser()
     text = read_text(path)
     if not (text.lstrip().startswith(("[", "{")) or path.suffix.lower() == ".json"):
         lines = (line.partition("#")[0] for line in text.splitlines())
@@ -148,11 +149,9 @@ def read_expected(argument: str) -> tuple[Expected, ...]:
     return parse_schemas(data, argument)
 
 
-def _is_file(path: Path) -> bool:
-    try:
-        return path.is_file()
-    except OSError:  # a long list of names is too long for a file name
-        return False
+def names_file(argument: str) -> bool:
+    """No command's name has an extension or an inner slash, so a mistyped path is not taken for one."""
+    return os.path.isfile(argument) or bool(re.search(r"\.\w+$|[^\s,]/", argument.strip()))
 
 
 def parse_schemas(data: Any, source: str) -> tuple[Expected, ...]:

@@ -1,4 +1,4 @@
-"""How the demo bot is told to play Lemon. With none of these variables set it keeps no files."""
+"""How the demo bot is told to play Lemon."""
 
 import os
 from enum import StrEnum
@@ -7,7 +7,7 @@ from pathlib import Path
 STATE = "DEMO_LEMON_STATE"
 """A folder in which the bot leaves the address of its control plane."""
 WORKDIR = "DEMO_LEMON_WORKDIR"
-"""The only folder whose files the bot reads and restores."""
+"""The bot reads and restores files only in `tmp` below this folder, by default its own."""
 CLICK_RECORD = "DEMO_CLICK_RECORD"
 """Where to record slash commands. `/media status` then answers ephemerally, as Lemon's does."""
 FAULTS = "DEMO_LEMON_FAULTS"
@@ -41,8 +41,6 @@ def address_file(state: Path, platform: str) -> Path:
 
 
 def in_workdir(path: str) -> Path | None:
-    if not os.environ.get(WORKDIR):
-        return None
-    root = Path(os.environ[WORKDIR]).resolve()
+    root = Path(os.environ.get(WORKDIR, "."))
     file = (root / path).resolve()
-    return file if file.is_relative_to(root) and file.is_file() else None
+    return file if file.is_relative_to((root / "tmp").resolve()) and file.is_file() else None

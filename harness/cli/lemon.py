@@ -1,0 +1,189 @@
+"""The flags of Lemon's two scripts. `--help` leaves them out; `--help-lemon` lists them."""
+
+import json
+import os
+from collections.abc import Callable, Iterator, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from harness.chat.values import Platform
+from harness.cli import slash
+from harness.cli.slash import Command, Options
+from harness.errors import InputError
+from harness.files import atomic
+from harness.lemon import selection
+
+if TYPE_CHECKING:
+    from harness.run.request import Outcome, RunRequest
+
+Flag = tuple[str, str, dict[str, Any]]
+
+_SWITCH: dict[str, Any] = {"is_flag": True}
+_TEXT: dict[str, Any] = {"metavar": "TEXT"}
+_INDEX: dict[str, Any] = {"type": int, "metavar": "N"}
+_ID: dict[str, Any] = {"type": click.IntRange(1), "metavar": "ID"}
+_FILE: dict[str, Any] = {"type": click.Path(dir_okay=False, path_type=Path)}
+_FOLDER: dict[str, Any] = {"type": click.Path(exists=True, file_okay=False, path_type=Path)}
+_COMMANDS = ("kanban", "checkpoint", "rollback", "media")
+
+
+def _shared() -> Iterator[Flag]:
+    yield "--restart-nonce", "The seed to verify. Left out: the newest in the chat.", _TEXT
+    yield "--restart-reply-id", "Accepted, and not needed: the seed's reply is found by its nonce.", _ID
+    yield "--credentials", "Lemon's credentials file.", _FILE
+    yield "--result-path", "Write raw ids and text to this private file.", _FILE
+    yield "--proof-path", "Also write the flat proof that Lemon's doctor reads.", _FILE
+
+
+def _selectors(table: Sequence[selection.Selector]) -> Iterator[Flag]:
+    for selector in table:
+        yield selector.flag, f"Run {' and '.join(selector.checks)}.", _SWITCH
+
+
+def _telegram() -> Iterator[Flag]:
+    yield "--skip-dm", "Leave out the round trip in the DM.", _SWITCH
+    yield "--skip-topic", "Leave out the round trip in each topic.", _SWITCH
+    yield from _selectors(selection.TELEGRAM)
+    for flag in dict.fromkeys(str(selector.topic_flag) for selector in selection.TELEGRAM):
+        yield (
+            flag,
+            "The topic for that check. Left out: any that --topic-id names.",
+            {**_ID, "multiple": True},
+        )
+    yield "--workdir", "The folder in which Lemon works.", _FOLDER
+    yield from _shared()
+
+
+def _discord() -> Iterator[Flag]:
+    yield "--bot-token-index", "Which token is the bot under test. [default: -1]", _INDEX
+    yield "--sender-bot-token-index", "Which token sends. Left out: a person does.", _INDEX
+    yield "--list-channels", "Print the server's channels, and run nothing.", _SWITCH
+    yield "--bot-api-smoke", "Post with the bot's own token, and read it back.", _SWITCH
+    yield from _selectors(selection.DISCORD)
+    yield "--manual-matrix", "Run the five basic checks, up to the first failure.", _SWITCH
+    yield "--continue-on-failure", "Go on after a failure in --manual-matrix.", _SWITCH
+    yield "--no-mention-responder", "Send prompts without mentioning the bot.", _SWITCH
+    yield "--skip-free-response-preflight", "Do not check the Message Content Intent first.", _SWITCH
+    yield "--restart-runtime-confirmed", "Lemon was restarted after the seed.", _SWITCH
+    for name in _COMMANDS:
+        yield f"--check-{name}-slash-registration", f"Check the shape of /{name}.", _SWITCH
+        yield f"--register-{name}-slash-command", f"Register /{name}, then check it.", _SWITCH
+    yield "--slash-schema-path", "The JSON schemas to register from.", _FILE
+    yield "--check-all-slash-registration", "Check that every command of Lemon is registered.", _SWITCH
+    yield "--wait-slash-client-click-proof", "Wait for a fresh, valid click record.", _SWITCH
+    yield "--check-slash-client-click-proof", "Check the click record. Needs no credentials.", _SWITCH
+    yield "--slash-client-click-command", "The same as --slash-command.", _TEXT
+    yield "--slash-client-click-proof-path", "The same as --click-record.", _FILE
+    yield "--skip-slash-client-click-instruction", "Do not post the instruction in the channel.", _SWITCH
+    yield "--reset-session-between-checks", "Reset Lemon's session before each check.", _SWITCH
+    yield (
+        "--control-plane-ws-url",
+        "Lemon's control plane. [default: ws://127.0.0.1:4040/ws]",
+        {"metavar": "URL"},
+    )
+    yield "--agent-id", "The agent in the session's key. [default: default]", _TEXT
+    yield "--account-id", "The account in the session's key. [default: default]", _TEXT
+    yield from _shared()
+
+
+def _add(command: Command, flags: Callable[[], Iterator[Flag]]) -> Command:
+    def show(context: click.Context, _: click.Parameter, asked: bool) -> None:
+        if asked and not context.resilient_parsing:
+            shown = (click.Option([flag], help=help, **kind) for flag, help, kind in flags())
+            formatter = context.make_formatter()
+            with formatter.section("Lemon's options, besides those of --help"):
+                formatter.write_dl(
+                    [row for option in shown if (row := option.get_help_record(context))], col_max=44
+                )
+            click.echo(formatter.getvalue(), nl=False)
+            context.exit()
+
+    for flag, _, kind in flags():
+        command = click.option(flag, hidden=True, **kind)(command)
+    return click.option(
+        "--help-lemon",
+        is_flag=True,
+        is_eager=True,
+        expose_value=False,
+        callback=show,
+        help="Show the options of Lemon's script.",
+    )(command)
+
+
+def telegram_options(command: Command) -> Command:
+    return _add(command, _telegram)
+
+
+def discord_options(command: Command) -> Command:
+    return _add(command, _discord)
+
+
+def apply(request: "RunRequest", platform: Platform, options: Options) -> "RunRequest":
+    from harness.lemon.request import Invocation, for_lemon, with_credentials
+
+    if options.get("list_channels"):
+        _list_channels(with_credentials(request, platform, options))
+    _check_outputs(request, options)
+    call = Invocation(
+        options,
+        slash.names_selection(options) or bool(options.get("wait_slash_click")),
+        slash.asked_command(options),
+        slash.asked_record(options),
+        slash.resources(),
+        lambda text: click.echo(text, err=True),
+    )
+    return for_lemon(request, platform, call)
+
+
+def _list_channels(request: "RunRequest") -> None:
+    import anyio
+
+    from harness.lemon.channels import list_channels
+
+    click.echo(json.dumps(anyio.run(list_channels, request), indent=2))
+    raise click.exceptions.Exit
+
+
+def _check_outputs(request: "RunRequest", options: Options) -> None:
+    """Before anything is sent, so that no run is lost for want of a place to write."""
+    taken = {
+        os.path.realpath(path): what
+        for what, path in (
+            ("the credentials file", options.get("credentials")),
+            ("the click record", request.click_record),
+        )
+        if path
+    }
+    for flag in ("--result-path", "--proof-path"):
+        if (path := options.get(selection.key(flag))) is None or (path.exists() and not path.is_file()):
+            continue
+        if (other := taken.setdefault(os.path.realpath(path), flag)) != flag:
+            raise InputError(f"{flag} {path} would replace {other}", "Give it a path of its own.")
+        folder = next(parent for parent in Path(os.path.realpath(path)).parents if parent.exists())
+        if not (folder.is_dir() and os.access(folder, os.W_OK | os.X_OK)):
+            raise InputError(
+                f"{flag} {path} cannot be written: {folder} is not a writable folder", "Choose another path."
+            )
+
+
+def export(outcome: "Outcome", platform: Platform, options: Options) -> None:
+    result = next((result for result in outcome.results if result.platform is platform), None)
+    if result is None or not (options.get("result_path") or options.get("proof_path")):
+        return
+    from harness.lemon.flat_proof import flat_proof
+    from harness.lemon.handoff import handoff
+    from harness.lemon.rows import rows_of
+
+    rows = rows_of(result, outcome.transcripts.get(platform))
+    if path := options.get("result_path"):
+        _write(path, handoff(result, rows), 0o600)
+    if path := options.get("proof_path"):
+        _write(path, flat_proof(result, rows, outcome.hash, datetime.now(UTC)), 0o644)
+
+
+def _write(path: Path, content: object, mode: int) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    atomic.replace(path, json.dumps(content, indent=2).encode() + b"\n", mode)
