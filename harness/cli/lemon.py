@@ -11,7 +11,8 @@ import click
 
 from harness.chat.values import Platform
 from harness.cli import slash
-from harness.cli.slash import Command, Options
+from harness.cli.options import Command
+from harness.cli.slash import Options
 from harness.errors import InputError
 from harness.files import atomic
 from harness.lemon import selection
@@ -126,7 +127,7 @@ def apply(request: "RunRequest", platform: Platform, options: Options) -> "RunRe
 
     if options.get("list_channels"):
         _list_channels(with_credentials(request, platform, options))
-    _check_outputs(request, options)
+    _refuse_overwriting(request, options)
     call = Invocation(
         options,
         slash.names_selection(options) or bool(options.get("wait_slash_click")),
@@ -147,8 +148,7 @@ def _list_channels(request: "RunRequest") -> None:
     raise click.exceptions.Exit
 
 
-def _check_outputs(request: "RunRequest", options: Options) -> None:
-    """Before anything is sent, so that no run is lost for want of a place to write."""
+def _refuse_overwriting(request: "RunRequest", options: Options) -> None:
     taken = {
         os.path.realpath(path): what
         for what, path in (
@@ -162,11 +162,6 @@ def _check_outputs(request: "RunRequest", options: Options) -> None:
             continue
         if (other := taken.setdefault(os.path.realpath(path), flag)) != flag:
             raise InputError(f"{flag} {path} would replace {other}", "Give it a path of its own.")
-        folder = next(parent for parent in Path(os.path.realpath(path)).parents if parent.exists())
-        if not (folder.is_dir() and os.access(folder, os.W_OK | os.X_OK)):
-            raise InputError(
-                f"{flag} {path} cannot be written: {folder} is not a writable folder", "Choose another path."
-            )
 
 
 def export(outcome: "Outcome", platform: Platform, options: Options) -> None:
@@ -185,5 +180,4 @@ def export(outcome: "Outcome", platform: Platform, options: Options) -> None:
 
 
 def _write(path: Path, content: object, mode: int) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
     atomic.replace(path, json.dumps(content, indent=2).encode() + b"\n", mode)

@@ -32,6 +32,7 @@ _SPRT = {
 _NOT_FOR_ONE_CELL = frozenset(
     {"matrices", "checks", "level", "shard", "junit", "markdown", "as_json", "repair", "test_iterations"}
     | {"fail_fast", "result_path", "proof_path", "wait_slash_click", "expect_commands", "register_commands"}
+    | {"command_scope"}
 )
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from harness.chat.values import Platform
-from harness.cli import targets
+from harness.cli import lemon, slash, targets
 from harness.cli.options import (
     Command,
     json_option,
@@ -111,11 +111,16 @@ def _run(platform: Platform | None, options: Mapping[str, Any]) -> int:
 
     context, project = click.get_current_context(), load_project()
     attempts, loaded = _attempts(project, options), list["RunRequest"]()
-    for path in filter(None, (options["junit"], options["markdown"])):
+    for path in filter(None, map(options.get, ("junit", "markdown", "result_path", "proof_path"))):
         _require_writable(path)
 
     def load() -> "RunRequest":
         request = build_request(project, platform, options)
+        own = options if platform else {}
+        if Platform.DISCORD in request.platforms:
+            request = slash.apply(request, own)
+        for each in request.platforms:
+            request = lemon.apply(request, each, own)
         loaded.append(request)
         return request
 
@@ -129,6 +134,8 @@ def _run(platform: Platform | None, options: Mapping[str, Any]) -> int:
     if options["as_json"]:
         print_json(outcome_json(outcome) | ({"attempts": made} if attempts > 1 else {}))
     _write_reports(outcome, options)
+    if platform:
+        lemon.export(outcome, platform, options)
     return outcome.exit_code
 
 
@@ -158,6 +165,7 @@ Examples:
 )
 @_run_options
 @targets.telegram_options
+@lemon.telegram_options
 def telegram(**options: Any) -> int:
     """Run checks on Telegram.
 
@@ -175,6 +183,8 @@ Examples:
 )
 @_run_options
 @targets.discord_options
+@slash.slash_options
+@lemon.discord_options
 def discord(**options: Any) -> int:
     """Run checks on Discord.
 

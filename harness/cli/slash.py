@@ -1,19 +1,19 @@
 """The options of `harness discord` for slash commands: a person's click, and their registration."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from harness.cli.options import Command, together
 from harness.errors import InputError
 
 if TYPE_CHECKING:
     from harness.run.request import RunRequest
 
-Command = TypeVar("Command", bound=Callable[..., Any])
 Options = Mapping[str, Any]
 
 _OPTIONS = (
@@ -43,9 +43,7 @@ _OPTIONS = (
 
 
 def slash_options(command: Command) -> Command:
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
+    return together(*_OPTIONS)(command)
 
 
 def resources() -> ExitStack:

@@ -77,7 +77,7 @@ def with_checks(
         and any({v, s} <= set(names) for v, s in SEEDS.items())
     ):
         raise InputError(
-            "the restart seed and its verification are selected together, so no restart would come between them",
+            "the seed and its verification are selected together, so no restart comes between them",
             "Run the seed, restart Lemon, and then run the verification.",
         )
     matrix = load_matrix(MATRIX, variables)

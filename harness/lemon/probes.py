@@ -62,8 +62,8 @@ def intent_preflight(declared: bool) -> Probe:
     async def question(application: "Application", target: DiscordTarget) -> TryResult:
         faults = {
             "The application's flags show no Message Content Intent.": not application.has_content_intent,
-            "`message_content_intent_enabled = true` is not under [gateway.discord] in .lemon/config.toml, in the "
-            "working folder or at home.": not declared,
+            "No .lemon/config.toml, here or at home, has `message_content_intent_enabled = true` under "
+            "[gateway.discord].": not declared,
         }
         if cause := " ".join(fault for fault, found in faults.items() if found):
             return verdict(Reason.DISCORD_MESSAGE_CONTENT_INTENT_OR_DELIVERY, cause)

@@ -190,7 +190,7 @@ def _schemas(request: RunRequest, path: Path | None, names: Sequence[str]) -> pr
     else:
         raise InputError(
             f"--register-{names[0]}-slash-command needs the command's schema",
-            f"Give --slash-schema-path a JSON file, or add the hook `{probes.COMMANDS_HOOK}`; see docs/lemon.md.",
+            f"Give --slash-schema-path a JSON file, or add the hook `{probes.COMMANDS_HOOK}`.",
         )
     for name in names:
         if not probes.schema_for(name, found):

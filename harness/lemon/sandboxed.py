@@ -50,7 +50,7 @@ def scratch(resources: ExitStack) -> Path:
 
 
 def demo_record(resources: ExitStack, asked: Path | None) -> Path:
-    """Lemon's doctor would take a record under `.lemon` for a real click, so the demo bot writes none there."""
+    """Lemon's doctor takes a record under `.lemon` for a real click, so the demo bot writes none there."""
     if asked is None or ".lemon" in (*asked.absolute().parts, *asked.resolve().parts):
         asked = scratch(resources) / "click.json"
     return resources.enter_context(tell_demo_bot(lemon_state.CLICK_RECORD, asked.absolute()))
