@@ -97,7 +97,9 @@ async def _serve(
 
 
 async def _until_stopped(serve: Callable[[], Coroutine[None, None, None]]) -> int:
-    with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, signal.SIGHUP) as signals:
+    under_nohup = signal.getsignal(signal.SIGHUP) is signal.SIG_IGN
+    stopping = (signal.SIGINT, signal.SIGTERM, *(() if under_nohup else (signal.SIGHUP,)))
+    with anyio.open_signal_receiver(*stopping) as signals:
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(serve)
             received = await anext(signals)

@@ -26,12 +26,12 @@ from harness.channels.addresses import require_loopback
 from harness.channels.settings import Settings
 from harness.chat.reasons import Reason
 from harness.chat.values import Lane, Place, Platform, SenderKind
-from harness.errors import Blocked, InputError
+from harness.errors import Blocked, InputError, ungrouped
 from harness.files import atomic
 from harness.files.home import private_dir
 from harness.redact import Secret
 from harness.sandbox.base import Refusal
-from harness.sandbox.host import LocalSandbox, Sandbox, ungrouped
+from harness.sandbox.host import LocalSandbox, Sandbox
 from harness.sandbox.startup import start_timeout
 
 URL_VARIABLE = "HARNESS_SANDBOX_URL"

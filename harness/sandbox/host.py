@@ -6,8 +6,8 @@ import os
 import shlex
 import sys
 import time
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from pathlib import Path
 from typing import Protocol
@@ -18,7 +18,7 @@ from anyio.abc import TaskGroup
 from harness.channels.addresses import is_loopback, require_loopback
 from harness.channels.settings import Settings
 from harness.chat.values import Lane, Platform, SenderKind
-from harness.errors import InputError
+from harness.errors import InputError, ungrouped
 from harness.sandbox import keeper
 from harness.sandbox.base import Refusal, Server, Switches
 from harness.sandbox.command import BotCommand
@@ -26,7 +26,7 @@ from harness.sandbox.environment import bot_environment
 from harness.sandbox.process import BotProcess
 from harness.sandbox.startup import describe_exit, failure_to_start, patience, start_timeout
 
-__all__ = ["BotCommand", "LocalSandbox", "Sandbox", "demo_bot", "open_sandbox", "ungrouped"]
+__all__ = ["BotCommand", "LocalSandbox", "Sandbox", "demo_bot", "open_sandbox"]
 
 log = logging.getLogger(__name__)
 
@@ -182,18 +182,6 @@ class LocalSandbox:
 
 def _log_output(platform: Platform, line: str) -> None:
     log.debug("%s bot: %s", platform, line)
-
-
-@contextmanager
-def ungrouped() -> Iterator[None]:
-    """Callers catch an error by its type, whichever of our task groups it passed through."""
-    try:
-        yield
-    except BaseExceptionGroup as group:
-        error: BaseException = group
-        while isinstance(error, BaseExceptionGroup):
-            error = error.exceptions[0]
-        raise error from error.__cause__
 
 
 @asynccontextmanager

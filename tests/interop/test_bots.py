@@ -16,7 +16,7 @@ from tests.support import ROOT, Finished, harness
 BOTS = Path(__file__).parent / "bots"
 MATRIX = Path(__file__).parent / "matrix.toml"
 CHECKS = {"ping", "style", "edit", "button", "download", "upload", "reaction", "long", "command"}
-PING = ("--matrix", MATRIX, "--check", "ping", "--json")
+PING = ("--matrix", MATRIX, "--json", "--check", "telegram/thread/ping")
 
 
 def command(bot):
@@ -85,7 +85,9 @@ def test_a_bot_changed_to_answer_wrongly_fails_and_closes_the_gate(platform, nam
 
 
 def assert_both_platforms_answer(bot_cmd, folder):
-    run = harness("run", "--sandbox", "--bot-cmd", bot_cmd, *PING, cwd=folder)
+    run = harness(
+        "run", "--sandbox", "--bot-cmd", bot_cmd, *PING, "--check", "discord/thread/ping", cwd=folder
+    )
     assert run.code == 0, run.text
     assert run.verdicts["telegram/thread/ping"] == run.verdicts["discord/thread/ping"] == "passed"
 
