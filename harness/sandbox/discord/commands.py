@@ -11,6 +11,7 @@ CHAT_INPUT, USER_COMMAND, MESSAGE_COMMAND = 1, 2, 3
 
 _NAME = r"[-_\u02bc\p{L}\p{N}\p{Script=Deva}\p{Script=Thai}]{1,32}"
 _MOST_CHARACTERS = 8000
+_CHANNEL_TYPES = (*range(6), *range(10, 17))
 
 
 class OptionType(IntEnum):
@@ -64,7 +65,7 @@ def _constraints(form: Form, kind: int) -> Json:
         if choices:
             words = "Choices cannot be configured for this type of option"
             raise form.invalid("choices", "APPLICATION_COMMAND_OPTION_CHOICES_INVALID", words)
-        return present(channel_types=form.snowflakes("channel_types", 20) or None)
+        return present(channel_types=_choices(form, "channel_types", _CHANNEL_TYPES))
     if choices and form.flag("autocomplete"):
         words = "Autocomplete cannot be used with choices"
         raise form.invalid("autocomplete", "APPLICATION_COMMAND_OPTION_AUTOCOMPLETE_INVALID", words)

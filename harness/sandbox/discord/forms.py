@@ -1,6 +1,5 @@
 """Reading a body or a query as Discord does: lenient about types, strict about limits, 50035 with a path."""
 
-import math
 import re
 from collections.abc import Collection, Iterator
 from datetime import UTC, datetime
@@ -75,7 +74,7 @@ class Form:
 
     def number(self, key: str) -> float | None:
         value = self.data.get(key)
-        if value is not None and (type(value) not in (int, float) or not abs(value) < math.inf):
+        if value is not None and (type(value) not in (int, float) or not abs(value) <= 2**53):
             raise self.invalid(key, "NUMBER_TYPE_COERCE", f'Value "{value}" is not float.')
         return value
 
@@ -83,6 +82,8 @@ class Form:
         value = self.data.get(key)
         if value is None:
             return None
+        if isinstance(value, float) and value.is_integer():
+            value = int(value)
         if not re.fullmatch(r"-?[0-9]{1,20}", str(value)):
             raise self.invalid(key, "NUMBER_TYPE_COERCE", f'Value "{value}" is not {kind}.')
         if int(value) < least:
@@ -134,7 +135,9 @@ class Form:
             return None
         try:
             moment = datetime.fromisoformat(value)
-            return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC).timestamp()
+            seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+            # The way back fails for the very first and last moments, which could never be shown again.
+            return datetime.fromtimestamp(seconds, UTC).timestamp()
         except (ValueError, OverflowError):
             words = f"Could not parse {value}. Should be ISO8601."
             raise self.invalid(key, "DATE_TIME_TYPE_PARSE", words) from None

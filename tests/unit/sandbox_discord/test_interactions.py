@@ -66,6 +66,7 @@ def values(options):
         (command("ask", option("a", 1, options=[option("b", 1)])), "options.0.options.0.type"),
         (command("ask", option("a", 4, choices=[{"name": "a", "value": "b"}])), "options.0.choices.0.value"),
         (command("ask", *(option(f"o{n}") for n in range(26))), "options"),
+        (command("ask", option("a", 7, channel_types=[99])), "options.0.channel_types.0"),
         (command(type=2), "description"),
     ],
 )

@@ -48,6 +48,7 @@ async def test_content_is_trimmed_and_half_a_surrogate_pair_replaced(bot):
     [
         ({"embeds": [{"title": "a" * 257}]}, "embeds.0.title"),
         ({"embeds": [{"description": "a" * 4097}]}, "embeds.0.description"),
+        ({"embeds": [{"timestamp": "9999-12-31T23:59:59.999999Z"}]}, "embeds.0.timestamp"),
         ({"embeds": [{}]}, "embeds.0.description"),
         ({"embeds": [{"description": "a" * 3001}] * 2}, "embeds"),
         ({"embeds": [{"title": "a"}] * 11}, "embeds"),

@@ -145,6 +145,19 @@ async def test_every_supported_route_works(bot, world, traffic):
     assert traffic.succeeded() == listed
 
 
+async def test_moderation_stops_at_the_owner_at_managed_roles_and_at_28_days(bot, sender, world):
+    members, roles = f"/guilds/{world.guild_id}/members", {role.name: id for id, role in world.roles.items()}
+    other = f"{members}/{world.bystander.id}"
+    for who, call, code in [
+        (bot, ("PATCH", f"{members}/{world.person.id}", {"nick": "a"}), 50013),
+        (bot, ("PUT", f"{other}/roles/{roles['other_bot']}"), 50013),
+        (bot, ("POST", f"/guilds/{world.guild_id}/roles", {"permissions": "8"}), 50013),
+        (bot, ("PATCH", other, {"communication_disabled_until": "9000-01-01T00:00:00Z"}), 50035),
+        (sender, ("DELETE", f"{other}/roles/{roles['crew']}"), 50013),
+    ]:
+        assert (await who.attempt(*call)).body["code"] == code, call
+
+
 @needs_spec
 @pytest.mark.parametrize(
     "exchange",

@@ -9,6 +9,8 @@ from harness.sandbox.discord.routing import Call, Routes
 
 routes = Routes("Guild, members and roles")
 
+_LONGEST_TIMEOUT = 28 * 24 * 3600
+
 
 def _member(call: Call, id: int | None = None) -> Member:
     call.check_guild()
@@ -88,6 +90,9 @@ def edit_member(call: Call) -> Json:
     if {"mute", "deaf", "channel_id"} & set(form):
         raise Unimplemented("voice")
     nick, until = form.text("nick", 32), form.time("communication_disabled_until")
+    if until and until > call.world.now() + _LONGEST_TIMEOUT:
+        words = "Invalid communication disabled timestamp"
+        raise form.invalid("communication_disabled_until", "INVALID_COMMUNICATION_DISABLED_TIMESTAMP", words)
     roles = [id for id in form.snowflakes("roles", 250) if id != call.world.guild_id]
     own = member.user is call.user
     needs = {
