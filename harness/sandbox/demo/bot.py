@@ -3,7 +3,7 @@
 import logging
 import re
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
@@ -84,7 +84,7 @@ class Plugin:
     """The first that matches, over all plugins in order, answers the prompt."""
     commands: Sequence[Mapping[str, Any]] = ()
     """Slash commands to register, in Discord's JSON. Of two with one name, the first counts."""
-    services: Sequence[Callable[["Bot"], Awaitable[None]]] = ()
+    services: Sequence[Callable[["Bot"], Coroutine[Any, Any, None]]] = ()
     """Tasks that run for as long as the bot does."""
 
 

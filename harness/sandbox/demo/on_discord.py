@@ -62,19 +62,21 @@ class DiscordChat:
         return self.client.get_partial_messageable(self.thread or self.chat)
 
     async def post(self, post: Post) -> int:
+        content = _content(post)
         with _refusals():
             if self.interaction is None:
-                prompt = self.prompt if post.reply else None
-                reply = {"reference": prompt.to_reference(fail_if_not_exists=False)} if prompt else {}
-                return (await self._channel.send(**_content(post) | reply)).id
-            content = _content(post) | {"ephemeral": post.private}
+                if post.reply and self.prompt:
+                    content["reference"] = self.prompt.to_reference(fail_if_not_exists=False)
+                return (await self._channel.send(**content)).id
+            content["ephemeral"] = post.private
             if self.interaction.response.is_done():
                 return int((await self.interaction.followup.send(wait=True, **content)).id)
-            return int((await self.interaction.response.send_message(**content)).message_id or 0)
+            return (await self.interaction.response.send_message(**content)).message_id or 0
 
     async def edit(self, message: int, post: Post) -> None:
+        content: dict[str, Any] = {"view": None, **_content(post)}
         with _refusals():
-            await self._channel.get_partial_message(message).edit(**{"view": None} | _content(post))
+            await self._channel.get_partial_message(message).edit(**content)
 
     async def delete(self, message: int) -> None:
         with _refusals():
@@ -122,7 +124,8 @@ class Client(discord.Client):
     async def on_ready(self) -> None:
         """Discord keeps no queue for a bot, so prompts sent while it was down are found in history."""
         for guild in self.guilds:
-            for channel in (*guild.text_channels, *guild.threads):
+            channels: list[discord.TextChannel | discord.Thread] = [*guild.text_channels, *guild.threads]
+            for channel in channels:
                 for message in await self._missed(channel):
                     self.dispatch("message", message)
 
