@@ -5,6 +5,7 @@ import json
 import click
 
 from harness.cli.linting import Linter, Report
+from harness.cli.options import json_option
 from harness.errors import InputError
 from harness.redact import scrub
 
@@ -17,8 +18,8 @@ Examples:
 
 @click.command(epilog=EXAMPLES)
 @click.argument("paths", nargs=-1, metavar="[PATH]...")
-@click.option("--var", "pairs", multiple=True, metavar="KEY=VALUE", help="A variable that the run will give.")
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@click.option("--var", "pairs", multiple=True, metavar="KEY=VALUE", help="A variable that a run will give.")
+@json_option
 def lint(paths: tuple[str, ...], pairs: tuple[str, ...], as_json: bool) -> int:
     """Validate matrices, harness.toml, secrets and credentials files, or the folders that hold them.
 

@@ -8,9 +8,11 @@ from typing import Any
 
 import click
 
+from harness.channels.addresses import check_addresses, environment_of
 from harness.channels.findings import Finding, Status, Subject, Survey
 from harness.channels.settings import Settings
 from harness.chat.values import Environment, Platform
+from harness.cli.options import json_option
 from harness.cli.targets import TargetFlags, discord_options, telegram_options
 from harness.config import resolve
 from harness.config.credentials import CREDENTIALS
@@ -58,7 +60,7 @@ _READY = ("passed", 0, "Nothing stands in the way. No message was sent.")
 @click.option(
     "--switch", "switches", multiple=True, metavar="NAME[=VALUE]", help="Stage a mistake in the sandbox."
 )
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@json_option
 def preflight(
     platforms: tuple[str, ...],
     allow: tuple[str, ...],
@@ -82,7 +84,9 @@ def preflight(
             _in_sandbox, project, chosen or [*project.platforms] or [*Platform], flags, switches
         )
     else:
-        surveys = anyio.run(_survey_each, _live_settings(project, chosen, flags))
+        settings = _live_settings(project, chosen, flags)
+        sandbox = any(environment_of(each) is Environment.SANDBOX for each in settings.values())
+        surveys = anyio.run(_survey_each, settings)
     for survey in surveys.values():
         survey.findings = [
             replace(each, status=Status.WARN)
@@ -145,7 +149,6 @@ async def _in_sandbox(
 
 
 async def _survey_each(settings: dict[Platform, Settings]) -> dict[Platform, Survey]:
-    from harness.channels.addresses import check_addresses
     from harness.channels.tasks import together
 
     async def survey(platform: Platform) -> Survey:

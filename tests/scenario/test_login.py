@@ -1,4 +1,4 @@
-"""No test here may give a phone number or --qr without --sandbox: that would dial the real Telegram."""
+"""An empty session would dial the real Telegram. A subprocess here must always be given --sandbox."""
 
 import asyncio
 import sqlite3
@@ -45,6 +45,17 @@ class Person:
         self.codes += 1
         if self.scan and self.codes == 2:
             asyncio.get_running_loop().call_soon(self.scan, url)
+
+
+@pytest.fixture(autouse=True)
+def only_local_sessions(monkeypatch):
+    make = signing.new_client
+
+    def checked(api_id, api_hash, session):
+        assert StringSession(session).server_address == "127.0.0.1"
+        return make(api_id, api_hash, session)
+
+    monkeypatch.setattr(signing, "new_client", checked)
 
 
 @pytest.fixture
@@ -177,3 +188,19 @@ def test_input_that_ends_is_an_error_and_saves_nothing(session_file):
     with pytest.raises(InputError, match="input ended"):
         run("--import", session_file, typed="")
     assert not Path("secrets.toml").exists()
+
+
+def test_the_typed_answers_end_in_secrets_toml(tmp_path, monkeypatch):
+    real = signing.sign_in
+
+    async def at_the_sandbox(api_id, api_hash, _, phone, person):
+        async with serve(Switches()) as server:
+            server.sign_in.api_id, server.sign_in.api_hash, server.sign_in.code = 123, "abc123", "54321"
+            return await real(api_id, api_hash, server.new_session(), phone, person)
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(signing, "sign_in", at_the_sandbox)
+    output = run(typed="123\nabc123\n+9996621234\n54321\n").output
+    assert (saved()["api_id"], saved()["api_hash"]) == ("123", "abc123")
+    assert StringSession(saved()["session"]).auth_key
+    assert saved()["session"] not in output

@@ -171,3 +171,25 @@ async def test_a_mistyped_token_is_refused_and_not_shown():
         await telegram.inspect(replace(server.settings(), bot_token=Secret(token)), survey := Survey())
     assert failures(survey) == ["bot_token"]
     assert token not in repr(survey)
+
+
+@pytest.mark.anyio
+async def test_a_second_bot_that_would_miss_answers_is_named():
+    async with serve_telegram(Switches(privacy_mode=True)) as server:
+        settings = server.settings(SenderKind.BOT)
+        swapped = replace(
+            settings,
+            target=replace(settings.target, bot="@sandbox_sender_bot"),
+            sender_token=settings.bot_token,
+            bot_token=None,
+        )
+        await telegram.inspect(swapped, survey := Survey())
+    assert failures(survey) == ["sender_privacy_mode"]
+
+
+@pytest.mark.anyio
+async def test_a_closed_topic_is_named():
+    async with serve_telegram(Switches()) as server:
+        server.world.group.topics[35].closed = True
+        await telegram.inspect(server.settings(), survey := Survey())
+    assert failures(survey) == ["topics"]

@@ -295,9 +295,8 @@ async def _as_bot(
     )
     if sender.privacy_mode or not own.admin:
         detail = "The sender hears all that another bot says only as an admin with privacy mode off."
-        survey.fail(
-            Subject.SENDER_PRIVACY_MODE, detail, "Make it an admin, and use /setprivacy at @BotFather."
-        )
+        report = survey.fail if sender.privacy_mode and not own.admin else survey.warn
+        report(Subject.SENDER_PRIVACY_MODE, detail, "Make it an admin, and use /setprivacy at @BotFather.")
     if not bot and target.bot and (chat := await _ask(api, "getChat", chat_id=target.bot)):
         bot = _Bot(chat["id"], chat.get("username", target.bot), None)
     if bot:
