@@ -1,5 +1,6 @@
 """The little that an observer must remember, in bounded memory."""
 
+import time
 from collections import OrderedDict
 from collections.abc import Iterable
 from typing import TypeVar
@@ -35,10 +36,11 @@ class Gaps:
     def is_open(self) -> bool:
         return bool(self._causes)
 
-    def open(self, cause: object) -> None:
+    def open(self, cause: object, since: float | None = None) -> None:
+        """`since` is the last time, by `time.monotonic`, at which nothing was missing."""
         if not self._causes:
             self._lossless = True
-            self._sink(GapOpened())
+            self._sink(GapOpened(0.0 if since is None else time.monotonic() - since))
         self._causes.add(cause)
 
     def close(self, cause: object, *, lossless: bool) -> None:

@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 
 import anyio
+import pytest
 
 from harness.channels.base import Channel, Upload
 from harness.channels.connect import connect
@@ -41,6 +42,13 @@ class Log(list):
     @property
     def gaps(self):
         return self.of(GapOpened | GapClosed)
+
+    @property
+    def outcomes(self):
+        """Of each gap in turn: whether it was lossless, or None while it is open."""
+        opened, closed = self.gaps[::2], self.gaps[1::2]
+        assert (opened, closed) == (self.of(GapOpened), self.of(GapClosed))
+        return [gap.lossless for gap in closed] + [None] * (len(opened) - len(closed))
 
     async def until(self, condition):
         with anyio.move_on_after(30):
@@ -186,6 +194,13 @@ def serve(driver, switches):
 def settings_for(driver, server, **changes):
     _, sender, without = DRIVERS[driver]
     return replace(server.settings(sender), **{**dict.fromkeys(without), **changes})
+
+
+async def refusal(kind, settings):
+    with pytest.raises(kind) as raised:
+        async with connect(settings, Log().append):
+            pass
+    return raised.value
 
 
 @asynccontextmanager

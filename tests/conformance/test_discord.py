@@ -13,7 +13,7 @@ from harness.chat.observed import Deleted, GapClosed, GapOpened, Reacted, Seen, 
 from harness.chat.values import Environment, Lane, Place, Role, SenderKind
 from harness.errors import Blocked, InputError
 from harness.redact import Secret
-from tests.conformance.stage import Log, settings_for, staged, word
+from tests.conformance.stage import Log, refusal, settings_for, staged, word
 
 pytestmark = pytest.mark.anyio
 polled = pytest.mark.parametrize("driver", ["discord-person-polled"])
@@ -22,13 +22,6 @@ polled = pytest.mark.parametrize("driver", ["discord-person-polled"])
 @pytest.fixture
 def driver():
     return "discord-second-bot"
-
-
-async def refusal(kind, settings):
-    with pytest.raises(kind) as raised:
-        async with connect(settings, Log().append):
-            pass
-    return raised.value
 
 
 async def test_a_thread_that_the_bot_starts_is_watched_and_read_with_its_channel(stage):
@@ -92,7 +85,7 @@ async def test_only_a_resumed_session_is_lossless(server, stage, failed_resume):
     server.switches.failed_resume = failed_resume
     server.drop_connections()
     await stage.log.event(GapClosed)
-    assert stage.log.gaps == [GapOpened(), GapClosed(lossless=not failed_resume)]
+    assert stage.log.outcomes == [not failed_resume]
 
 
 async def test_a_gateway_that_died_in_silence_is_a_gap_before_history_is_trusted(
@@ -103,7 +96,7 @@ async def test_a_gateway_that_died_in_silence_is_a_gap_before_history_is_trusted
     server.switches.hang = True
     with pytest.raises(Blocked):
         await stage.channel.history(stage.group)
-    assert isinstance(stage.log.gaps[0], GapOpened)
+    assert stage.log.gaps[0].ago >= 0.2
 
 
 async def test_an_exhausted_bucket_is_waited_for_and_no_429_is_provoked(server, stage):

@@ -84,9 +84,7 @@ async def test_a_gap_is_never_called_lossless_when_a_revision_was_lost(server, s
 
 
 async def test_the_last_revision_wins_however_events_are_repeated_and_reordered(server, stage):
-    server.switches.redeliver = 0.5
-    # The Bot API numbers its updates in the order of the events.
-    server.switches.reorder = 0 if stage.is_bot_api else 0.5
+    server.switches.redeliver = server.switches.reorder = 0.5
     texts = [word() for _ in range(10)]
     message_id = await stage.bot.say(stage.thread, texts[0])
     for text in texts[1:]:

@@ -14,7 +14,7 @@ from harness.chat.observed import GapClosed, GapOpened, Reacted, Seen, Throttled
 from harness.chat.values import Button, Format, Lane, Place, Role, Span
 from harness.errors import Blocked, InputError
 from harness.redact import Secret
-from tests.conformance.stage import Log, settings_for, staged, word
+from tests.conformance.stage import Log, refusal, settings_for, staged, word
 
 pytestmark = pytest.mark.anyio
 both = pytest.mark.parametrize("driver", ["telegram-account", "telegram-second-bot"])
@@ -24,13 +24,6 @@ second_bot = pytest.mark.parametrize("driver", ["telegram-second-bot"])
 @pytest.fixture
 def driver():
     return "telegram-account"
-
-
-async def refusal(kind, settings):
-    with pytest.raises(kind) as raised:
-        async with connect(settings, Log().append):
-            pass
-    return raised.value
 
 
 def aimed(settings, **changes):
@@ -139,7 +132,7 @@ async def test_a_connection_that_died_in_silence_is_noticed(driver, server, impa
     async with staged(settings_for(driver, server)) as stage:
         impatient()
         server.switches.hang = True
-        await stage.log.event(GapOpened)
+        assert (await stage.log.event(GapOpened)).ago >= 0.2
         monkeypatch.undo()
         server.switches.hang = False
         assert await stage.log.event(GapClosed) == GapClosed(lossless=False)

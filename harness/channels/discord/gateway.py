@@ -5,6 +5,7 @@ it caches whole servers, waits for them at every start, keeps its address proces
 """
 
 import asyncio
+import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
@@ -52,6 +53,7 @@ class Gateway:
     ) -> None:
         self.problem: Blocked | None = None
         """Why there will be no more events."""
+        self.last_heard = time.monotonic()
         self._rest = rest
         self._url = url
         self._deliver = deliver
@@ -63,7 +65,6 @@ class Gateway:
         self._next_identify = 0.0
         self._sessions = 0
         self._heard = anyio.Event()
-        self._last_heard = 0.0
         self._reading = anyio.CancelScope()
 
     async def run(self) -> None:
@@ -84,7 +85,7 @@ class Gateway:
     async def confirm(self) -> None:
         """Return once the connection has shown that it is alive, or has been given up as dead."""
         socket = self._live
-        if socket is None or anyio.current_time() - self._last_heard < _FRESH:
+        if socket is None or time.monotonic() - self.last_heard < _FRESH:
             return
         if self._heard.is_set():
             self._heard = anyio.Event()
@@ -97,7 +98,7 @@ class Gateway:
             await self._heard.wait()
 
     def _hear(self) -> None:
-        self._last_heard = anyio.current_time()
+        self.last_heard = time.monotonic()
         self._heard.set()
 
     def _event(self, name: str, data: web.Json) -> None:

@@ -4,6 +4,8 @@ That token never opens a gateway session, which would spend the bot's own daily 
 no typing, and no revision that lives for less than the time between two polls.
 """
 
+import time
+
 import anyio
 from anyio.abc import TaskGroup
 
@@ -19,6 +21,7 @@ from harness.errors import Blocked
 # The bot under test shares the token's rate limits, so polls take a small part of them.
 _INTERVAL_PACED = 1.0
 _INTERVAL = 0.1
+_LONGEST_INTERVAL = 3.0
 # Older messages are left to `history`, so that a poll costs the same however long the run is.
 _WINDOW = 50
 
@@ -49,21 +52,22 @@ class Polls:
 
     async def _poll(self, lane: Lane, after: int) -> None:
         known: dict[int, Message] = {}
+        polled = time.monotonic()
         while lane in self._watched:
             await anyio.sleep(self._interval)
-            began = anyio.current_time()
             try:
                 current = {message.id: message for message in await self._rooms.read(self._rest, lane, after)}
             except Blocked as problem:
                 if isinstance(problem, Refused) and problem.code == UNKNOWN_CHANNEL:
                     self.forget(lane)
                     break
-                self._gaps.open(lane)
+                self._gaps.open(lane, polled)
                 if problem.reason in (Reason.AUTH_FAILED, Reason.MISSING_PERMISSION):
                     return
                 continue
-            if anyio.current_time() - began > 2 * _INTERVAL_PACED:
-                self._gaps.open(lane)
+            if time.monotonic() - polled > _LONGEST_INTERVAL:
+                self._gaps.open(lane, polled)
+            polled = time.monotonic()
             for message in current.values():
                 if known.get(message.id) != message:
                     self._sink(Seen(message))

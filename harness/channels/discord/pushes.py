@@ -67,8 +67,9 @@ class Pushes:
 
     def _deliver(self, name: str, data: Json) -> None:
         if name == LOST:
+            data = {"since": self._gateway.last_heard}
             if self._started:
-                self._gaps.open(self)
+                self._gaps.open(self, data["since"])
             if self._gateway.problem:
                 self._listening.set()
             elif self._listening.is_set():
@@ -86,7 +87,7 @@ class Pushes:
         if name == LOST:
             # Again, in case a close that was still in the queue has come between.
             if self._started:
-                self._gaps.open(self)
+                self._gaps.open(self, data["since"])
             if self._listening.is_set() and not self._gateway.problem:
                 self._listening = anyio.Event()
         elif name == "READY":

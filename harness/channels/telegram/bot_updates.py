@@ -4,6 +4,7 @@ Telegram keeps an update until a later poll confirms it, so an outage only delay
 of deletions, typing, drafts, or the reactions of other bots.
 """
 
+import time
 from collections.abc import Collection
 
 import anyio
@@ -46,7 +47,7 @@ class Updates:
             pass
 
     async def run(self) -> None:
-        pauses, answered = backoff(), True
+        pauses, answered, polled = backoff(), True, time.monotonic()
         while self._problem is None:
             asked = self._draining.copy()
             # A poll that we gave up on may reach Telegram after this one, and end it with a conflict.
@@ -60,9 +61,9 @@ class Updates:
                         for drained in asked:
                             self._draining.remove(drained)
                             drained.set()
-                    answered = True
+                    answered, polled = True, time.monotonic()
             except Blocked as problem:
-                self._gaps.open(self)
+                self._gaps.open(self, polled)
                 answered = isinstance(problem, Refused)
                 if alone and isinstance(problem, Refused) and problem.status == _CONFLICT:
                     cause = "Something else is taking the second bot's updates."

@@ -7,6 +7,7 @@ every update is reported as it comes, and a hole is a gap until it is filled or 
 
 import math
 import secrets
+import time
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -36,6 +37,8 @@ class Counter:
     highest: int
     ahead: dict[int, int] = field(default_factory=dict)
     """Updates beyond a hole, from the value before each to the value after it."""
+    whole_at: float = field(default_factory=time.monotonic)
+    """When it was last known to have no hole."""
 
     def advance(self, pts: int, count: float = math.inf) -> None:
         """With no count, all that came before is accounted for too."""
@@ -46,6 +49,8 @@ class Counter:
             if start > self.pts:
                 break
             self.pts = max(self.pts, self.ahead.pop(start))
+        if not self.ahead:
+            self.whole_at = time.monotonic()
 
 
 class Feed:
@@ -58,6 +63,7 @@ class Feed:
         """By supergroup; None is the account's."""
         self._hole_deadline = math.inf
         self._behind = False
+        self._last_update = time.monotonic()
         self._caught_up = anyio.current_time()
 
     async def start(self) -> None:
@@ -86,7 +92,7 @@ class Feed:
         self._gaps.open(self)
 
     def _lost(self) -> None:
-        self._gaps.open(self)
+        self._gaps.open(self, max(self._link.last_answer, self._last_update))
         self._behind = True
         self._link.updates.put_nowait(_WAKE)
 
@@ -106,9 +112,10 @@ class Feed:
             await self._link.call(functions.PingRequest(secrets.randbits(63)), repeatable=False)
 
     async def _receive(self, batch: Any) -> None:
-        if isinstance(batch, types.UpdatesTooLong):
-            self._behind = True
+        if batch is _WAKE or isinstance(batch, types.UpdatesTooLong):
+            self._behind |= batch is not _WAKE
             return
+        self._last_update = time.monotonic()
         self._reader.meet(getattr(batch, "users", ()))
         for update in self._unpack(batch):
             counter = self._counters.get(_channel_of(update))
@@ -117,7 +124,7 @@ class Feed:
             elif counter and hasattr(update, "pts_count"):
                 counter.advance(update.pts, update.pts_count)
                 if counter.ahead:
-                    self._gaps.open(counter)
+                    self._gaps.open(counter, counter.whole_at)
                     self._hole_deadline = min(self._hole_deadline, anyio.current_time() + _HOLE_WAIT)
                 await self._reader.update(update, update.pts - counter.first)
             else:
@@ -152,7 +159,7 @@ class Feed:
 
     async def _repair(self) -> None:
         """A difference holds no draft and only the last revision of a message, so it is never lossless."""
-        self._gaps.open(self)
+        self._gaps.open(self, min(counter.whole_at for counter in self._counters.values()))
         for pause in backoff(longest=1):
             self._behind = False
             try:

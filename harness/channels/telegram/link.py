@@ -32,6 +32,7 @@ class Link:
         self.updates: asyncio.Queue[Any] = asyncio.Queue()
         self.on_loss: Callable[[], None] = lambda: None
         """Called when the connection that brings the updates ends."""
+        self.last_answer = time.monotonic()
         self.clock_offset = 0.0
         """Seconds by which the server's clock is ahead. Known after the first call."""
         self._session = session
@@ -64,7 +65,10 @@ class Link:
                 raise self._stopped.with_traceback(None)
             try:
                 wire = await self._wire(dc_id or self._session.dc_id)
-                return await wire.ask(request, what, extra)
+                result = await wire.ask(request, what, extra)
+                if wire.alive and wire is self._wires.get(self._session.dc_id):
+                    self.last_answer = time.monotonic()
+                return result
             except FloodWait as wait:
                 if wait.seconds and wait.seconds > PATIENCE.longest_wait:
                     self._custody.remember_wait(wait.seconds)

@@ -16,7 +16,7 @@ from harness.channels.telegram import files
 from harness.channels.telegram.account import AccountChannel
 from harness.channels.telegram.peers import find
 from harness.channels.telegram.target import Found
-from harness.chat.observed import Deleted, GapClosed, GapOpened, Reacted, Typing
+from harness.chat.observed import Deleted, GapClosed, Reacted, Typing
 from harness.chat.reasons import Reason
 from harness.chat.values import Lane, Place, Role
 from harness.errors import Blocked
@@ -92,7 +92,7 @@ async def test_a_hole_that_fills_is_lossless_and_one_that_does_not_is_repaired(m
         monkeypatch.setattr("harness.channels.telegram.feed._HOLE_WAIT", 0.01)
         push(link, types.UpdateNewMessage(in_dm(4, "later"), 14, 1))
         await log.until(lambda: len(log.gaps) == 4)
-        assert log.gaps == [GapOpened(), GapClosed(lossless=True), GapOpened(), GapClosed(lossless=False)]
+        assert log.outcomes == [True, False]
         assert await log.message("missed")
 
 
