@@ -1,5 +1,6 @@
 """What the doctor, `proofs` and `report` share: whom to trust, and reading what the gates are judged on."""
 
+import gc
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -66,30 +67,14 @@ class Evidence:
         own = self._own("signing_key", keys.SigningKey, keys.local_signing_key)
         return [key.public for key in own]
 
-    def ledger(self, found: Iterable[Verified | Flawed]) -> Ledger:
-        ledger = Ledger()
-        for item in found:
-            if isinstance(item, Verified):
-                ledger.add(item.base, item.proof)
-            else:
-                ledger.flaws.append((item.path.name, item.flaw))
-        return ledger
-
-    def verdict(
-        self,
-        environment: Environment,
-        commit: str | None = None,
-        *,
-        ledger: Ledger | None = None,
-        shareable: bool = False,
-    ) -> Verdict:
+    def verdict(self, environment: Environment, commit: str | None, *, shareable: bool = False) -> Verdict:
         """A shareable one names no path, and nothing that was read from an unsigned file."""
         if commit is not None:
             from harness.proof.commit import parse_commit
 
             commit = parse_commit(commit, self.project.root)
         gates = gates_of(self.project.gates)
-        ledger = ledger or self.ledger(self.read(environment))
+        ledger = _ledger(self.read(environment))
         flags = ["--sandbox"] if environment is Environment.SANDBOX else []
         flags += ["--commit", commit] if commit else []
         if shareable:
@@ -182,31 +167,24 @@ class Evidence:
 
     def _matrices(self, shareable: bool) -> tuple[tuple[str, ...], Callable[[str], Text | None]]:
         """The project's own are read now, so that a broken one is an error; built-in ones, on demand."""
-        from harness.matrix.load import builtin_names, load_matrices, load_matrix
-
-        builtin = builtin_names()
-
-        def read(matrix: "Matrix") -> tuple[str, Text]:
-            entry = matrix.origin
-            digests = {
-                f"{platform}/{place}/{check.name}": check.digest
-                for check in matrix.checks
-                for platform in check.table.platforms
-                for place in check.table.where
-            }
-            if entry in builtin:
-                return matrix.name, Text(entry, digests, whole=False)
-            return matrix.name, Text(f"path/to/{matrix.name}.toml" if shareable else shown(entry), digests)
-
-        files = (entry for entry in self.project.matrices if entry not in builtin)
-        own = dict(map(read, load_matrices(files, self.project.vars, self.project.root)))
+        listed = {matrix.name: _text(matrix, shareable) for matrix in self._listed()}
 
         @cache
         def text_of(name: str) -> Text | None:
-            return own.get(name) or (read(load_matrix(name))[1] if name in builtin else None)
+            from harness.matrix.load import builtin_names, load_matrix
 
-        listed = (entry for entry in self.project.matrices if entry in builtin)
-        return tuple(dict.fromkeys([*own, *listed])), text_of
+            if name in listed or name not in builtin_names():
+                return listed.get(name)
+            return _text(load_matrix(name), shareable)
+
+        return tuple(listed), text_of
+
+    def _listed(self) -> list["Matrix"]:
+        if not self.project.matrices:
+            return []
+        from harness.matrix.load import load_matrices
+
+        return load_matrices(self.project.matrices, self.project.vars, self.project.root)
 
     def _claims(self, unsigned_dir: str) -> Claims:
         folder = typed_path(unsigned_dir, self.project.root)
@@ -222,6 +200,33 @@ class Evidence:
             else:
                 found += (Claim(check, status, at) for check, status in checks)
         return Claims(tuple(found), tuple(unreadable))
+
+
+def _text(matrix: "Matrix", shareable: bool) -> Text:
+    digests = {
+        f"{platform}/{place}/{check.name}": check.digest
+        for check in matrix.checks
+        for platform in check.table.platforms
+        for place in check.table.where
+    }
+    if matrix.origin == matrix.name:
+        return Text(matrix.name, digests, whole=False)
+    return Text(f"path/to/{matrix.name}.toml" if shareable else shown(matrix.origin), digests)
+
+
+def _ledger(found: Iterable[Verified | Flawed]) -> Ledger:
+    ledger = Ledger()
+    # The ledger has no cycles, and walking it again and again as it grows is a fifth of the time.
+    gc.disable()
+    try:
+        for item in found:
+            if isinstance(item, Verified):
+                ledger.add(item.base, item.proof)
+            else:
+                ledger.flaws.append((item.path.name, item.flaw))
+    finally:
+        gc.enable()
+    return ledger
 
 
 def shown(path: Path | str) -> str:

@@ -22,6 +22,7 @@ from harness.cli.evidence import (
 )
 from harness.config.project import load_project
 from harness.config.secrets import load_secrets
+from harness.doctor.evidence import Ledger
 from harness.doctor.gates import gates_of
 from harness.doctor.prune import needed
 from harness.doctor.verdict import plural
@@ -143,7 +144,7 @@ def prune(keep: int, older_than: float, dry_run: bool, env: str | None, proof_di
     cutoff = evidence.now - timedelta(seconds=older_than) if older_than else None
     removed = total = flawed = 0
     for environment in _environments(env):
-        ledger, dates = evidence.ledger(()), {}
+        ledger, dates = Ledger(), {}
         for item in evidence.read(environment):
             if isinstance(item, Verified):
                 ledger.add(item.base, item.proof)

@@ -16,12 +16,12 @@ from harness.errors import InputError
 from harness.files import atomic
 from harness.files.home import PRIVATE, private_dir
 from harness.proof.folder import Verified, base_of, read_proof
-from harness.proof.schema import Proof
+from harness.proof.schema import Cell, Proof
 from harness.report.bundle import refuse_leaks
 from harness.report.chats import Chat, chats_of
 from harness.report.html import report_html
 from harness.report.markdown import report_markdown
-from harness.report.page import Report, previous_cells
+from harness.report.page import Key, Report, previous_cells
 
 _SUFFIXES = {"html": ".html", "markdown": ".md"}
 _MOST_EARLIER = 200
@@ -74,7 +74,7 @@ def report(
     chosen = _choose(listed, which, evidence)
     environment = chosen[0].environment
     proofs = list(_reread(sorted(chosen, key=lambda i: (i.platform != Platform.TELEGRAM, i.shard)), evidence))
-    previous = {}
+    previous: dict[Key, Cell] = {}
     for platform in {item.platform for item in chosen}:
         began = min(item.at for item in chosen if item.platform is platform)
         earlier = [
@@ -110,7 +110,7 @@ def _list(evidence: Evidence, environments: Sequence[Environment]) -> Iterator[_
     for item in (item for environment in environments for item in evidence.read(environment)):
         if isinstance(item, Verified):
             proof, shard = item.proof, item.proof.shard
-            split = shard and (shard.selection, shard.count, proof.commit)
+            split = (shard.selection, shard.count, proof.commit) if shard else None
             where = (proof.environment, proof.platform, proof.run)
             yield _Listed(proof.generated_at, item.base, *where, split, shard.index if shard else 0)
 
@@ -145,14 +145,14 @@ def _reread(listed: Sequence[_Listed], evidence: Evidence) -> Iterator[Verified]
 
 
 def _chats(proof: Proof, root: Path) -> list[Chat]:
-    from harness.run.transcripts import read_transcript
+    from harness.run.transcripts import read_run
 
     if proof.transcript_sha256 is None:
         return []
     folder = root / PRIVATE / "runs" / proof.run
     for path in filter(Path.is_file, sorted(folder.glob("*"))):
         if hashlib.sha256(path.read_bytes()).hexdigest() == proof.transcript_sha256:
-            return chats_of(read_transcript(path))
+            return chats_of(read_run(path)[0])
     raise InputError(
         f"the {proof.platform} transcript that the proof names is not in {shown(folder)}, or was changed",
         "Transcripts stay on the machine that made them. Leave out --transcript, or run again here.",

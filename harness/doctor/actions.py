@@ -9,15 +9,24 @@ from harness.doctor.evidence import Context, Result
 from harness.doctor.gates import Need
 
 _MOST_CHECKS = 6
+_CODED = {
+    "slash_click": "--wait-slash-click",
+    "slash_registration": "--expect-commands commands.json",
+    "slash_registration_one": "--expect-commands commands.json",
+    "discord_slash_client_click_proof_wait": "--wait-slash-client-click-proof",
+    "discord_slash_client_click_proof_artifact": "--check-slash-client-click-proof",
+    "discord_free_response_message_content_preflight": "--wait-free-response-trigger",
+}
 
 
-def rerun(need: Need, results: Sequence[Result], context: Context) -> str:
+def rerun(results: Sequence[Result], context: Context) -> str:
     """For the first of these cells, and those that can run along with it."""
     first = results[0]
     platform, matrix = first.origin.platform, first.subject.matrix
     text = context.text(matrix)
-    if matrix == "slash" and text is None:
-        return command([platform], need.flags or "--wait-slash-click", context)
+    check = first.subject.name.rpartition("/")[2]
+    if matrix in ("slash", "lemon") and (flags := _flags_of_coded(check)):
+        return command([platform], flags, context)
     together = (r for r in results if (r.origin.platform, r.subject.matrix) == (platform, matrix))
     argument = text.argument if text else f"path/to/{matrix}.toml"
     return command([platform], _selection(argument, (r.subject.name for r in together)), context)
@@ -39,6 +48,13 @@ def first_run(need: Need, context: Context) -> str:
 def command(platforms: Sequence[Platform], flags: str, context: Context) -> str:
     name = platforms[0] if len(platforms) == 1 else "run"
     return f"harness {name} {flags} {shlex.join(context.run_flags)}".strip()
+
+
+def _flags_of_coded(check: str) -> str | None:
+    """Checks that are made in code are selected by flags of their own."""
+    if one := re.fullmatch(r"discord_(\w+)_slash_registration", check):
+        return f"--check-{one[1]}-slash-registration"
+    return _CODED.get(check)
 
 
 def _selection(matrix: str, cells: Iterable[str]) -> str:

@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 from harness.chat.reasons import Status
 from harness.doctor.evidence import Context, Origin, Result, same_commit
+from harness.doctor.gates import MADE_IN_CODE
 from harness.files.durations import show_duration
 
 RANK = attrgetter("rank")
@@ -53,13 +54,17 @@ def judge_cell(results: Sequence[Result], max_age: float, context: Context) -> F
 
     streams: dict[object, Result] = {}
     bound: Result | None = None
-    for result in sorted((r for r in results if is_fresh(r.origin.at, max_age, context)), key=RANK):
+    older = sorted(results, key=RANK)
+    adverse = sum(result.status is not Status.PASSED for result in older)
+    while older and (adverse or not bound) and is_fresh(older[-1].origin.at, max_age, context):
+        result = older.pop()
+        adverse -= result.status is not Status.PASSED
         doubt = doubt_about(result, context)
         if doubt is None:
-            bound = result
+            bound = bound or result
         if doubt is None or not (doubt.certain or result.status is Status.PASSED):
             target = None if result.origin.platform in context.targets else result.origin.target
-            streams[result.subject, target] = result
+            streams.setdefault((result.subject, target), result)
 
     against = [result for result in streams.values() if result.status is not Status.PASSED]
     if against:
@@ -131,7 +136,7 @@ def _text(result: Result, context: Context) -> Doubt | None:
         return None
     check = "/" + result.subject.name.rpartition("/")[2]
     today = {digest for name, digest in text.digests.items() if name.endswith(check)}
-    if result.digest in today or not (today or text.whole):
+    if result.digest in today or (not text.whole and (not today or result.subject.name == MADE_IN_CODE)):
         return None
     if not today:
         return Doubt(f"but matrix {result.subject.matrix} no longer has that check")

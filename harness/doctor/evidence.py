@@ -47,10 +47,8 @@ class Result(NamedTuple):
     status: Status
     reason: Reason | None
     click: "Click | None"
-
-    @property
-    def rank(self) -> tuple[datetime, int, str]:
-        return (self.origin.at, _BADNESS[self.status], self.origin.source)
+    rank: tuple[datetime, int, str]
+    """Greater is newer."""
 
 
 class Split(NamedTuple):
@@ -101,7 +99,7 @@ class Context:
     """Each configured target's hash, under every hash key for which it is known."""
     text: Callable[[str], Text | None] = lambda matrix: None
     matrices: tuple[str, ...] = ()
-    """The names that `text` knows, the project's own first."""
+    """The names of those that the project lists."""
     claims: Mapping[str, Claims] = field(default_factory=dict)
     """By the `unsigned_dir` that they came from."""
     run_flags: tuple[str, ...] = ()
@@ -119,7 +117,7 @@ class Ledger:
         self.latest: dict[Platform, Origin] = {}
         self.flaws: list[tuple[str, Flaw]] = []
         self.count = 0
-        self._subjects: dict[Subject, Subject] = {}
+        self._subjects: dict[tuple[object, ...], Subject] = {}
 
     def add(self, source: str, proof: "Proof") -> None:
         self.count += 1
@@ -131,17 +129,19 @@ class Ledger:
                 shard.selection, shard.count, tuple(sorted(shard.platforms)), proof.commit, proof.dirty
             )
             _keep_newest(self.splits.setdefault(split, {}), (shard.index, proof.platform, target), origin)
-        builds: dict[str, tuple[object, ...]] = {}
+        # A large folder holds the same few values over and over, so they are shared.
+        build = (proof.commit, proof.dirty, target)
+        ranks = {status: (origin.at, badness, source) for status, badness in _BADNESS.items()}
         for cell in proof.cells:
-            # Shared, because a large folder holds the same few names and digests over and over.
-            subject = Subject(cell.matrix, cell.name, cell.unsigned)
-            subject, digest = self._subjects.setdefault(subject, subject), sys.intern(cell.digest)
-            result = Result(origin, subject, digest, cell.status, cell.reason, cell.click)
+            key = (cell.matrix, cell.platform, cell.place, cell.check, cell.click)
+            if (subject := self._subjects.get(key)) is None:
+                subject = self._subjects[key] = Subject(cell.matrix, cell.name, cell.unsigned)
+            digest = sys.intern(cell.digest)
+            result = Result(origin, subject, digest, cell.status, cell.reason, cell.click, ranks[cell.status])
             if cell.status is Status.SKIPPED:
                 _keep_best(self.skips, (subject, cell.reason is Reason.NOT_RUN), result)
             else:
-                build = builds.setdefault(digest, (digest, proof.commit, proof.dirty, target))
-                _keep_best(self.results.setdefault(subject, {}), build, result)
+                _keep_best(self.results.setdefault(subject, {}), (digest, build), result)
 
 
 def same_commit(one: str, other: str) -> bool:

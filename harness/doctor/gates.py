@@ -11,6 +11,10 @@ NEVER_EVIDENCE = "bot_api_smoke_not_inbound_proof"
 """A check of this name shows only that a token can post, not that the bot hears anybody."""
 
 
+MADE_IN_CODE = "discord/any/discord_slash_client_click_proof_wait"
+"""With no channel this runs from code, so the built-in check of its name is not its text."""
+
+
 @dataclass(frozen=True, slots=True)
 class Selector:
     pattern: str
@@ -147,7 +151,7 @@ _BUILT_IN: dict[BuiltIn, tuple[Need, ...]] = {
                 "slash lemon", "discord/*/slash_registration_one", "discord/*/discord_[!a]*_registration"
             ),
             not_enough="only single commands were checked, not the whole expected set",
-            flags="--check-slash-registration commands.json",
+            flags="--expect-commands commands.json",
         ),
     ),
     BuiltIn.DISCORD_SLASH_CLICK: (

@@ -140,7 +140,7 @@ def _need(need: Need, gate: Gate, ledger: Ledger, context: Context) -> list[Find
 
     findings.sort(key=lambda finding: _WORST_FIRST.index(finding.status))
     again = [f.result for f in findings if f.result and f.status is not GateStatus.PASS and not f.command]
-    command = actions.rerun(need, again, context) if again else ""
+    command = actions.rerun(again, context) if again else ""
     return [replace(finding, command=finding.command or command) for finding in findings]
 
 

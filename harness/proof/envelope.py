@@ -56,7 +56,7 @@ class Attested:
 
 def sign(proof: Proof, name: str, data: bytes, key: SigningKey) -> bytes:
     from securesystemslib.dsse import Envelope
-    from securesystemslib.signer import CryptoSigner
+    from securesystemslib.signer import CryptoSigner  # type: ignore[attr-defined]
 
     checks = {f"{cell.matrix}/{cell.check}": cell.digest for cell in proof.cells}
     statement = {

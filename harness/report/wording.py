@@ -74,7 +74,7 @@ def origin(proof: Proof) -> str:
         f"sent by a {proof.sender}",
         f"harness {proof.harness_version}",
     )
-    return " · ".join(filter(None, parts))
+    return " · ".join(part for part in parts if isinstance(part, str))
 
 
 def worst_first(cells: Iterable[Cell]) -> Sequence[Cell]:

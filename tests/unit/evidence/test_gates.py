@@ -305,6 +305,15 @@ def test_a_built_in_check_with_another_text_is_not_evidence(desk):
     assert desk.status(id="channels.telegram.round_trip") == "warn"
 
 
+def test_a_click_wait_made_in_code_has_no_text_to_compare(desk):
+    desk.configure(requires=())
+    name, gate = "discord/any/discord_slash_client_click_proof_wait", "channels.discord.slash_client_click"
+    desk.prove(cell(name, "operator_timeout", matrix="lemon", digest="0" * 64))
+    assert desk.gates()[gate]["next_action"] == "harness discord --wait-slash-client-click-proof"
+    desk.prove(cell(name, matrix="lemon", digest="0" * 64))
+    assert desk.status(id=gate) == "pass"
+
+
 def test_media_needs_both_platforms_and_no_kind_that_fails(desk):
     desk.configure('[[gate]]\nid = "media.channel_delivery"', requires=())
     desk.prove(cell("telegram/any/generated_image", matrix="agent"))

@@ -1,0 +1,161 @@
+import os
+import re
+import shutil
+import subprocess
+import zipfile
+from dataclasses import replace
+from xml.etree import ElementTree
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+
+from harness.chat.acts import StrandBegan
+from harness.chat.observed import Deleted, Seen
+from harness.chat.reasons import Reason, Status
+from harness.chat.results import Explanation, NearMiss, Shard, TryResult
+from harness.chat.transcript import Entry, Header, Transcript
+from harness.chat.values import Attachment, Author, Environment, Lane, Message, Place, Platform, Role
+from harness.redact import Secret
+from harness.report.junit import junit_xml
+from harness.report.markdown import run_summary
+from harness.run.transcripts import Plan, write_transcript
+from tests.unit.evidence.desk import Desk, cell, result
+
+MARKUP = '</div><script>document.title="ran"</script><img src=x>\n```\n# heading [link](y) <b>\x00'
+LANE = Lane(Place.DM, 7001002003)
+
+
+def converse(desk, text, *cells, file="a.txt", lane=LANE, **more):
+    """A run in which the bot edits one message and deletes another."""
+    first = cells[0]
+    prompt = Message(1, lane, Author(11, Role.SENDER), "the prompt")
+    answer = Message(2, lane, Author(12, Role.BOT), "first draft", reply_to=1)
+    events = (
+        StrandBegan("s", first.id, 0, (lane,), {}),
+        Seen(prompt),
+        Seen(replace(answer, text=text, edited=5.0, attachments=(Attachment("1", file, "text/plain", 3),))),
+        Seen(answer),
+        Seen(replace(answer, id=3, text="taken back")),
+        Deleted(lane.chat, 3),
+    )
+    found = result(*cells, **more)
+    header = Header(found.run, Platform.TELEGRAM, Environment.LIVE)
+    transcript = Transcript(header, tuple(Entry(at, event) for at, event in enumerate(events)))
+    path, digest = write_transcript(desk.root, transcript, Plan())
+    desk.writer.write(replace(found, transcript_sha256=digest), commit=None)
+    return found, path
+
+
+def test_junit_tells_failed_from_blocked_from_skipped():
+    reasons = (None, "no_reply", "rate_limited", "undecided", "no_lane")
+    root = ElementTree.fromstring(junit_xml([result(*(cell(f"telegram/dm/{r}", r) for r in reasons))]))
+    assert [root.get(key) for key in ("tests", "failures", "errors", "skipped")] == ["5", "1", "2", "1"]
+    assert root.find(".//testcase[@name='telegram/dm/no_reply']/failure").get("type") == "no_reply"
+
+
+def test_every_format_gives_the_pass_rate_and_latency_of_a_repeated_cell(desk):
+    tries = (
+        *(TryResult(Status.PASSED, None, ms) for ms in (100, 200, 900)),
+        TryResult(Status.FAILED, Reason.NO_REPLY),
+    )
+    repeated = replace(cell(reason="no_reply"), tries=tries)
+    desk.prove(repeated)
+    for text in (run_summary([result(repeated)]), desk.run("report", "-o", "-").out):
+        assert "3 of 4 tries passed, pass rate 75%" in text
+        assert "p50 200 ms, p95 900 ms" in text
+    assert "try 4: no_reply" in junit_xml([result(repeated)])
+
+
+def test_a_name_that_holds_a_secret_is_withheld():
+    Secret("hunter2")
+    leaky = [result(cell("telegram/dm/hunter2"))]
+    assert "hunter2" not in junit_xml(leaky) + run_summary(leaky)
+
+
+def test_the_report_shows_each_platforms_newest_run_and_what_changed(desk):
+    desk.prove(cell(), cell("telegram/dm/order", "no_reply"), run="aa11")
+    for index, check in enumerate([cell(reason="wrong_text"), cell("telegram/dm/order", ms=900)], 1):
+        desk.prove(check, shard=Shard(index, 2, "5" * 64))
+    desk.prove(cell("discord/group/fresh"))
+    assert desk.run("report", "-o", "out/report.md").code == 0
+    text = (desk.root / "out" / "report.md").read_text()
+    assert "- `telegram/dm/ping`: regressed: was passed" in text
+    assert "- `telegram/dm/order`: fixed: was failed (no_reply); 600 ms slower" in text
+    assert "- `discord/group/fresh`: new" in text
+    assert "no earlier run" in desk.run("report", "aa1", "-o", "-").out
+
+
+def test_a_report_is_built_only_from_proofs_that_verify(desk):
+    path = desk.prove(cell(reason="no_reply"))
+    path.write_text(path.read_text().replace("failed", "passed"))
+    assert desk.run("report").code == 2
+    assert not (desk.root / "report.html").exists()
+
+
+def test_the_transcript_report_is_private_and_needs_the_unchanged_transcript(desk):
+    _, transcript = converse(desk, "final", cell())
+    page = desk.root / desk.run("report", "--transcript").out.strip()
+    assert (page.parent.name, page.stat().st_mode & 0o777) == (".harness", 0o600)
+    assert re.search(
+        "PRIVATE.*the prompt.*edited.*first draft.*final.*deleted.*taken back", page.read_text(), re.S
+    )
+    transcript.write_text(transcript.read_text().replace("final", "other"))
+    assert desk.run("report", "--transcript").code == 2
+
+
+def test_a_bots_text_stays_text_in_markdown(desk):
+    converse(desk, MARKUP, cell(), file=MARKUP)
+    rendered = MarkdownIt().render(desk.run("report", "--transcript", "--format", "markdown", "-o", "-").out)
+    assert "# heading [link](y) &lt;b&gt;" in rendered
+    assert not re.search("<(script|img|a|b|h1)[ >]", rendered)
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not installed")
+def test_a_bots_text_stays_text_in_a_browser(desk, tmp_path):
+    converse(desk, MARKUP, cell(reason="wrong_text"), file=MARKUP)
+    page = desk.root / desk.run("report", "--transcript").out.strip()
+    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"
+    flags += " --disable-component-update --disable-sync --dump-dom"
+    flags += " --no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    command = ["chromium", *flags.split(), f"--user-data-dir={tmp_path / 'profile'}", page.as_uri()]
+    dom = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True).stdout
+    assert "<title>PRIVATE: harness report: failed</title>" in dom
+    assert dom.count("&lt;script&gt;") == 2
+    assert not re.search(r"<(script|img|link|iframe|b)[ >]|url\(|href=", dom)
+    assert all(f'<section id="{name}">' in dom for name in ("checks", "changes", "gates", "cells", "chats"))
+
+
+WORDS = st.text("ghijkmnpqrstuvwxyzÄж", min_size=12, max_size=24)
+IDS = st.integers(10**9, 10**18)
+
+
+@settings(max_examples=12, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.tuples(WORDS, WORDS, WORDS, WORDS, WORDS), IDS, IDS, st.sampled_from(Reason))
+def test_nothing_planted_in_a_run_reaches_anything_shareable(tmp_path_factory, words, chat, topic, reason):
+    secret, said, file, nonce, bot = (kind + word for kind, word in zip("sdfnb", words, strict=True))
+    chat, topic = chat * 10 + 7, topic * 10 + 3
+    desk = Desk(tmp_path_factory.mktemp("leak"))
+    desk.configure(
+        f'[telegram]\nbot = "@{bot.encode("ascii", "ignore").decode()}_bot"\ngroup = -{chat}\n'
+        f'[vars]\nnote = "{said}"\n[hooks]\nrestart = ["{file}"]'
+    )
+    Secret(secret)
+    text = f"{secret} {said} {file} {nonce} {chat} {topic}"
+    lane = Lane(Place.THREAD, -chat, topic)
+    why = Explanation(text, text, text, (NearMiss(text, text),), file, 3, text)
+    leaky = cell(reason=reason, explanation=why, lanes=(lane,), nonces=(nonce,), strands=(nonce,))
+    found, _ = converse(desk, text, leaky, file=file, lane=lane, target=f"telegram @{bot} -{chat}")
+    (desk.live / f"{file}.json").write_text(text)
+
+    shared = [junit_xml([found]), run_summary([found])]
+    shared += [desk.run("report", "--format", form, "-o", "-").out for form in ("html", "markdown")]
+    assert desk.run("proofs", "bundle").code == 0
+    with zipfile.ZipFile(desk.root / "harness-support.zip") as bundle:
+        shared += [name + bundle.read(name).decode() for name in bundle.namelist()]
+    assert all(shared)
+    for planted in (secret, said, file, nonce, bot, str(chat), str(topic), str(desk.root)):
+        assert planted not in "".join(shared)
+    private = desk.run("report", "--transcript", "-o", "-").out
+    assert (said in private, secret in private) == (True, False)
