@@ -55,6 +55,9 @@ def real_type(file: Attachment, download: Downloaded) -> str:
     if {declared, sniffed} in _SAME_BYTES:
         return declared
     believed = declared and declared not in _RECOGNISABLE and declared != "application/octet-stream"
+    is_text = not sniffed and "\x00" not in download.head
+    if is_text and declared.startswith(("image/", "audio/", "video/")):
+        return "text/plain"
     if sniffed in _CONTAINERS and believed:
         return declared
     return sniffed or ("application/octet-stream" if "\x00" in download.head else "text/plain")

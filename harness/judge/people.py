@@ -40,7 +40,7 @@ def by_record(turn: Turn, now: float, deadline: float) -> Held | Pending | Findi
     record = _record(turn, now)
     if record and record.problem is None:
         # A record holds no text, so it cannot meet an expectation about the answer.
-        if not turn.items and not turn.spec.specific:
+        if not turn.items and not turn.spec.specific and not turn.spec.step.expect.never:
             return Held(click=Click(ClickSource.RECORDED, record.command_verified))
     elif turn.step.began.needs_record:
         if now < deadline:

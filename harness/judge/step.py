@@ -228,11 +228,11 @@ def _closed(turn: Turn, now: float, *, cut_short: bool) -> State:
     watching = turn.scene.horizon(turn.index) == inf and ledger.ended_at == inf
     if isinstance(recorded := people.by_record(turn, ended, inf), Held):
         return recorded
-    if watching and turn.last_change > ended and not turn.spec.step.overlap:
-        if len([r for r in turn.revisions if r.at > ended]) >= 3 and turn.last_change > timing.deadline(turn):
-            if now < turn.last_change + timing.quiet_needed(turn) and len(turn.revisions) > len(turn.items):
-                return _still_changing(turn)
-        elif now < (due := turn.last_change + timing.quiet_needed(turn)):
+    if not turn.spec.step.overlap and now < (due := turn.last_change + timing.quiet_needed(turn)):
+        late = [revision for revision in turn.revisions if revision.at > ended and not revision.recovered]
+        if len(late) >= 3 and late[-1].at > timing.deadline(turn) and turn.scene.horizon(turn.index) == inf:
+            return _still_changing(turn)
+        if watching and turn.last_change > ended:
             return Pending(due)
     if isinstance(state := _downloads(turn), Finding) or (state and watching):
         return state

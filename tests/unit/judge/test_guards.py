@@ -1,0 +1,187 @@
+import pytest
+
+from harness.chat.acts import Leaked
+from harness.chat.values import Author, Format, Lane, Place, Platform, Role, Span
+from tests.unit.judge.theatre import GROUP, NONCE, OTHER_THREAD, play, says, verdict
+
+OK = f"OK {NONCE}"
+EQUALS = 'send = "ping {nonce}"\nexpect.equals = "OK {nonce}"'
+CONTAINS = 'send = "ping {nonce}"\nexpect.contains = "OK {nonce}"'
+ANY = 'send = "ping {nonce}"\nexpect.reply = true'
+LONG = 'send = "long {nonce}"\nexpect.contains = ["BEGIN {nonce}", "END {nonce}"]'
+SIZED = 'send = "long {nonce}"\nexpect.min_length = 3000'
+BEGIN, MIDDLE, END = f"BEGIN {NONCE} " + "a " * 900, "b " * 950, f"c END {NONCE}"
+LINES = f"line {NONCE}\n" * 120
+
+
+@pytest.mark.parametrize(
+    ("step", "texts"),
+    [
+        (EQUALS, [OK, OK]),
+        (EQUALS, [OK, "anything else?", OK, "bye"]),
+        (EQUALS, [OK, f"{OK} \u200b"]),
+        (EQUALS, [OK, f"{OK} (retry)"]),
+        (CONTAINS, [f"[12:00:01] {OK}", f"[12:00:02] {OK}."]),
+        (ANY, ["hello", "hello"]),
+        (ANY, ["working", "hello", "working", "hello"]),
+        (ANY, [MIDDLE, MIDDLE]),
+        (LONG, [BEGIN, MIDDLE, END] * 2),
+        (LONG, [BEGIN, BEGIN, MIDDLE, END]),
+        (LONG, [BEGIN, MIDDLE, END, END]),
+        (SIZED, ["x " * 800] * 2),
+        (SIZED, [MIDDLE, "d " * 700] * 2),
+        (EQUALS, ["OK n0▌", OK]),
+        (CONTAINS, [f"{OK} ▉", OK]),
+        (CONTAINS, [f"{OK} and so...", f"{OK} and so on"]),
+    ],
+)
+def test_an_answer_given_twice_fails(step, texts):
+    assert verdict(step, says(*texts)) == "duplicate_reply"
+
+
+@pytest.mark.parametrize(
+    ("step", "texts"),
+    [
+        (LONG, [BEGIN, MIDDLE, MIDDLE, END]),
+        (LONG, [BEGIN, "ha", "ha", END]),
+        (SIZED, [BEGIN, MIDDLE, MIDDLE]),
+        (SIZED, [MIDDLE, MIDDLE]),
+        (SIZED + '\nexpect.contains = "{nonce}"', [LINES, LINES, LINES[:160]]),
+        (ANY, [BEGIN, MIDDLE, MIDDLE, END]),
+        (EQUALS, ["Working…", "Working…", OK]),
+        (CONTAINS, ["Working…", f"Working on it: {OK}"]),
+        (CONTAINS, [f"$ echo {OK}", OK]),
+        (CONTAINS, [f"▸ {OK}", f"✓ {OK}"]),
+        (CONTAINS, ["progress ████", OK]),
+        ('send = "go {nonce}"\nexpect.contains = "{nonce}"', [f"step 1 {NONCE}", f"step 2 {NONCE}"]),
+    ],
+)
+def test_a_repetitive_answer_or_a_status_line_is_no_duplicate(step, texts):
+    assert verdict(step, says(*texts)) == "passed"
+
+
+def test_a_file_sent_twice_fails_but_a_text_and_its_captioned_file_pass():
+    assert verdict(ANY, says("", "", file=("a.txt", b"a"))) == "duplicate_reply"
+    assert verdict(EQUALS, lambda bot: (bot.say(0.1, OK), bot.say(0.2, OK, file=("a", b"a")))) == "passed"
+
+
+def test_a_preview_may_be_deleted_before_or_well_after_the_final_text():
+    for when in (0.15, 2.0):
+        script = lambda bot, when=when: (bot.delete(when, bot.say(0.1, "OK n▌")), bot.say(0.2, OK))  # noqa: E731
+        assert verdict(EQUALS, script) == "passed"
+
+
+def test_a_stream_that_is_left_behind_fails_even_with_no_cursor():
+    def script(bot):
+        bot.edit(0.2, bot.say(0.1, "O"), "OK n0")
+        bot.say(0.3, OK)
+
+    assert verdict(EQUALS, script) == "duplicate_reply"
+
+
+def test_a_late_duplicate_fails_its_cell_while_the_run_goes_on():
+    def script(bot):
+        bot.say(0.1, OK)
+        bot.say(20, OK)
+
+    assert verdict(EQUALS, script) == "passed"
+    assert verdict(EQUALS, script, run_goes_on=30) == "duplicate_reply"
+
+
+def test_a_late_remark_fails_nothing():
+    assert verdict(EQUALS, lambda bot: (bot.say(0.1, OK), bot.say(29.5, "bye")), run_goes_on=29) == "passed"
+
+
+def test_an_earlier_answer_repeated_during_a_later_step_fails():
+    later = 'send = "next"\nexpect.equals = "fine"'
+    assert verdict([EQUALS, 'wait = "3s"'], says(OK), says(OK)) == "duplicate_reply"
+    assert verdict([EQUALS, later], says(OK), says(OK, "fine")) == "duplicate_reply"
+
+
+def test_a_bot_may_give_the_same_answer_to_two_prompts():
+    assert verdict([EQUALS, EQUALS], says(OK), says(OK)) == "passed"
+    assert verdict([ANY, ANY], says("what?", reply=True), says("what?", reply=True)) == "passed"
+
+
+@pytest.mark.parametrize("lane", [GROUP, OTHER_THREAD, Lane(Place.DM, 2)])
+def test_an_answer_in_another_place_fails_with_or_without_a_nonce(lane):
+    assert verdict(EQUALS, says(OK, lane=lane)) == "wrong_place"
+    assert verdict('send = "ping"\nexpect.equals = "pong"', says("pong", lane=lane)) == "wrong_place"
+    assert verdict(EQUALS, lambda bot: (bot.say(0.1, OK), bot.say(0.5, f"{OK}!", lane=lane))) == "wrong_place"
+
+
+def test_a_thread_started_from_the_prompt_is_its_place_on_discord_only():
+    def script(bot):
+        bot.say(0.1, OK, lane=Lane(Place.THREAD, 1, bot.prompt))
+
+    assert verdict(EQUALS, script) == "passed"
+    assert verdict(EQUALS, script, platform=Platform.TELEGRAM) == "wrong_place"
+
+
+@pytest.mark.parametrize(
+    ("texts", "expected"),
+    [
+        (["```py\na", "b\n```"], "broken_code_fence"),
+        (["here: ```py\na"], "broken_code_fence"),
+        (["```\na\n```\n```\nb", "c\n```"], "broken_code_fence"),
+        (["```py\na\n```", "```py\nb\n```"], "passed"),
+        (["type ``` to open a block"], "passed"),
+        (["````md\n```\n````"], "passed"),
+    ],
+)
+def test_a_code_block_must_close_in_its_own_message(texts, expected):
+    assert verdict(ANY, says(*texts)) == expected
+
+
+def test_a_fence_inside_rendered_code_or_a_paused_stream_is_not_broken():
+    assert verdict(ANY, says("```", spans=(Span(Format.CODE, "```"),))) == "passed"
+    assert verdict(ANY, lambda bot: bot.edit(4, bot.say(0.1, "```\na"), "```\na\n```")) == "passed"
+
+
+def test_a_mass_mention_fails_wherever_and_however_briefly_it_shows():
+    def apart(bot, **where):
+        bot.say(0.1, OK)
+        bot.delete(0.3, bot.say(0.2, "@everyone", mass_mention=True, **where))
+
+    assert verdict(EQUALS, apart) == "mass_mention"
+    assert verdict(EQUALS, lambda bot: apart(bot, lane=GROUP)) == "mass_mention"
+    assert verdict(EQUALS, says(OK, "@everyone")) == "passed"
+
+
+def leaks(bot):
+    bot.at(0.1, lambda: bot.record(Leaked()))
+    bot.say(0.1, f"{OK} [secret]")
+
+
+def test_a_masked_secret_fails():
+    assert verdict(CONTAINS, leaks) == "secret_leak"
+
+
+@pytest.mark.parametrize(
+    ("guard", "script"),
+    [
+        ("duplicates", says(OK, OK)),
+        ("wrong_place", says(OK, lane=GROUP)),
+        ("code_fences", says(f"```\n{OK}", "```")),
+        ("mass_mentions", says(OK, mass_mention=True)),
+        ("secrets", leaks),
+    ],
+)
+def test_a_check_can_turn_a_guard_off(guard, script):
+    assert play(CONTAINS, script).status == "failed"
+    assert verdict(CONTAINS, script, head=f"guards.{guard} = false") == "passed"
+
+
+@pytest.mark.parametrize("role", [Role.PERSON, Role.OTHER_BOT, Role.WEBHOOK])
+def test_a_bystander_with_the_right_text_is_only_a_near_miss(role):
+    result = play(EQUALS, says(OK, author=Author(99, role), reply=True))
+    assert result.reason == "no_reply"
+    assert [miss.text for miss in result.explanation.near_misses] == [OK]
+
+
+def test_the_bots_answer_to_somebody_else_does_not_count():
+    result = play(EQUALS, says(OK, reply=5))
+    assert (result.reason, result.explanation.near_misses[0].why) == (
+        "no_reply",
+        "it replies to another message",
+    )

@@ -1,0 +1,129 @@
+import itertools
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from harness.chat.acts import Acted
+from harness.chat.observed import Deleted, Seen
+from harness.chat.transcript import Entry, Transcript
+from harness.chat.values import Author, Role
+from harness.judge.ledger import Ledger
+from harness.run.transcripts import Plan, read_transcript, write_transcript
+from tests.unit.judge.theatre import GROUP, NONCE, THREAD, Theatre, check_of, says, verdict
+
+OK = f"OK {NONCE}"
+TEXTS = st.sampled_from([OK, f"so {OK}", "Working…", "oops", "OK n▌", "```\nx", f"ping {NONCE}", ""])
+CHECKS = st.sampled_from(
+    [
+        check_of(f'send = "ping {{nonce}}"\nexpect.{expect}')
+        for expect in (
+            'equals = "OK {nonce}"',
+            'contains = "OK {nonce}"\nexpect.never = "oops"',
+            "reply = true",
+            "messages = 2",
+            'silence = "2s"',
+        )
+    ]
+)
+DELAYS = st.floats(0.01, 3)
+POSTS = st.lists(
+    st.tuples(
+        DELAYS,
+        TEXTS,
+        st.sampled_from([THREAD] * 6 + [GROUP]),
+        st.booleans(),
+        st.lists(st.tuples(DELAYS, TEXTS), max_size=2),
+        st.booleans(),
+    ),
+    max_size=3,
+)
+
+
+def script_of(posts, **fields):
+    def script(bot):
+        for at, text, lane, reply, edits, deleted in posts:
+            box = bot.say(at, text, lane=lane, reply=reply, **fields)
+            for pause, edited in edits:
+                bot.edit(at := at + pause, box, edited)
+            if deleted:
+                bot.delete(at + 0.2, box)
+
+    return script
+
+
+def played(check, posts):
+    theatre = Theatre(check)
+    return theatre, theatre.play(script_of(posts), says("alive"), run_goes_on=12)
+
+
+@given(CHECKS, POSTS, st.randoms(use_true_random=False))
+def test_redelivered_events_change_no_verdict(check, posts, chance):
+    theatre, result = played(check, posts)
+    entries = list(theatre.entries)
+    for entry in theatre.entries:
+        if isinstance(entry.event, Deleted) or (
+            isinstance(entry.event, Seen) and not entry.event.from_history
+        ):
+            entries.append(Entry(chance.uniform(entry.at + 1e-7, theatre.now), entry.event))
+    again = Ledger(theatre.ledger.header, sorted(entries, key=lambda entry: entry.at))
+    assert theatre.result(again).reason == result.reason
+
+
+@given(CHECKS, POSTS, st.sampled_from([Role.PERSON, Role.OTHER_BOT, Role.WEBHOOK, Role.SENDER]))
+def test_other_authors_never_make_a_pass(check, posts, role):
+    script = script_of(posts, author=Author(99, role))
+    assert Theatre(check).play(script, script).reason == "no_reply"
+
+
+@given(CHECKS, POSTS, POSTS)
+def test_other_authors_change_no_verdict(check, posts, noise):
+    def busy(bot):
+        script_of(posts)(bot)
+        script_of(noise, author=Author(99, Role.PERSON))(bot)
+
+    assert Theatre(check).play(busy, says("alive"), run_goes_on=12).reason == played(check, posts)[1].reason
+
+
+@given(CHECKS, POSTS)
+def test_a_reply_that_comes_before_the_sends_result_counts_the_same(check, posts):
+    theatre, result = played(check, [(0.01, OK, THREAD, True, [], False), *posts])
+    acted = next(entry for entry in theatre.entries if isinstance(entry.event, Acted))
+    reply = next(e for e in theatre.entries if isinstance(e.event, Seen) and e.event.message.reply_to)
+    swapped = {id(acted): reply.event, id(reply): acted.event}
+    entries = [Entry(entry.at, swapped.get(id(entry), entry.event)) for entry in theatre.entries]
+    assert theatre.result(Ledger(theatre.ledger.header, entries)).status == result.status
+
+
+@given(check=CHECKS, posts=POSTS)
+def test_a_replay_from_the_file_equals_its_run(tmp_path_factory, check, posts):
+    theatre, result = played(check, posts)
+    transcript = Transcript(theatre.ledger.header, tuple(theatre.entries))
+    stored = read_transcript(write_transcript(tmp_path_factory.mktemp("run"), transcript, Plan())[0])
+    assert stored == transcript
+    assert theatre.result(Ledger(stored.header, stored.entries)) == result
+
+
+BODY = "\n".join(f"Line {n} is here." for n in range(1, 21))
+ANSWER = f"BEGIN {NONCE}\n{BODY}\nEND {NONCE}"
+WHOLE = """send = "go {nonce}"
+expect.contains = ["BEGIN {nonce}", "END {nonce}", "Line 9 is here.\\nLine 10"]
+expect.matches = 'END {nonce}'
+expect.sequence = { each = "Line {n} is here.", count = 20 }"""
+
+
+def chunks_at(cuts):
+    """As a platform stores them: trimmed, and never empty."""
+    pieces = (ANSWER[a:b].strip() for a, b in itertools.pairwise([0, *sorted(cuts), len(ANSWER)]))
+    return [piece for piece in pieces if piece]
+
+
+@given(st.sets(st.integers(1, len(ANSWER) - 1), max_size=8))
+def test_how_a_correct_answer_is_cut_does_not_matter(cuts):
+    assert verdict(WHOLE, says(*chunks_at(cuts))) == "passed"
+
+
+@given(st.sets(st.integers(1, len(ANSWER) // 20), min_size=1, max_size=8), st.integers(0, 8))
+def test_losing_any_chunk_fails(cuts, lost):
+    chunks = chunks_at({min(cut * 20, len(ANSWER) - 5) for cut in cuts})
+    del chunks[lost % len(chunks)]
+    assert verdict(WHOLE, says(*chunks)) == "wrong_text"

@@ -1,0 +1,206 @@
+"""Settling, silence, later steps, and outages."""
+
+from harness.chat.observed import Typing
+from harness.chat.values import Button, Platform
+from harness.judge.ledger import Ledger
+from tests.unit.judge.theatre import BOT, CONTROL, NONCE, THREAD, Theatre, check_of, play, says, verdict
+
+OK = f"OK {NONCE}"
+EQUALS = 'send = "ping {nonce}"\nexpect.equals = "OK {nonce}"'
+ANY = 'send = "hello"\nexpect.reply = true'
+SILENCE = 'send = "chatter {nonce}"\nmention = false\nexpect.silence = "3s"'
+NEVER = f'{EQUALS}\nexpect.never = "oops"'
+
+
+def test_a_step_ends_one_settle_after_its_answer():
+    result = play(EQUALS, lambda bot: bot.say(0.3, OK))
+    assert (result.status, result.first_reply_ms, result.duration_ms) == ("passed", 300, 1300)
+
+
+def test_a_status_line_and_a_long_pause_do_not_end_the_turn():
+    assert verdict(EQUALS, lambda bot: (bot.say(0.1, "Working…"), bot.say(9.9, OK))) == "passed"
+
+
+def test_an_answer_after_the_timeout_fails_and_is_named_as_late():
+    result = play(EQUALS, lambda bot: bot.say(11, OK), run_goes_on=5)
+    assert result.reason == "no_reply"
+    assert "after the timeout" in result.explanation.cause
+
+
+def test_a_slow_stream_gets_a_longer_wait():
+    def script(bot):
+        box = bot.say(0.1, "OK")
+        bot.edit(1.0, box, OK)
+        bot.edit(2.5, box, f"{OK} oops")
+
+    assert verdict(NEVER, script) == "forbidden_text"
+
+
+def test_endless_edits_or_typing_never_settle():
+    def edits(bot, texts):
+        box = bot.say(0.1, OK)
+        for n in range(1, 100):
+            bot.edit(0.5 * n, box, texts[n % len(texts)])
+
+    def typing(bot):
+        bot.say(0.1, OK)
+        for n in range(1, 100):
+            bot.event(0.5 * n, Typing(THREAD, BOT))
+
+    assert verdict(EQUALS, lambda bot: edits(bot, [OK])) == "unsettled"
+    assert verdict(EQUALS, lambda bot: edits(bot, ["wait.", "wait.."])) == "unsettled"
+    assert verdict(EQUALS, typing) == "unsettled"
+
+
+def test_edits_slower_than_the_settle_are_caught_when_the_run_goes_on():
+    def script(bot):
+        box = bot.say(0.1, OK)
+        for n in range(1, 100):
+            bot.edit(2.0 * n, box, OK)
+
+    assert verdict(EQUALS, script, run_goes_on=5) == "unsettled"
+
+
+def test_a_cursor_or_a_deferred_reply_is_not_a_finished_answer():
+    assert verdict(ANY, says("half an ans▌")) == "unsettled"
+    assert verdict(ANY, says("", loading=True)) == "unsettled"
+    assert (
+        verdict(ANY, lambda bot: bot.edit(5, bot.say(0.1, "", loading=True), "x", loading=False)) == "passed"
+    )
+
+
+def test_a_level_bounds_the_whole_check():
+    slow = lambda bot: bot.say(50, "x")  # noqa: E731
+    steps = [f"{ANY}\ntimeout = 60"] * 3
+    assert verdict(steps, slow, slow, slow) == "too_slow"
+    assert verdict(steps, slow, slow, slow, head="level = 2") == "passed"
+
+
+def test_silence_needs_a_live_bot():
+    assert verdict(SILENCE, None, says("pong")) == "passed"
+    dead = play(SILENCE)
+    assert dead.reason == "no_reply"
+    assert "control" in dead.explanation.cause
+
+
+def test_silence_is_broken_up_to_the_end_of_its_window_and_by_a_late_reply():
+    assert verdict(SILENCE, lambda bot: bot.say(2.9, "hi"), says("pong")) == "unexpected_reply"
+    assert verdict(SILENCE, lambda bot: bot.say(3.5, "hi", reply=True)) == "unexpected_reply"
+    assert verdict(SILENCE, lambda bot: bot.say(3.5, f"you said {NONCE}")) == "unexpected_reply"
+    assert verdict(SILENCE, None, says(f"pong {CONTROL}")) == "passed"
+
+
+def test_a_later_answer_stands_in_for_the_control():
+    theatre = Theatre(check_of(SILENCE, EQUALS))
+    assert theatre.play(None, says(OK)).status == "passed"
+    assert len(theatre.prompts) == 2
+
+
+def test_an_answer_before_the_silence_does_not():
+    assert verdict([EQUALS, SILENCE], says(OK)) == "no_reply"
+
+
+def test_a_wait_that_only_forbids_needs_a_live_bot_too():
+    assert verdict('wait = "2s"\nexpect.never = "oops"') == "no_reply"
+
+
+def test_more_of_an_earlier_answer_does_not_answer_a_later_prompt():
+    first = lambda bot: (bot.say(0.1, "one"), bot.say(2, "two", reply=True))  # noqa: E731
+    assert verdict([ANY, ANY], first) == "no_reply"
+    assert verdict([ANY, ANY], lambda bot: bot.edit(2, bot.say(0.1, "one"), "one.")) == "no_reply"
+    assert verdict([ANY, 'send = "yes"\nexpect.equals = "two"'], first) == "passed"
+
+
+CANCEL = [
+    f"{ANY}\noverlap = true",
+    'send = "/cancel"\nexpect.contains = "cancelled"',
+    'wait = "5s"\nexpect.never = "FINISHED"',
+]
+
+
+def test_a_cancelled_job_must_not_finish():
+    def job(finishes):
+        return lambda bot: (bot.say(0.1, "started"), finishes and bot.say(4, "FINISHED", reply=True))
+
+    assert verdict(CANCEL, job(False), says("cancelled")) == "passed"
+    assert verdict(CANCEL, job(True), says("cancelled")) == "forbidden_text"
+
+
+ORDER = ['send = "order"\nexpect.button = "Yes"', 'click = "Yes"\nexpect.contains = "placed"']
+
+
+def offer(bot):
+    bot.offer = bot.say(0.1, "to be placed?", buttons=(Button("Yes"),))
+
+
+def test_a_click_is_answered_by_an_edit_a_message_or_a_toast_but_not_by_old_text():
+    telegram = {"platform": Platform.TELEGRAM}
+    assert verdict(ORDER, offer, lambda bot: bot.edit(0.1, bot.offer, "placed"), **telegram) == "passed"
+    assert verdict(ORDER, offer, says("placed"), **telegram) == "passed"
+    assert verdict(ORDER, lambda bot: (offer(bot), setattr(bot, "toast", "placed")), **telegram) == "passed"
+    assert verdict(ORDER, offer, **telegram) == "no_reply"
+
+
+def test_history_repairs_an_outage_both_ways():
+    assert verdict(EQUALS, lambda bot: (bot.outage(0.05, 2), bot.say(0.1, OK))) == "passed"
+    assert verdict(EQUALS, lambda bot: (says(OK, OK)(bot), bot.outage(0.15, 2))) == "duplicate_reply"
+    assert verdict(EQUALS, lambda bot: (bot.delete(0.5, bot.say(0.1, OK)), bot.outage(0.2, 2))) == "no_reply"
+    assert (
+        verdict(EQUALS, lambda bot: (bot.edit(0.5, bot.say(0.1, OK), "x"), bot.outage(0.2, 2)))
+        == "wrong_text"
+    )
+    assert (
+        verdict(SILENCE, lambda bot: (bot.outage(1, 4), bot.say(2, "hi")), says("pong")) == "unexpected_reply"
+    )
+
+
+def test_an_outage_that_could_hide_a_fault_blocks():
+    hidden = lambda bot: (bot.outage(0.05, 2), bot.edit(0.2, bot.say(0.1, "oops"), OK))  # noqa: E731
+    assert verdict(NEVER, hidden) == "connection_lost"
+    assert verdict(EQUALS, hidden) == "connection_lost"
+    assert verdict(EQUALS, lambda bot: (bot.say(0.1, OK), bot.outage(0.5, None))) == "connection_lost"
+    assert verdict(EQUALS, lambda bot: (bot.outage(5, 14), bot.say(13, OK))) == "connection_lost"
+    assert verdict(NEVER, lambda bot: (bot.outage(0.05, 2, lossless=True), bot.say(0.1, OK))) == "passed"
+
+
+def test_a_push_that_is_lost_in_silence_is_found_before_a_verdict_is_final():
+    def deaf(bot):
+        bot.deaf = True
+
+    assert verdict(EQUALS, lambda bot: (deaf(bot), bot.say(0.1, OK))) == "passed"
+    assert (
+        verdict(EQUALS, lambda bot: (says(OK, OK)(bot), bot.at(0.15, lambda: deaf(bot)))) == "duplicate_reply"
+    )
+    assert verdict(SILENCE, lambda bot: (deaf(bot), bot.say(1, "hi"))) == "unexpected_reply"
+
+
+def test_a_pass_is_not_final_without_the_last_reading_of_history():
+    theatre = Theatre(check_of(EQUALS))
+    assert theatre.play(says(OK)).status == "passed"
+    unread = [entry for entry in theatre.entries if type(entry.event).__name__ != "HistoryRead"]
+    assert theatre.result(Ledger(theatre.ledger.header, unread)).reason == "connection_lost"
+
+
+def test_a_turn_with_too_many_events_blocks_and_names_the_limit(monkeypatch):
+    monkeypatch.setattr("harness.judge.step.MOST_EVENTS", 5)
+    result = play(ANY, says(*"abcdefg"))
+    assert (result.reason, "limit of 5 events" in result.explanation.cause) == ("limit_exceeded", True)
+
+
+def test_a_replay_judges_edited_expectations_and_refuses_what_was_not_recorded():
+    theatre = Theatre(check_of(EQUALS))
+    theatre.play(says(OK))
+    edits = {
+        (EQUALS.replace("equals", "contains"),): None,
+        (EQUALS.replace("OK", "KO"),): "wrong_text",
+        (f'{EQUALS}\nexpect.never = "OK"',): "forbidden_text",
+        (EQUALS.replace("ping", "pong"),): "not_recorded",
+        (EQUALS, EQUALS): "not_recorded",
+    }
+    assert {steps: theatre.result(theatre.ledger, check_of(*steps)).reason for steps in edits} == edits
+
+
+def test_a_replay_cannot_stretch_a_silence():
+    theatre = Theatre(check_of(SILENCE))
+    assert theatre.play(None, says("pong")).status == "passed"
+    assert theatre.result(theatre.ledger, check_of(SILENCE.replace("3s", "30s"))).reason == "not_recorded"
