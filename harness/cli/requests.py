@@ -82,7 +82,6 @@ def build_request(project: Project, platform: Platform | None, options: Mapping[
             raise InputError(f"{flag} is for the sandbox, and this would be a live run", "Add --sandbox.")
     variables = project.vars | options["variables"]
     selected = options["matrices"] or options["checks"] or project.matrices
-    command = project.bot_cmd if options["bot_cmd"] is None else options["bot_cmd"]
     return RunRequest(
         project,
         (platform,) if platform else tuple(_platforms(project, flags, sandbox)),
@@ -92,8 +91,8 @@ def build_request(project: Project, platform: Platform | None, options: Mapping[
         variables=variables,
         flags=flags,
         sandbox=sandbox,
-        bot=BotCommand.parse(command) if sandbox and command is not None else None,
-        switches=(*project.switches, *options["switches"]) if sandbox else (),
+        bot=None if options["bot_cmd"] is None else BotCommand.parse(options["bot_cmd"]),
+        switches=options["switches"],
         timeout=options["timeout"] or project.timeout,
         settle=project.settle if options["settle"] is None else options["settle"],
         jobs=options["jobs"] or project.jobs,

@@ -218,6 +218,12 @@ def _unseen(turn: Turn, now: float) -> Finding | None:
     if lossy and (turn.spec.expect.never or rewritten):
         cause = "The connection dropped, so text that was shown and then edited or deleted would be missed."
         return Finding(Reason.CONNECTION_LOST, cause=cause)
+    # Not for the `never` of [defaults], or no bot that streams could pass in a lane that is polled.
+    asked = turn.spec.step.expect.never or "never" in turn.scene.check.table.model_fields_set
+    posts = (item.post for item in turn.items if not item.earlier and turn.spec.action is not Action.RECALL)
+    if asked and any(post.first.message.edited and not post.overtaken for post in posts):
+        cause = "A message had already been edited when it was first seen, so `never` could not read it all."
+        return Finding(Reason.CONNECTION_LOST, key="never", cause=cause)
     return None
 
 
@@ -229,8 +235,8 @@ def _closed(turn: Turn, now: float, *, cut_short: bool) -> State:
     if isinstance(recorded := people.by_record(turn, ended, inf), Held):
         return recorded
     if not turn.spec.step.overlap and now < (due := turn.last_change + timing.quiet_needed(turn)):
-        late = [revision for revision in turn.revisions if revision.at > ended and not revision.recovered]
-        if len(late) >= 3 and late[-1].at > timing.deadline(turn) and turn.scene.horizon(turn.index) == inf:
+        since = [revision for revision in turn.revisions if revision.at > ended and not revision.recovered]
+        if len(since) >= 3 and since[-1].at > timing.deadline(turn) and turn.scene.horizon(turn.index) == inf:
             return _still_changing(turn)
         if watching and turn.last_change > ended:
             return Pending(due)

@@ -71,11 +71,13 @@ async def execute(
     request = replace(request, platforms=tuple(platform for platform in platforms if platform in busy))
 
     known = open_secrets(request)
-    live = (
-        {}
-        if request.sandbox
-        else {p: resolve.settings(project, known, p, request.flags) for p in request.platforms}
-    )
+    targeted = {cell.id.platform for cell in cells}
+    live = {
+        platform: resolve.settings(
+            project, known, platform, request.flags, require_target=platform in targeted
+        )
+        for platform in (() if request.sandbox else request.platforms)
+    }
     environments = set(map(environment_of, live.values())) or {
         Environment.SANDBOX if request.sandbox else Environment.LIVE
     }
@@ -85,8 +87,8 @@ async def execute(
         project.root,
         request.proof_dir or project.proof_dir,
         environment,
-        signing_key=known.signing_key,
-        hash_key=known.hash_key,
+        signing_key=known.signing_key if request.use_secrets else None,
+        hash_key=known.hash_key if request.use_secrets else None,
     )
     commit = request.commit or current_commit(project.root)
     company, parts = Company(secrets.token_hex(6), asyncio.Barrier(len(platforms))), list[Part]()

@@ -11,6 +11,7 @@ from harness.chat.values import Platform
 from harness.config import resolve
 from harness.errors import Blocked, InputError
 from harness.run.hooks import configured_hook
+from harness.run.needs import RESTARTS
 from harness.run.request import Hook, HookCall, Listener, RunRequest
 
 if TYPE_CHECKING:
@@ -31,12 +32,19 @@ def _open_sandbox(request: RunRequest, listener: Listener) -> "AbstractAsyncCont
     threads = [thread for platform in request.platforms for thread in _named_threads(request, platform)]
     threads += [thread for options in request.options.values() for thread in options.threads]
     threads = list(dict.fromkeys(threads))
-    root, switches = request.project.root, parse_switches(request.switches)
-    if request.bot is None and not request.switches and (url := control.running_sandbox(root)):
+    project = request.project
+    if request.bot is None and (url := control.running_sandbox(project.root)):
+        if request.switches:
+            cause = "--switch cannot change the sandbox that `harness sandbox` is serving"
+            raise InputError(cause, "Give it to `harness sandbox`, or add --bot-cmd to start another.")
         listener.note("Using the sandbox that `harness sandbox` is serving.")
         return control.attach(url, request.platforms, threads=threads, waiting=listener.note)
-    bot = request.bot or host.demo_bot()
-    return host.open_sandbox(request.platforms, bot=bot, switches=switches, threads=threads, cwd=root)
+    switches = parse_switches((*project.switches, *request.switches))
+    bot = request.bot or (host.BotCommand.parse(project.bot_cmd) if project.bot_cmd else None)
+    if bot is None:
+        listener.note("No --bot-cmd was given, so this run tests the demo bot.")
+        bot = host.demo_bot()
+    return host.open_sandbox(request.platforms, bot=bot, switches=switches, threads=threads, cwd=project.root)
 
 
 @asynccontextmanager
@@ -61,11 +69,13 @@ def sandbox_settings(request: RunRequest, sandbox: "Sandbox", platform: Platform
 
 
 def hooks_for(request: RunRequest, sandbox: "Sandbox | None") -> dict[str, Hook]:
-    """A sandbox that runs the bot restarts it itself: the configured hook would restart the live one."""
+    """In the sandbox the configured restart hooks are never run: they would restart the live bot."""
     project = request.project
     hooks = {name: configured_hook(name, command, project.root) for name, command in project.hooks.items()}
-    if sandbox and sandbox.runs_bot():
-        hooks |= {name: _sandbox_hook(sandbox, name) for name in ("restart", "stop", "start")}
+    for name in RESTARTS if sandbox else ():
+        hooks.pop(name, None)
+        if sandbox and sandbox.runs_bot():
+            hooks[name] = _sandbox_hook(sandbox, name)
     return hooks | dict(request.hooks)
 
 

@@ -163,6 +163,11 @@ def test_an_outage_that_could_hide_a_fault_blocks():
     assert verdict(NEVER, lambda bot: (bot.outage(0.05, 2, lossless=True), bot.say(0.1, OK))) == "passed"
 
 
+def test_never_cannot_vouch_for_a_message_that_was_first_seen_already_edited():
+    assert verdict(NEVER, says(OK, edited=1.0)) == "connection_lost"
+    assert verdict(EQUALS, says(OK, edited=1.0)) == "passed"
+
+
 def test_a_push_that_is_lost_in_silence_is_found_before_a_verdict_is_final():
     def deaf(bot):
         bot.deaf = True
