@@ -14,6 +14,7 @@ from harness.config.project import Project, read_project
 from harness.matrix.load import load_matrix
 from harness.run.execute import Interrupted, execute
 from harness.run.request import HookCall, Outcome, RunRequest
+from harness.run.slash import with_click, with_registration
 from harness.sandbox.demo.catalogue import Row
 from harness.sandbox.host import demo_bot
 
@@ -24,6 +25,8 @@ _PATIENT = 30.0
 _IMPATIENT = 4.0
 """Most faults are declared only at the timeout."""
 _ROWS_AT_ONCE = 6
+_COMMANDS = "media status,cancel"
+_SLASH_FLAGS = {"slash_click": ["--wait-slash-click"], "slash_registration": ["--expect-commands", _COMMANDS]}
 
 
 def _request(project: Project, waits: dict[str, str], *bot_args: str) -> RunRequest:
@@ -43,11 +46,12 @@ def tour(project: Project) -> RunRequest:
     """Everything that the built-in gates ask for."""
     request = _request(project, _TOUR_WAITS)
     checks = (*(check.name for check in request.matrices[0].checks), "restart")
-    return replace(request, checks=checks, timeout=_PATIENT, settle=0.2)
+    request = with_click(replace(request, checks=checks, timeout=_PATIENT, settle=0.2), None, notify=True)
+    return with_registration(request, _COMMANDS, in_guild=False, upsert=False)
 
 
 def showing(project: Project, row: Row) -> RunRequest:
-    return replace(
+    request = replace(
         _request(project, _DEFECT_WAITS, "--defect", row.name),
         platforms=row.platforms,
         checks=row.checks,
@@ -55,10 +59,12 @@ def showing(project: Project, row: Row) -> RunRequest:
         settle=1.0,
         after_prompt=_bystanders_answer if row.crowded else None,
     )
+    return with_click(request, None, notify=True) if "slash_click" in row.checks else request
 
 
 def rerun_command(request: RunRequest, cell: CellId) -> str:
-    words = ["harness", cell.platform, "--sandbox", "--matrix", cell.matrix, "--check", cell.name]
+    selection = _SLASH_FLAGS.get(cell.check) or ["--matrix", cell.matrix, "--check", cell.name]
+    words = ["harness", cell.platform, "--sandbox", *selection]
     words += ["--bot-cmd", shlex.join(request.bot.argv)] if request.bot else []
     words += ["--timeout", f"{request.timeout:g}", "--settle", f"{request.settle:g}"]
     for name, value in request.variables.items():
