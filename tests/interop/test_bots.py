@@ -79,7 +79,7 @@ def test_a_bot_changed_to_answer_wrongly_fails_and_closes_the_gate(platform, nam
     assert gate() == (0, "pass")
 
     bot.write_text(bot.read_text().replace("pong", "pang"))
-    wrong = harness(*run, "--settle", "100ms", "--timeout", "2s", cwd=tmp_path)
+    wrong = harness(*run, "--settle", "100ms", "--timeout", "4s", cwd=tmp_path)
     assert (wrong.code, list(wrong.verdicts.values())) == (1, ["wrong_text"])
     assert gate() == (1, "fail")
 

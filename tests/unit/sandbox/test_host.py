@@ -13,6 +13,7 @@ import pytest
 
 from harness.chat.values import Platform
 from harness.errors import InputError
+from harness.sandbox import keeper
 from harness.sandbox.base import Switches
 from harness.sandbox.host import BotCommand, open_sandbox
 from tests.support import ROOT
@@ -138,6 +139,11 @@ async def test_a_bot_can_be_restarted_and_its_crash_is_reported(tmp_path):
                 await anyio.sleep(0.01)
     assert "code 137" in told
     assert "| up" in told
+
+
+def test_processes_are_found_where_there_is_no_proc(monkeypatch):
+    monkeypatch.setattr(keeper, "_LINUX", False)
+    assert (os.getpid(), os.getppid(), os.getpgrp()) in keeper._processes()
 
 
 @linux_only

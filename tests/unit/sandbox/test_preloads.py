@@ -3,13 +3,16 @@
 Beneath each preload lies the net of tests/interop/bots, which ends the process at a dial that gets through.
 """
 
+import ast
 import json
 import os
 import shutil
 import subprocess
 import sys
 import threading
+import venv
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import pytest
 
@@ -196,6 +199,15 @@ def test_a_python_child_with_a_cleared_environment_is_still_redirected(variables
     child = "import urllib.request as u; print(u.urlopen('https://api.telegram.org/botx/a').read().decode())"
     code = f"import subprocess; subprocess.run({python(child)}, env={{}}, check=True)"
     assert run(python(code), Platform.TELEGRAM, variables).stdout == "/bot1:t/a\n"
+
+
+def test_the_python_preload_needs_no_package_and_no_recent_syntax(variables, tmp_path):
+    for source in Path(routes.FOLDER).rglob("*.py"):
+        ast.parse(source.read_text(), feature_version=(3, 7))
+    venv.create(tmp_path, symlinks=True)
+    code = "import urllib.request as u; print(u.urlopen('https://api.telegram.org/botx/a').read().decode())"
+    argv = [tmp_path / "bin" / "python", *python(code)[1:]]
+    assert run(argv, Platform.TELEGRAM, variables).stdout == "/bot1:t/a\n"
 
 
 def test_the_harness_itself_is_never_redirected(variables):
