@@ -86,7 +86,7 @@ class DiscordChannel:
     def obstacle(self, action: Action, lane: Lane, *, mention: bool = True) -> str | None:
         blind = lane.place is not Place.DM and not self._found.reads_content
         if blind and not mention and action in (Action.SEND, Action.EDIT):
-            return "without the Message Content Intent, the bot's token cannot read an unaddressed prompt"
+            return "Without the Message Content Intent, the bot's token cannot read an unaddressed prompt."
         return None
 
     def needs_person(self, action: Action, lane: Lane) -> bool:

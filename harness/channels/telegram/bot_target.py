@@ -115,12 +115,12 @@ async def _bot(api: BotApi, settings: TelegramSettings, name: str, group: Json |
 
 async def _dm_obstacle(api: BotApi, settings: TelegramSettings, bot: Json) -> str | None:
     if settings.sender is SenderKind.PERSON:
-        return "a second bot cannot see a person's DM; run `harness login` to watch with their account"
+        return "A second bot cannot see a person's DM; run `harness login` to watch with their account."
     # Nothing tells whether two bots have opted in, but a typing notice is refused like a message.
     try:
         await api.call("sendChatAction", {"chat_id": f"@{bot['username']}", "action": "typing"})
     except Refused as refusal:
         if refusal.reason is Reason.AUTH_FAILED:
             raise
-        return "a DM between bots needs Bot-to-Bot Communication turned on for both, with @BotFather"
+        return "A DM between bots needs Bot-to-Bot Communication turned on for both, with @BotFather."
     return None

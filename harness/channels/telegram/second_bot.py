@@ -24,9 +24,9 @@ from harness.errors import Blocked, InputError
 _TOKEN = "The Telegram token of the second bot"
 _IN_CHAT = (Action.SEND, Action.SLASH, Action.CLICK, Action.REACT, Action.EDIT)
 _CANNOT = {
-    Action.CLICK: "a bot cannot press buttons, nor see a person press one",
-    Action.REACT: "Telegram does not tell a bot of another bot's reactions",
-    Action.RECALL: "a bot cannot read a chat's history",
+    Action.CLICK: "A Telegram bot cannot press buttons, nor see a person press one.",
+    Action.REACT: "Telegram does not tell a bot of another bot's reactions.",
+    Action.RECALL: "A Telegram bot cannot read a chat's history.",
 }
 _CONFLICT = 409
 
@@ -59,7 +59,7 @@ class SecondBotChannel:
         if action in _CANNOT and not (self._by_hand and action is Action.REACT):
             return _CANNOT[action]
         if not (mention or self._by_hand or lane.place is Place.DM):
-            return "Telegram may keep a bot's unaddressed message from other bots, so it proves nothing"
+            return "Telegram may keep a bot's unaddressed message from other bots, so it proves nothing."
         return None
 
     def needs_person(self, action: Action, lane: Lane) -> bool:
@@ -116,10 +116,10 @@ class SecondBotChannel:
             self._sink(Seen(self.updates.message(edited)))
 
     async def react(self, message: Message, emoji: str) -> None:
-        raise Blocked(Reason.UNSUPPORTED, f"{_CANNOT[Action.REACT]}.")
+        raise Blocked(Reason.UNSUPPORTED, _CANNOT[Action.REACT])
 
     async def click(self, message: Message, button: Button) -> str | None:
-        raise Blocked(Reason.UNSUPPORTED, f"On Telegram, {_CANNOT[Action.CLICK]}.")
+        raise Blocked(Reason.UNSUPPORTED, _CANNOT[Action.CLICK])
 
     async def history(self, lane: Lane, *, after: int = 0, limit: int | None = None) -> None:
         await self.updates.drain()
