@@ -16,7 +16,7 @@ from harness.cli.evidence import (
 )
 from harness.config.project import Project, load_project
 from harness.doctor.cells import GateStatus
-from harness.doctor.verdict import Verdict
+from harness.doctor.verdict import Verdict, some
 from harness.proof.folder import list_names
 from harness.redact import scrub
 
@@ -73,4 +73,6 @@ def _table(verdict: Verdict) -> str:
         lines.append(f"  {status}  {gate.id:{width}}  {printable(gate.reason)}")
         if gate.next_action and gate.status is not GateStatus.SKIP:
             lines.append(f"        {click.style('next:', dim=True)} {printable(gate.next_action)}")
+    if verdict.ungated:
+        lines += ["", printable(f"Failed, but required by no gate: {some(list(verdict.ungated))}")]
     return "\n".join(lines)

@@ -43,6 +43,8 @@ class GateResult:
 class Verdict:
     environment: Environment
     gates: tuple[GateResult, ...]
+    ungated: tuple[str, ...] = ()
+    """Cells whose newest result is a failure that no gate asks about."""
 
     def count(self, status: GateStatus) -> int:
         return sum(gate.status is status for gate in self.gates)
@@ -88,13 +90,23 @@ def judge(gates: Sequence[Gate], ledger: Ledger, context: Context) -> Verdict:
             else r
             for r in results
         ]
-    return Verdict(context.environment, (integrity, *results))
+    return Verdict(context.environment, (integrity, *results), _ungated(gates, ledger))
+
+
+def _ungated(gates: Sequence[Gate], ledger: Ledger) -> tuple[str, ...]:
+    selectors = [s for gate in gates for need in gate.needs for s in (*need.options, *need.partial)]
+    return tuple(
+        subject.name
+        for subject, builds in ledger.results.items()
+        if not any(selector.takes(subject.matrix, subject.name) for selector in selectors)
+        and max(builds.values(), key=RANK).status is Status.FAILED
+    )
 
 
 def _integrity(ledger: Ledger, context: Context) -> GateResult:
     if not ledger.flaws:
         return GateResult(INTEGRITY, GateStatus.PASS, f"{plural(ledger.count, 'proof')} verified")
-    reason = _some([f"{name} {flaw}" for name, flaw in ledger.flaws])
+    reason = some([f"{name} {flaw}" for name, flaw in ledger.flaws])
     return GateResult(
         INTEGRITY, GateStatus.FAIL, reason, f"harness proofs verify {shlex.quote(context.folder)}"
     )
@@ -119,9 +131,7 @@ def _gate(gate: Gate, ledger: Ledger, context: Context) -> GateResult:
         (f for f in findings if f.status is not GateStatus.PASS), key=lambda f: _WORST_FIRST.index(f.status)
     )
     if open_:
-        return GateResult(
-            gate.id, open_[0].status, _some([f.text for f in open_]), open_[0].command, unsigned
-        )
+        return GateResult(gate.id, open_[0].status, some([f.text for f in open_]), open_[0].command, unsigned)
     return GateResult(gate.id, GateStatus.PASS, _passed(findings, used, context), None, unsigned)
 
 
@@ -218,7 +228,7 @@ def _passed(findings: list[Finding], used: list[Result], context: Context) -> st
     return "; ".join(parts)
 
 
-def _some(texts: list[str]) -> str:
+def some(texts: list[str]) -> str:
     texts = list(dict.fromkeys(texts))
     more = len(texts) - _MOST_NAMED
     return "; ".join(texts[:_MOST_NAMED]) + (f"; and {more} more" if more > 0 else "")

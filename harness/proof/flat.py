@@ -34,7 +34,7 @@ def read_flat(path: Path) -> tuple[datetime, list[tuple[str, Status]]] | None:
             checks = [(name, _status(proof.get("status"))) for name in names if name]
         if not all(name.isprintable() for name, _ in checks):
             raise ValueError("a check's name is not text")
-        if _status(proof.get("status")) is Status.FAILED and Status.FAILED not in dict(checks).values():
+        if _status(proof.get("status")) is Status.FAILED and all(s is not Status.FAILED for _, s in checks):
             # The run failed as a whole, so none of its checks can be taken for a pass.
             checks = [(name, Status.FAILED if status is Status.PASSED else status) for name, status in checks]
         return (at.astimezone(UTC) if at.tzinfo else at.replace(tzinfo=UTC)), checks

@@ -77,7 +77,7 @@ def list_names(folder: Path) -> list[str]:
         return []
     except OSError as error:
         raise InputError(
-            f"cannot read the proof folder {folder}: {error.strerror}", "Check --proof-dir."
+            f"cannot read the proof folder {folder}: {error.strerror}", "Check its path and its permissions."
         ) from None
 
 

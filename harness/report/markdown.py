@@ -1,7 +1,7 @@
 """Markdown, for a CI job's summary page."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from harness.chat.reasons import Status
 from harness.chat.results import PlatformResult, overall
@@ -34,10 +34,10 @@ def report_markdown(report: Report) -> str:
             f"## harness: {report.status}",
             f"{wording.tally(report.cells)}.",
             "\n".join(f"- {wording.origin(proof)}" for proof in report.proofs),
-            *_cells(report.cells),
+            *_cells(report.cells, report.drift),
             "### Change from the previous run",
             changes
-            or ("Nothing changed." if report.previous else "There is no earlier run to compare with."),
+            or ("No verdict changed." if report.previous else "There is no earlier run to compare with."),
             "### Gates",
             report.verdict.headline,
             _table(("Status", "Gate", "Reason", "Next"), gates),
@@ -54,14 +54,14 @@ def _chat(chat: Chat) -> Iterator[str]:
         yield f"{line.caption}\n\n{fence}text\n{text}\n{fence}"
 
 
-def _cells(cells: Sequence[Cell]) -> list[str]:
+def _cells(cells: Sequence[Cell], drift: Callable[[Cell], str] = lambda cell: "") -> list[str]:
     rows = [
         (
             f"{wording.MARKS[cell.status]} {cell.status}",
             _code(cell.name),
             _code(cell.matrix),
             _code(cell.reason or ""),
-            wording.latency(cell),
+            wording.latency(cell) + (f" ({drift(cell)})" if drift(cell) else ""),
             wording.notes(cell),
         )
         for cell in wording.worst_first(cells)[:_MOST_ROWS]

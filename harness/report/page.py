@@ -52,13 +52,18 @@ class Report:
             parts.append(was if before.status is cell.status else heading + was)
         if None not in (before.pass_rate, cell.pass_rate) and len(cell.tries) > 1:
             parts += [f"pass rate was {before.pass_rate:.0%}"] * (before.pass_rate != cell.pass_rate)
-        if before.latency_ms and cell.latency_ms:
-            more = cell.latency_ms.p50 - before.latency_ms.p50
-            if abs(more) >= max(_NOTABLE_MS, before.latency_ms.p50 * _NOTABLE_SHARE):
-                parts.append(f"{wording.milliseconds(abs(more))} {'slower' if more > 0 else 'faster'}")
         if before.digest != cell.digest:
             parts.append("the check's text changed")
         return "; ".join(parts)
+
+    def drift(self, cell: Cell) -> str:
+        """The change of latency. It is kept apart from `change`, which it would drown."""
+        before = self.previous.get(key_of(cell))
+        if not (before and before.latency_ms and cell.latency_ms):
+            return ""
+        more = cell.latency_ms.p50 - before.latency_ms.p50
+        notable = abs(more) >= max(_NOTABLE_MS, before.latency_ms.p50 * _NOTABLE_SHARE)
+        return f"{wording.milliseconds(abs(more))} {'slower' if more > 0 else 'faster'}" if notable else ""
 
 
 def previous_cells(cells: Iterable[Cell], earlier: Iterable[Proof]) -> dict[Key, Cell]:

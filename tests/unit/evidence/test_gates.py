@@ -32,6 +32,12 @@ def test_a_fresh_signed_pass_opens_the_gate(desk):
     assert (done.code, done.out.splitlines()[0]) == (0, "Ready: 2 pass.")
 
 
+def test_a_failure_that_no_gate_requires_is_still_mentioned(desk):
+    desk.prove(cell(), cell("telegram/dm/order", "wrong_text"))
+    done = desk.run("doctor", "--strict")
+    assert (done.code, done.out.splitlines()[-1]) == (0, "Failed, but required by no gate: telegram/dm/order")
+
+
 def test_no_evidence_warns_and_only_strict_exits_1(desk):
     done = desk.run("doctor")
     assert done.code == 0

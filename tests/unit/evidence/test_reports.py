@@ -82,7 +82,8 @@ def test_the_report_shows_each_platforms_newest_run_and_what_changed(desk):
     assert desk.run("report", "-o", "out/report.md").code == 0
     text = (desk.root / "out" / "report.md").read_text()
     assert "- `telegram/dm/ping`: regressed: was passed" in text
-    assert "- `telegram/dm/order`: fixed: was failed (no_reply); 600 ms slower" in text
+    assert "- `telegram/dm/order`: fixed: was failed (no_reply)" in text
+    assert "900 ms (600 ms slower)" in text
     assert "- `discord/group/fresh`: new" in text
     assert "no earlier run" in desk.run("report", "aa1", "-o", "-").out
 
