@@ -84,7 +84,18 @@ class Conversation:
             own_fix = blocked.fix != blocked.reason.fix
             self._tape.add(Stopped(self._key, blocked.reason, str(blocked) if own_fix else blocked.cause))
 
-    async def follow(self) -> None:
+    async def extend(self, check: Check, *, until: int | None = None) -> None:
+        """Go on with a check that has gained steps, and pause before the step `until`."""
+        self._check = check
+        try:
+            await self.follow(until)
+        except Blocked as blocked:
+            self.stop(blocked)
+        except anyio.get_cancelled_exc_class():
+            self.stop(Blocked(Reason.INTERRUPTED, ""))
+            raise
+
+    async def follow(self, until: int | None = None) -> None:
         """Also called at the end of the run, when late events may have reopened the verdict."""
         while True:
             if self._look_at_record:
@@ -93,7 +104,7 @@ class Conversation:
             verdict = judge(Scene(self._tape.ledger, self.strand, self._check), self._tape.now())
             cost, state = time.perf_counter() - started, verdict.state
             if isinstance(state, Next):
-                if self._over:
+                if self._over or verdict.step == until:
                     return
                 self._variables = state.variables
                 await self._act(verdict.step)

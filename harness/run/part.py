@@ -82,7 +82,7 @@ class Part:
                 if reading.cancelled_caught:
                     schedule.stop_all(Blocked(Reason.INTERRUPTED, ""))
             self._conclude()
-            await self._ask_sandbox()
+            self.results, self.notes = await ask_sandbox(self._context, self.tape, self.results)
             if schedule:
                 failed = (t for cell in self.results for t in cell.tries if t.status is Status.FAILED)
                 keep = (
@@ -163,33 +163,33 @@ class Part:
         checks = {(cell.id.matrix, cell.id.check): cell.check for cell in self._cells}
         self.results = final_results(self.tape.ledger, self.plan, checks)
 
-    async def _ask_sandbox(self) -> None:
-        """The sandbox knows what the outside cannot: which of the bot's calls it refused."""
-        if not (sandbox := self._context.sandbox):
-            return
-        platform, wall = self.tape.ledger.header.platform, self.tape.began_on_wall
-        refusals, exited = await sandbox.refusals(platform), await sandbox.bot_exit(platform)
-        if calls := sorted({refusal.call for refusal in refusals if refusal.unimplemented}):
-            self.notes.append(f"The {platform} sandbox does not implement, and refused: {', '.join(calls)}")
-        if exited:
-            self.notes.append(f"On {platform}: {exited}")
 
-        def explained(attempt: TryResult) -> TryResult:
-            if attempt.status is Status.PASSED or not attempt.strands:
-                return attempt
-            start = wall + self.tape.ledger.strands[attempt.strands[0]].at
-            lanes = {None, *attempt.lanes, *(lane.parent for lane in attempt.lanes)}
-            during = (r for r in refusals if start <= r.at <= start + attempt.duration_ms / 1000)
-            nearest = sorted(
-                (r for r in during if r.lane in lanes), key=lambda r: r.lane not in attempt.lanes
-            )
-            causes = list(
-                dict.fromkeys(f"The sandbox refused the bot's {r.call}: {r.error}" for r in nearest)
-            )
-            if exited and attempt.reason is Reason.NO_REPLY:
-                causes.append("The bot's process exited during the run; its last output is below.")
-            explanation = attempt.explanation or Explanation()
-            cause = "\n".join(causes[:_MOST_REFUSALS]) or explanation.cause
-            return replace(attempt, explanation=replace(explanation, cause=cause))
+async def ask_sandbox(
+    context: Context, tape: Tape, results: Sequence[CellResult]
+) -> tuple[tuple[CellResult, ...], list[str]]:
+    """The sandbox knows what the outside cannot: which of the bot's calls it refused. Also gives notes."""
+    if not (sandbox := context.sandbox):
+        return tuple(results), []
+    notes = []
+    platform, wall = tape.ledger.header.platform, tape.began_on_wall
+    refusals, exited = await sandbox.refusals(platform), await sandbox.bot_exit(platform)
+    if calls := sorted({refusal.call for refusal in refusals if refusal.unimplemented}):
+        notes.append(f"The {platform} sandbox does not implement, and refused: {', '.join(calls)}")
+    if exited:
+        notes.append(f"On {platform}: {exited}")
 
-        self.results = tuple(replace(cell, tries=tuple(map(explained, cell.tries))) for cell in self.results)
+    def explained(attempt: TryResult) -> TryResult:
+        if attempt.status is Status.PASSED or not attempt.strands:
+            return attempt
+        start = wall + tape.ledger.strands[attempt.strands[0]].at
+        lanes = {None, *attempt.lanes, *(lane.parent for lane in attempt.lanes)}
+        during = (r for r in refusals if start <= r.at <= start + attempt.duration_ms / 1000)
+        nearest = sorted((r for r in during if r.lane in lanes), key=lambda r: r.lane not in attempt.lanes)
+        causes = list(dict.fromkeys(f"The sandbox refused the bot's {r.call}: {r.error}" for r in nearest))
+        if exited and attempt.reason is Reason.NO_REPLY:
+            causes.append("The bot's process exited during the run; its last output is below.")
+        explanation = attempt.explanation or Explanation()
+        cause = "\n".join(causes[:_MOST_REFUSALS]) or explanation.cause
+        return replace(attempt, explanation=replace(explanation, cause=cause))
+
+    return tuple(replace(cell, tries=tuple(map(explained, cell.tries))) for cell in results), notes
