@@ -116,7 +116,8 @@ def _placed(check: Check, request: RunRequest) -> Check:
 
 
 def with_topics(request: RunRequest, options: Options) -> RunRequest:
-    target, pins = resolve.target(request.project, Platform.TELEGRAM, request.flags), {}
+    target = resolve.target(request.project, Platform.TELEGRAM, request.flags)
+    pins: dict[str, CheckOptions] = {}
     for selector in selection.TELEGRAM:
         flag = str(selector.topic_flag)
         topics = tuple(dict.fromkeys(options.get(key(flag)) or ()))
@@ -141,7 +142,7 @@ def with_hooks(
 ) -> RunRequest:
     folder = workdir(request, options)
     hooks: dict[str, Hook] = {"lemon_checkpoint_delete": sandboxed.do_nothing}
-    if request.sandbox:
+    if request.sandbox and selection.FREE_RESPONSE in flagged:
         # The bot under test may well answer everything; if it does not, the check fails.
         hooks |= dict.fromkeys(_NEEDED_HOOKS[selection.FREE_RESPONSE], sandboxed.do_nothing)
     hooks = {name: hook for name, hook in hooks.items() if name not in request.project.hooks}

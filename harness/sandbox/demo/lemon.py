@@ -187,7 +187,9 @@ SKILLS = (
     Skill(r"^/checkpoint (?:diff (?P<diff>\S+)|restore (?P<restore>\S+) confirm)$", checkpoint),
 )
 _COMMANDS = lemon_commands.outdated() if Fault.OLD_COMMANDS.on else lemon_commands.current()
-_RECORDED = Skill(r"^/(media status|checkpoint status|rollback status|kanban boards)\b", recorded_command)
+_RECORDED = Skill(
+    r"^/(\w+ status|kanban boards|lemon|session|model|thinking|goal|cwd|reload)\b", recorded_command
+)
 
 PLUGIN = Plugin(
     skills=(_RECORDED, *SKILLS) if os.environ.get(CLICK_RECORD) else SKILLS,
