@@ -1,6 +1,5 @@
 """Rules that span a whole check, each reported at its line."""
 
-import difflib
 import re
 from collections.abc import Iterable
 
@@ -9,6 +8,7 @@ import regex
 from harness.chat.acts import Action
 from harness.chat.values import Place
 from harness.errors import InputError
+from harness.files import validation
 from harness.files.durations import parse_duration
 from harness.matrix import templates
 from harness.matrix.checks import Check, Loc, expected_keys, texts
@@ -22,8 +22,8 @@ _MOST_REPEATS = 100_000
 
 def nearest(word: str, choices: Iterable[str]) -> str:
     """A sentence that suggests the closest choice, or nothing."""
-    close = difflib.get_close_matches(word, list(choices), n=1)
-    return f"Did you mean `{close[0]}`? " if close else ""
+    close = validation.nearest(word, sorted(choices))
+    return f"Did you mean `{close}`? " if close else ""
 
 
 def _captures(check: Check, loc: Loc, pattern: str) -> set[str]:

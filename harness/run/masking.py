@@ -1,5 +1,6 @@
 """Taking secrets out of what is observed, before it is recorded, and noticing when the bot showed one."""
 
+import re
 from dataclasses import replace
 from functools import lru_cache
 
@@ -8,6 +9,7 @@ from harness.redact import MASK, known_secrets
 
 _PIECE = 16
 _MOST_OF_IT = 0.6
+_MARKS = str.maketrans("", "", "\\_*-")
 
 
 @lru_cache(maxsize=256)
@@ -20,13 +22,13 @@ def _pieces(secret: str) -> tuple[tuple[int, str], ...]:
 
 def mask(text: str) -> tuple[str, bool]:
     """The text without secrets, and whether it gave one away, even escaped, clipped or half streamed."""
-    leaks = False
+    leaks, unmarked = False, text.translate(_MARKS)
     for secret in known_secrets():
         if secret in text:
             text, leaks = text.replace(secret, MASK), True
-        bare = secret.translate({ord(mark): None for mark in "_*"})
-        if len(secret) >= _PIECE and secret != bare and bare in text.replace("\\", "").replace("_", ""):
-            leaks = True  # Markdown escaped its underscores, or ate them.
+        # Markdown may have escaped its marks, or eaten them.
+        if len(bare := secret.translate(_MARKS)) >= _PIECE and bare in unmarked:
+            text, leaks = re.sub(r"[\\_*-]*".join(map(re.escape, bare)), MASK, text), True
         shown = 0
         for at, piece in _pieces(secret):
             if (found := text.find(piece)) >= 0:

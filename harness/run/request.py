@@ -81,7 +81,7 @@ class RunRequest:
 
     sandbox: bool = False
     bot: BotCommand | None = None
-    """For the sandbox. None is the bot of a sandbox that is serving, else harness.toml's, else the demo bot."""
+    """None is the bot of a sandbox that is serving, else harness.toml's, else the demo bot."""
     switches: tuple[str, ...] = ()
     restart_bot: bool = False
     """The bot's code has changed, so a sandbox that is already serving must start it anew."""

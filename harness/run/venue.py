@@ -25,7 +25,8 @@ def _named_threads(request: RunRequest, platform: Platform) -> tuple[int, ...]:
     return resolve.target(request.project, platform, request.flags).threads if request.flags.threads else ()
 
 
-def _open_sandbox(request: RunRequest, listener: Listener) -> "AbstractAsyncContextManager[Sandbox]":
+@asynccontextmanager
+async def _open_sandbox(request: RunRequest, listener: Listener) -> "AsyncIterator[Sandbox]":
     from harness.sandbox import control, host
     from harness.sandbox.switches import parse_switches
 
@@ -38,24 +39,26 @@ def _open_sandbox(request: RunRequest, listener: Listener) -> "AbstractAsyncCont
             cause = "--switch cannot change the sandbox that `harness sandbox` is serving"
             raise InputError(cause, "Give it to `harness sandbox`, or add --bot-cmd to start another.")
         listener.note("Using the sandbox that `harness sandbox` is serving.")
-        return control.attach(url, request.platforms, threads=threads, waiting=listener.note)
+        async with control.attach(url, request.platforms, threads=threads, waiting=listener.note) as sandbox:
+            for platform in request.platforms if request.restart_bot and sandbox.runs_bot() else ():
+                await sandbox.restart_bot(platform)
+            yield sandbox
+        return
     switches = parse_switches((*project.switches, *request.switches))
     bot = request.bot or (host.BotCommand.parse(project.bot_cmd) if project.bot_cmd else None)
     if bot is None:
         listener.note("No --bot-cmd was given, so this run tests the demo bot.")
         bot = host.demo_bot()
-    return host.open_sandbox(request.platforms, bot=bot, switches=switches, threads=threads, cwd=project.root)
+    async with host.open_sandbox(
+        request.platforms, bot=bot, switches=switches, threads=threads, cwd=project.root
+    ) as own:
+        yield own
 
 
-@asynccontextmanager
-async def open_venue(
+def open_venue(
     request: RunRequest, listener: Listener, *, needed: bool
-) -> "AsyncIterator[Sandbox | None]":
-    async with _open_sandbox(request, listener) if request.sandbox and needed else nullcontext() as sandbox:
-        if sandbox and request.restart_bot and request.bot is None and sandbox.runs_bot():
-            for platform in request.platforms:
-                await sandbox.restart_bot(platform)
-        yield sandbox
+) -> "AbstractAsyncContextManager[Sandbox | None]":
+    return _open_sandbox(request, listener) if request.sandbox and needed else nullcontext()
 
 
 def sandbox_settings(request: RunRequest, sandbox: "Sandbox", platform: Platform) -> Settings:
