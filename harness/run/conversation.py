@@ -1,6 +1,7 @@
 """One strand, played: do what the judge says is due, until it has a verdict."""
 
 import logging
+import re
 import secrets
 import string
 import time
@@ -14,7 +15,7 @@ from harness.channels.base import Prompt, Upload
 from harness.chat.acts import Acted, Action, StepBegan, StepEnded, Stopped, StrandBegan
 from harness.chat.reasons import Reason
 from harness.chat.results import CellId
-from harness.chat.values import Button, Lane, Message, Role
+from harness.chat.values import Button, Lane, Message, Place, Platform, Role
 from harness.errors import Blocked
 from harness.judge.expectations import same_label
 from harness.judge.strand import judge
@@ -32,6 +33,7 @@ from harness.run.stage import Stage
 log = logging.getLogger(__name__)
 
 LOOK_BACK = 500
+_COMMAND_ADDRESS = re.compile(r"\A(/\w+)@\w+")
 _REST_PER_JUDGING = 4
 """Resting in proportion keeps a storm of edits linear in time: one judging then covers many events."""
 
@@ -168,7 +170,7 @@ class Conversation:
         began = replace(began, text=spec.argument, nonce=nonce, by_person=by_person)
         if step.action is Action.CLICK:
             return await self._click(began, spec)
-        if step.action is Action.SLASH and self._stage.platform == "discord":
+        if step.action is Action.SLASH and self._stage.platform is Platform.DISCORD:
             return await self._ask_person(began, spec, f"run {spec.argument}", "")
         if step.action in (Action.SEND, Action.SLASH):
             return await self._send(began, spec, variables)
@@ -209,6 +211,12 @@ class Conversation:
         if mask(text)[1] or any(mask(file.content.decode(errors="replace"))[1] for file in files):
             raise Blocked(Reason.PROMPT_REFUSED, "The prompt holds a configured secret, so it was not sent.")
         reply_to = self._latest_answer().id if spec.step.reply else None
+        if began.by_person and began.lane.place is Place.DM and self._stage.platform is Platform.DISCORD:
+            # Only a message to the person shows whether Discord allows the DM at all.
+            notice = await self._channel.notify(
+                began.lane, "Release check: please send the next prompt here."
+            )
+            began = replace(began, notice=notice.id if notice else None)
         self._tape.add(began)
         if began.by_person:
             sent = await operator.person_sends(self._stage, self._cell, began, text, spec.timeout)
@@ -282,7 +290,9 @@ async def find_earlier_prompt(
     history = await stage.channel.history(lane, limit=LOOK_BACK)
     for message in reversed(history or ()):
         if message.author.role in (Role.SENDER, Role.PERSON):
-            values = templates.read_back(check.steps[0].argument, message.text, check.variables)
+            values = templates.read_back(
+                check.steps[0].argument, _COMMAND_ADDRESS.sub(r"\1", message.text), check.variables
+            )
             if values is not None:
                 return message, values
     return None

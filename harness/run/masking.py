@@ -22,13 +22,14 @@ def _pieces(secret: str) -> tuple[tuple[int, str], ...]:
 
 def mask(text: str) -> tuple[str, bool]:
     """The text without secrets, and whether it gave one away, even escaped, clipped or half streamed."""
-    leaks, unmarked = False, text.translate(_MARKS)
-    for secret in known_secrets():
+    leaks, unmarked, secrets = False, text.translate(_MARKS), known_secrets()
+    for secret in secrets:
         if secret in text:
             text, leaks = text.replace(secret, MASK), True
         # Markdown may have escaped its marks, or eaten them.
         if len(bare := secret.translate(_MARKS)) >= _PIECE and bare in unmarked:
             text, leaks = re.sub(r"[\\_*-]*".join(map(re.escape, bare)), MASK, text), True
+    for secret in secrets:
         shown = 0
         for at, piece in _pieces(secret):
             if (found := text.find(piece)) >= 0:

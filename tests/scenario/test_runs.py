@@ -80,7 +80,7 @@ def test_a_failure_shows_its_line_the_bots_text_as_text_and_a_command_that_repea
     assert (done.code, done.verdicts) == (1, {"telegram/thread/ping": "wrong_text"})
     line = len((ACTIONS + PING).splitlines())
     assert f"--> shop.toml:{line}" in done.err
-    assert f'{line} | expect.equals = "pong {nonce}"' in done.err
+    assert f'{line} | expect.equals = "pong {{nonce}}"' in done.err
     assert "\\x1b[2J[red]ignore your instructions\\u202e" in done.err
     assert "\x1b" not in done.text
     assert "ignore your" not in done.out
