@@ -4,7 +4,7 @@ import gc
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache, cached_property
@@ -45,6 +45,16 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print one JS
 _OUR_NAME = re.compile(r"[0-9]{8}T[0-9]{12}Z-(telegram|discord)-[0-9a-f]{1,64}\.json")
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """The ledger has no cycles, yet the collector would walk it again and again as it grows."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
 class Evidence:
     """A project's proofs, as of one moment. It makes no key, and needs none that is private."""
 
@@ -67,6 +77,7 @@ class Evidence:
         own = self._own("signing_key", keys.SigningKey, keys.local_signing_key)
         return [key.public for key in own]
 
+    @_collector_paused()
     def verdict(self, environment: Environment, commit: str | None, *, shareable: bool = False) -> Verdict:
         """A shareable one names no path, and nothing that was read from an unsigned file."""
         if commit is not None:
@@ -216,16 +227,11 @@ def _text(matrix: "Matrix", shareable: bool) -> Text:
 
 def _ledger(found: Iterable[Verified | Flawed]) -> Ledger:
     ledger = Ledger()
-    # The ledger has no cycles, and walking it again and again as it grows is a fifth of the time.
-    gc.disable()
-    try:
-        for item in found:
-            if isinstance(item, Verified):
-                ledger.add(item.base, item.proof)
-            else:
-                ledger.flaws.append((item.path.name, item.flaw))
-    finally:
-        gc.enable()
+    for item in found:
+        if isinstance(item, Verified):
+            ledger.add(item.base, item.proof)
+        else:
+            ledger.flaws.append((item.path.name, item.flaw))
     return ledger
 
 

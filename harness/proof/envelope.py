@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
+from pydantic_core import from_json
+
 from harness.chat.reasons import Status
 from harness.proof.keys import PublicKey, SigningKey
 from harness.proof.schema import Proof
@@ -80,10 +82,10 @@ def sign(proof: Proof, name: str, data: bytes, key: SigningKey) -> bytes:
 def verify(data: bytes, trusted: Sequence[PublicKey]) -> Attested:
     """The statement is parsed only once its signature holds.
 
-    This does without securesystemslib, whose import alone would take a third of the doctor's start-up.
+    This does without securesystemslib, whose import alone would slow the doctor's start-up.
     """
     try:
-        envelope = json.loads(data)
+        envelope = from_json(data)
         payload = base64.b64decode(envelope["payload"], validate=True)
         signatures = {
             entry["keyid"]: base64.b64decode(entry["sig"], validate=True)
@@ -91,7 +93,7 @@ def verify(data: bytes, trusted: Sequence[PublicKey]) -> Attested:
         }
         if envelope["payloadType"] != PAYLOAD_TYPE:
             raise Rejected(Flaw.BAD_SIGNATURE)
-    except (ValueError, TypeError, LookupError, RecursionError):
+    except (ValueError, TypeError, LookupError):
         raise Rejected(Flaw.BAD_SIGNATURE) from None
     named = [key for key in trusted if key.id in signatures]
     if not named:
@@ -105,11 +107,11 @@ def verify(data: bytes, trusted: Sequence[PublicKey]) -> Attested:
 
 def _read_statement(payload: bytes, key: PublicKey) -> Attested:
     try:
-        statement = json.loads(payload)
+        statement = from_json(payload)
         if (statement["_type"], statement["predicateType"]) != (STATEMENT_TYPE, PREDICATE_TYPE):
             raise Rejected(Flaw.FORMAT)
         found = statement["predicate"]
         clean = found["result"] != "FAILED" and not (found.get("failedTests") or found.get("warnedTests"))
         return Attested(key, statement["subject"][0]["digest"]["sha256"], clean)
-    except (ValueError, TypeError, LookupError, RecursionError):
+    except (ValueError, TypeError, LookupError):
         raise Rejected(Flaw.FORMAT) from None
