@@ -29,6 +29,9 @@ STAMP = "%Y%m%dT%H%M%S%fZ"
 CLOCK_SKEW = timedelta(seconds=60)
 """How far ahead of ours the clock that dated a proof may be."""
 
+# Not blocking, in case it is a pipe.
+_READ = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
+
 
 @dataclass(frozen=True, slots=True)
 class Verified:
@@ -137,20 +140,28 @@ def _read(base: str, trusted: Sequence[PublicKey]) -> Verified | None:
 
 
 def _bytes(path: str) -> bytes | None:
+    """With bare descriptors: a file object would double the system calls, which add up here."""
     try:
-        # Not blocking, in case it is a pipe.
-        with open(
-            path, "rb", 0, opener=lambda p, flags: os.open(p, flags | getattr(os, "O_NONBLOCK", 0))
-        ) as f:
-            info = os.fstat(f.fileno())
-            if not stat.S_ISREG(info.st_mode):
-                raise Rejected(Flaw.UNREADABLE)
-            if info.st_size > SIZE_LIMIT:
-                raise Rejected(Flaw.TOO_LARGE)
-            return f.readall()
+        descriptor = os.open(path, _READ)
+        try:
+            return _whole(descriptor)
+        finally:
+            os.close(descriptor)
     except FileNotFoundError:
         if os.path.islink(path):
             raise Rejected(Flaw.UNREADABLE) from None
         return None
     except OSError:
         raise Rejected(Flaw.UNREADABLE) from None
+
+
+def _whole(descriptor: int) -> bytes:
+    info = os.fstat(descriptor)
+    if not stat.S_ISREG(info.st_mode):
+        raise Rejected(Flaw.UNREADABLE)
+    if info.st_size > SIZE_LIMIT:
+        raise Rejected(Flaw.TOO_LARGE)
+    data = b""
+    while len(data) < info.st_size and (more := os.read(descriptor, info.st_size - len(data))):
+        data += more
+    return data
