@@ -124,7 +124,8 @@ def _short_guild_wait(original: Function) -> Function:
     """The library waits 2 s for more guilds. The wait is cut once every announced guild has come."""
 
     def wait(state: Any) -> float:
-        return 2.0 if any(guild.unavailable for guild in state.guilds) else 0.02
+        # A bot's second client reads this while it is being made, before it has any guilds.
+        return 2.0 if any(guild.unavailable for guild in getattr(state, "guilds", ())) else 0.02
 
     def init(self: Any, *args: Any, **kwargs: Any) -> None:
         original(self, *args, **kwargs)
