@@ -286,3 +286,28 @@ def test_list_channels_prints_ids_and_judges_nothing(tmp_path):
     assert run.code == 0
     assert all(channel["id"].isdigit() and channel["name"] for channel in run.json["channels"] or [{}])
     assert not (tmp_path / "proofs").exists()
+
+
+def test_a_users_hooks_get_the_thread_and_the_mode_is_cleared_after_a_failure(tmp_path):
+    log = "import os, sys; print(sys.argv[1], *map(os.environ.get, sys.argv[2:]), file=open('log', 'a'))"
+    names = ["HARNESS_THREAD_ID", "HARNESS_VAR_ACCOUNT_ID"]
+    hooks = (
+        f"lemon_trigger_{mode} = {json.dumps([sys.executable, '-c', log, mode, *names])}"
+        for mode in ("all", "clear")
+    )
+    (tmp_path / "harness.toml").write_text("\n".join(["[hooks]", *hooks]))
+    bot = shlex.join([sys.executable, str(ROOT / "tests/fixtures/bots/recording_bot.py")])
+    run = Run(
+        tmp_path,
+        "discord",
+        "--wait-free-response-trigger",
+        "--account-id",
+        "work",
+        "--bot-cmd",
+        bot,
+        "--timeout",
+        1,
+    )
+    thread = run.check("result", "trigger_round_trip")["channel_id"]
+    assert run.done.code == 1
+    assert (tmp_path / "log").read_text() == f"all {thread} work\nclear {thread} work\n"

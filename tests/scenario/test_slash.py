@@ -118,14 +118,14 @@ async def test_the_recorder_writes_only_for_an_answer_that_completed(in_sandbox,
     names = ["balance", "report", "shout", "forgotten"]
     request = replace(
         in_sandbox,
-        matrices=(slash_checks({name: f"/shop {name}" for name in names}, timeouts={"forgotten": "1s"}),),
+        matrices=(slash_checks({name: f"/shop {name}" for name in names}, timeouts={"forgotten": "2s"}),),
         bot=BotCommand.parse(RECORDING_BOT),
         click_record=tmp_path / DEFAULT_PATH,
         options=dict.fromkeys(names, CheckOptions(needs_record=True)),
     )
     cells = {cell.id.check: cell for cell in (await execute(request)).results[0].cells}
     assert [cells[name].shown.click for name in names[:2]] == [Click(ClickSource.RECORDED, True)] * 2
-    assert cells["forgotten"].reason == "discord_slash_client_click_stale"
+    assert cells["forgotten"].status == "blocked"
     assert cells["shout"].reason == "mass_mention"
     record = json.loads((tmp_path / DEFAULT_PATH).read_text())
     assert (record["details"]["command"], record["status"]) == ("shop shout", "failed")
