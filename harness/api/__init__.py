@@ -1,0 +1,1 @@
+"""The Python API. What is public is named in `harness.__all__`."""

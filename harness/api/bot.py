@@ -1,0 +1,167 @@
+"""The bot under test, connected: where it runs, a line to each platform, and the verdicts at the end."""
+
+from collections.abc import Mapping
+from contextlib import ExitStack
+from functools import partial
+from types import TracebackType
+from typing import Self
+
+from harness import errors
+from harness.api.chat import Chat
+from harness.api.dialogue import Dialogue, Line, open_line
+from harness.api.loop import allow_old_imports, call, open_loop, shielded
+from harness.api.requests import Announcer, Duration, Names, PathLike, base_request, choice, public_cell
+from harness.api.script import Script
+from harness.api.values import Cell, error_of
+from harness.chat.results import CellId, CellResult
+from harness.chat.values import Place, Platform
+from harness.config import resolve
+from harness.run.execute import open_secrets
+from harness.run.request import Context, RunRequest
+from harness.run.venue import open_venue, sandbox_settings
+from harness.run.verdicts import unplayed
+
+
+def connect(
+    platforms: Names = (),
+    *,
+    live: bool = False,
+    bot_cmd: str | None = None,
+    config: PathLike | None = None,
+    variables: Mapping[str, str] | None = None,
+    timeout: Duration | None = None,
+    settle: Duration | None = None,
+) -> "Bot":
+    """Start the bot in the sandbox, or with `live=True` reach the real one. Use the result in a `with`."""
+    __tracebackhide__ = True
+    request = partial(
+        base_request,
+        platforms=platforms,
+        live=live,
+        bot_cmd=bot_cmd,
+        config=config,
+        variables=variables,
+        timeout=timeout,
+        settle=settle,
+    )
+    return Bot(shielded(request))
+
+
+class Bot:
+    """Made by `connect`. Leaving its block gives the final verdict on every chat."""
+
+    def __init__(self, request: RunRequest) -> None:
+        self._request = request
+        self._stack: ExitStack | None = None
+        self._contexts: dict[Platform, Context] = {}
+        self._lines: dict[Platform, Line | errors.HarnessError] = {}
+        self._chats: list[Chat] = []
+
+    @property
+    def platforms(self) -> tuple[str, ...]:
+        return tuple(platform.value for platform in self._request.platforms)
+
+    def chat(
+        self,
+        platform: str | None = None,
+        where: str = "any",
+        *,
+        guards: Mapping[str, bool] | None = None,
+        never: Names = (),
+        control: str | None = None,
+        timeout: Duration | None = None,
+        settle: Duration | None = None,
+    ) -> Chat:
+        """Take a free `dm`, `group` or `thread`. `platform` may be left out when there is only one."""
+        __tracebackhide__ = True
+        defaults = {
+            "guards": guards,
+            "never": never,
+            "control": control,
+            "timeout": timeout,
+            "settle": settle,
+        }
+        return shielded(lambda: self._open_chat(platform, where, "chat", defaults))
+
+    def __enter__(self) -> Self:
+        __tracebackhide__ = True
+        shielded(self._start)
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        __tracebackhide__ = True
+        try:
+            for chat in () if kind else self._chats:
+                chat.close()
+            late = [] if kind and not issubclass(kind, Exception) else self._finish()
+        finally:
+            shielded(self._stop)
+        faults = sorted((fault for _, fault in late), key=lambda fault: fault.status != "failed")
+        if not kind and faults and (gravest := error_of(faults[0])):
+            gravest.args = ("\n\n".join(fault.explanation for fault in faults),)
+            raise gravest
+
+    def __repr__(self) -> str:
+        return f"<Bot {', '.join(self.platforms)}: {'sandbox' if self._request.sandbox else 'live'}>"
+
+    def _start(self) -> None:
+        if self._contexts:
+            raise errors.InputError("this connection has been used", "Call `connect` again.")
+        request, known = self._request, open_secrets(self._request)
+        with ExitStack() as stack:
+            self._portal = stack.enter_context(open_loop())
+            venue = self._portal.wrap_async_context_manager(open_venue(request, Announcer(), needed=True))
+            sandbox = stack.enter_context(venue)
+            for platform in request.platforms:
+                settings = (
+                    sandbox_settings(request, sandbox, platform)
+                    if sandbox
+                    else resolve.settings(request.project, known, platform, request.flags)
+                )
+                self._contexts[platform] = Context(settings, sandbox)
+            self._stack = stack.pop_all()
+
+    def _stop(self) -> None:
+        stack, self._stack = self._stack, None
+        if stack:
+            stack.close()
+
+    def _finish(self) -> list[tuple[Dialogue, Cell]]:
+        lines = [line for line in self._lines.values() if isinstance(line, Line)]
+        return [late for line in lines for late in call(self._portal, line.finish)]
+
+    def _line(self, platform: Platform, stack: ExitStack) -> Line:
+        """A refusal is remembered: signing in again for each test would get the account banned."""
+        if platform not in self._lines:
+            allow_old_imports()
+            opening = open_line(self._request, platform, self._contexts[platform])
+            try:
+                with errors.ungrouped():
+                    self._lines[platform] = stack.enter_context(
+                        self._portal.wrap_async_context_manager(opening)
+                    )
+            except errors.HarnessError as error:
+                self._lines[platform] = error
+        if isinstance(line := self._lines[platform], Line):
+            return line
+        raise line
+
+    def _open_chat(self, platform: str | None, where: str, name: str, defaults: Mapping[str, object]) -> Chat:
+        request = self._request
+        if self._stack is None:
+            raise errors.InputError("the bot is not connected", "Write `with harness.connect() as bot:`.")
+        chosen = [choice(Platform, platform)] if platform else request.platforms
+        if len(chosen) > 1 or chosen[0] not in request.platforms:
+            raise errors.InputError(f"name the chat's platform: {' or '.join(self.platforms)}")
+        given = {key: value for key, value in defaults.items() if value is not None}
+        timing = {key: value for key in ("timeout", "settle") if (value := getattr(request, key)) is not None}
+        script = Script.begin(name, timing | given, request.variables)
+        id = CellId(chosen[0], choice(Place, where), name, "python", "")
+        try:
+            dialogue = self._portal.call(self._line(id.platform, self._stack).open, id, script)
+        except errors.Blocked as blocked:
+            raise error_of(public_cell(CellResult.once(id, unplayed(blocked)))) or blocked from None
+        self._chats.append(chat := Chat(self._portal, dialogue, lambda: self._stack is not None))
+        return chat

@@ -1,0 +1,201 @@
+"""One conversation with the bot, for code that is not async."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from functools import partial
+from types import TracebackType
+from typing import Any, Literal, Self, TypedDict, TypeVar, Unpack
+
+import anyio
+from anyio.from_thread import BlockingPortal
+
+from harness.api.dialogue import Dialogue
+from harness.api.loop import call, shielded
+from harness.api.requests import Duration, Names
+from harness.api.values import Cell, Turn, error_of
+from harness.chat.reasons import Reason
+from harness.chat.values import Attachment, Message
+from harness.errors import Blocked, InputError
+from harness.run.request import HookCall
+
+T = TypeVar("T")
+File = str | Mapping[str, object]
+
+_OF_THE_STEP = ("timeout", "settle", "overlap")
+
+
+class Expectations(TypedDict, total=False):
+    """The keys of a matrix's `expect`, and then those of the step itself."""
+
+    reply: Literal[True]
+    equals: Names
+    contains: Names
+    matches: Names
+    sequence: Mapping[str, str | int]
+    never: Names
+    once: Names
+    messages: int | Mapping[str, int]
+    min_length: int
+    formatting: Names
+    button: Names
+    attachment: File | Sequence[File]
+    reaction: Names
+    replies_to_prompt: bool
+    first_within: Duration
+    silence: Duration
+
+    timeout: Duration
+    settle: Duration
+    overlap: bool
+
+
+class Chat:
+    """Made by `Bot.chat`. Each method is one step of a check, and returns once the judge has passed it.
+
+    A step that does not pass raises `Failed` or `Blocked`, and so does all that follows it.
+    """
+
+    def __init__(self, portal: BlockingPortal, dialogue: Dialogue, connected: Callable[[], bool]) -> None:
+        self._portal, self._dialogue, self._connected = portal, dialogue, connected
+        self._open = True
+
+    @property
+    def platform(self) -> str:
+        return self._dialogue.id.platform.value
+
+    @property
+    def place(self) -> str:
+        """`dm`, `group` or `thread`."""
+        return self._dialogue.lane.place.value
+
+    @property
+    def nonce(self) -> str:
+        """The value of `{nonce}`."""
+        return self._dialogue.conversation.strand.nonce
+
+    def send(
+        self,
+        text: str,
+        *,
+        attach: Mapping[str, str | bytes] | None = None,
+        mention: bool = True,
+        as_reply: bool = False,
+        **expect: Unpack[Expectations],
+    ) -> Turn:
+        """Send a prompt. `attach` gives files by name; `as_reply` replies to the bot's latest message."""
+        __tracebackhide__ = True
+        return self._step({"send": text, "mention": mention, "reply": as_reply}, expect, attach)
+
+    def click(self, label: str, **expect: Unpack[Expectations]) -> Turn:
+        """Press the button in the bot's latest message that has one with this label."""
+        __tracebackhide__ = True
+        return self._step({"click": label}, expect)
+
+    def slash(self, command: str, **expect: Unpack[Expectations]) -> Turn:
+        """Run a command such as `/media status`."""
+        __tracebackhide__ = True
+        return self._step({"slash": command}, expect)
+
+    def react(self, emoji: str, **expect: Unpack[Expectations]) -> Turn:
+        """Put an emoji on the bot's latest message."""
+        __tracebackhide__ = True
+        return self._step({"react": emoji}, expect)
+
+    def edit(self, text: str, **expect: Unpack[Expectations]) -> Turn:
+        """Change the latest prompt."""
+        __tracebackhide__ = True
+        return self._step({"edit": text}, expect)
+
+    def wait(self, duration: Duration, **expect: Unpack[Expectations]) -> Turn:
+        """Watch for at least this long."""
+        __tracebackhide__ = True
+        return self._step({"wait": duration}, expect)
+
+    def hook(self, hook: str | Callable[[], object], **expect: Unpack[Expectations]) -> Turn:
+        """Run a hook from harness.toml, or call a function in another thread, and judge what the bot does."""
+        __tracebackhide__ = True
+        if isinstance(hook, str):
+            return self._step({"hook": hook}, expect)
+        hooks, raised = self._dialogue.line.hooks, list[BaseException]()
+
+        def guarded() -> None:
+            try:
+                if isinstance(made := hook(), Awaitable):
+                    getattr(made, "close", lambda: None)()
+                    raise InputError("an async function cannot be a hook", "Wrap it in a plain function.")
+            except BaseException as error:
+                raised.append(error)
+                raise Blocked(Reason.HOOK_FAILED, f"The function raised {error!r}.") from None
+
+        async def run(_: HookCall) -> None:
+            await anyio.to_thread.run_sync(guarded, abandon_on_cancel=True)
+
+        hooks[name := f"function {len(hooks)}"] = run
+        try:
+            return self._step({"hook": name}, expect)
+        except Exception:
+            if not raised:
+                raise
+        raise raised[0]
+
+    def close(self) -> None:
+        """Give the verdict: show that a silent bot is alive, read the history again, and free the lane."""
+        __tracebackhide__ = True
+        if self._open and self._connected():
+            try:
+                self._conclude()
+            finally:
+                self._abandon()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        __tracebackhide__ = True
+        self._abandon() if kind else self.close()
+
+    def __repr__(self) -> str:
+        return f"<Chat {self.platform}/{self.place}>"
+
+    def _conclude(self) -> None:
+        __tracebackhide__ = True
+        _require(self._call(self._dialogue.conclude))
+
+    def _abandon(self) -> None:
+        if self._open and self._connected():
+            self._open = False
+            self._call(self._dialogue.release)
+
+    def _call(self, work: Callable[[], Awaitable[T]]) -> T:
+        __tracebackhide__ = True
+        if not self._connected():
+            raise InputError("the bot is no longer connected", "Do this inside the `connect` block.")
+        return call(self._portal, work)
+
+    def _fetch(self, message: Message, file: Attachment) -> bytes:
+        __tracebackhide__ = True
+        return self._call(partial(self._dialogue.line.fetch, message, file))
+
+    def _step(
+        self, action: dict[str, Any], given: Expectations, attach: Mapping[str, str | bytes] | None = None
+    ) -> Turn:
+        __tracebackhide__ = True
+        dialogue, expect = self._dialogue, dict(given)
+        if not self._open:
+            raise InputError("this chat is closed", "Open another.")
+        _require(dialogue.fault)
+        step = action | {key: expect.pop(key) for key in _OF_THE_STEP if key in expect}
+        # `contains=[]` expects nothing either.
+        vague = all(value in (None, [], ()) for value in expect.values())
+        if vague and not step.get("overlap") and action.keys().isdisjoint(("wait", "hook")):
+            expect["reply"] = True
+        script = shielded(lambda: dialogue.script.then(step | {"expect": expect}, attach or {}))
+        _require(self._call(partial(dialogue.step, script)))
+        return self._call(partial(dialogue.turn, self._fetch))
+
+
+def _require(fault: Cell | None) -> None:
+    __tracebackhide__ = True
+    if fault and (error := error_of(fault)):
+        raise error

@@ -1,0 +1,197 @@
+"""Conversations whose steps arrive one by one. The run's own conversation plays them; the judge judges."""
+
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import aclosing, asynccontextmanager
+from dataclasses import replace
+from functools import partial
+
+from harness.api import values
+from harness.api.requests import Announcer, public_cell
+from harness.api.script import Script
+from harness.channels.addresses import environment_of
+from harness.channels.connect import connect
+from harness.chat.reasons import Reason, Status
+from harness.chat.results import CellId, CellResult
+from harness.chat.transcript import Header
+from harness.chat.values import Attachment, Lane, Message, Place, Platform
+from harness.errors import Blocked, InputError
+from harness.judge import timing
+from harness.judge.expectations import captures
+from harness.judge.step import answer
+from harness.judge.strand import judge
+from harness.judge.tries import judge_try
+from harness.judge.turn import Scene
+from harness.matrix.select import Cell
+from harness.matrix.validate import validate
+from harness.run.conversation import Conversation
+from harness.run.downloads import LARGEST
+from harness.run.lanes import Hold, LanePool
+from harness.run.needs import need_of
+from harness.run.part import ask_sandbox
+from harness.run.request import Context, Hook, RunRequest
+from harness.run.stage import Stage
+from harness.run.tape import Tape
+from harness.run.venue import hooks_for
+from harness.run.verdicts import unplayed
+
+_HOPELESS = frozenset({Reason.AUTH_FAILED, Reason.RATE_LIMITED})
+_UNREAD = "The history could not be read at the end, so a late message may have been missed."
+
+
+class Line:
+    """The connection to one platform, and the dialogues that were held on it."""
+
+    def __init__(self, stage: Stage, hooks: dict[str, Hook]) -> None:
+        self.stage, self.hooks = stage, hooks
+        self.pool = LanePool(stage)
+        self.dialogues: list[Dialogue] = []
+        self.halted: Blocked | None = None
+        """Trying on would get an account or an address banned."""
+
+    async def open(self, id: CellId, script: Script) -> "Dialogue":
+        if self.halted:
+            raise self.halted
+        if not (hold := self.pool.take(need_of(self.stage, Cell(id, script.check(open_ended=True))))):
+            raise Blocked(Reason.NO_LANE, "Every such lane is held by a chat that is still open.")
+        try:
+            await self.pool.open(hold, id.check)
+            newest = await self.stage.newest(hold.lanes[0])
+        except BaseException as error:
+            self.pool.release(hold)
+            if isinstance(error, Blocked) and error.reason in _HOPELESS:
+                self.halted = error
+            raise
+        self.dialogues.append(dialogue := Dialogue(self, id, script, hold, newest))
+        return dialogue
+
+    async def read_history(self, dialogues: list["Dialogue"]) -> None:
+        """Oldest first, so each lane is read once, from its earliest prompt."""
+        read: set[Lane] = set()
+        for dialogue in dialogues:
+            try:
+                for lane in {dialogue.lane, dialogue.lane.parent} - read:
+                    if self.halted:
+                        raise self.halted
+                    await self.stage.read_history(lane, dialogue.conversation.strand.floors[lane.chat])
+                    read.add(lane)
+            except Blocked as blocked:
+                self.halted = self.halted or (blocked if blocked.reason in _HOPELESS else None)
+                dialogue.conversation.stop(Blocked(blocked.reason, f"{_UNREAD} {blocked.cause}"))
+
+    async def finish(self) -> list[tuple["Dialogue", values.Cell]]:
+        """The dialogues that had passed, and that a later event has spoiled."""
+        passed = [dialogue for dialogue in self.dialogues if dialogue.passed]
+        await self.read_history(passed)
+        verdicts = [(dialogue, await dialogue.play()) for dialogue in passed]
+        await self.pool.remove_created([dialogue.lane for dialogue in self.dialogues if dialogue.fault])
+        return [(dialogue, fault) for dialogue, fault in verdicts if fault]
+
+    async def fetch(self, message: Message, file: Attachment) -> bytes:
+        content = bytearray()
+        async with aclosing(self.stage.channel.download(message, file)) as chunks:
+            async for chunk in chunks:
+                content += chunk
+                if len(content) > LARGEST:
+                    raise Blocked(Reason.LIMIT_EXCEEDED, f"{file.name} is over the download limit of 50 MiB.")
+        return bytes(content)
+
+
+@asynccontextmanager
+async def open_line(request: RunRequest, platform: Platform, context: Context) -> AsyncIterator[Line]:
+    settings = context.settings
+    assert settings is not None
+    # No overrides: here the run's timeout and settle are defaults, which a step's own beat.
+    tape = Tape(Header("", platform, environment_of(settings), settings.target.person))
+    async with connect(settings, tape.add) as channel:
+        hooks = hooks_for(request, context.sandbox)
+        yield Line(Stage(request, context, channel, tape, hooks, Announcer()), hooks)
+
+
+class Dialogue:
+    def __init__(self, line: Line, id: CellId, script: Script, hold: Hold, newest: int) -> None:
+        self.line, self.id, self.script, self.lane = line, id, script, hold.lanes[0]
+        self._hold, self._tape = hold, line.stage.tape
+        check = script.check(open_ended=True)
+        self.conversation = Conversation(line.stage, id, check, 0, (self.lane,), (newest,))
+        self.fault: values.Cell | None = None
+        """The first verdict that was not a pass. It stands for good."""
+        self.passed = False
+        """Every step so far has passed, the bot was shown to be alive, and the history was read."""
+
+    async def step(self, script: Script) -> values.Cell | None:
+        if self.id.place is Place.ANY and self.lane.place is Place.DM and not script.steps[-1][0].mention:
+            cause = "this chat took the DM, where every message addresses the bot"
+            raise script.steps[-1][1].error((), cause, 'For `mention=False`, open it with where="group".')
+        try:
+            if self.line.halted:
+                raise self.line.halted
+            need_of(self.line.stage, Cell(replace(self.id, place=self.lane.place), script.check()))
+        except Blocked as blocked:
+            self.fault = public_cell(CellResult.once(self.id, unplayed(blocked)))
+            return self.fault
+        self.script, self.passed = script, False
+        return await self.play(until=len(script.steps))
+
+    async def conclude(self) -> values.Cell | None:
+        if self.fault or self.passed:
+            return self.fault
+        if not self.script.steps:
+            raise InputError(f"the chat {self.id.name} had no step, so it shows nothing", "Send something.")
+        validate(self.script.check())
+        if not await self.play():
+            self.script = self.script.with_control()
+            await self.line.read_history([self])
+            self.passed = not await self.play()
+        return self.fault
+
+    async def release(self) -> None:
+        self.line.pool.release(self._hold)
+
+    async def play(self, until: int | None = None) -> values.Cell | None:
+        """Do what is due. Returns the verdict, if it is not a pass."""
+        strand, ledger = self.conversation.strand, self._tape.ledger
+        while True:
+            await self.conversation.extend(check := self.script.check(), until=until)
+            verdict = judge(Scene(ledger, strand, check), now := self._tape.now())
+            if verdict.status is Status.PASSED or (verdict.status is None and verdict.step == until):
+                return None
+            if result := judge_try(ledger, [strand], self.script.check(shown=verdict.step), now):
+                break
+        if result.reason in _HOPELESS:
+            cause = result.explanation.cause if result.explanation else ""
+            self.line.halted = self.line.halted or Blocked(
+                result.reason, f"It was not tried, after this: {cause}"
+            )
+        cells, notes = await ask_sandbox(
+            self.line.stage.context, self._tape, [CellResult.once(self.id, result)]
+        )
+        self.fault = public_cell(cells[0], notes=notes)
+        return self.fault
+
+    async def turn(self, fetch: Callable[[Message, Attachment], bytes]) -> values.Turn:
+        strand = self.conversation.strand
+        scene, index = Scene(self._tape.ledger, strand, self.script.check()), len(self.script.steps) - 1
+        judge(scene, ended := strand.steps[index].ended_at or self._tape.now())
+        turn = answer(scene, index, ended)
+        first = turn.first_reply
+        found: Mapping[str, str] = captures(turn)
+        return values.Turn(
+            text=turn.reading.own_text,
+            messages=tuple(_public_message(message, fetch) for message in turn.messages),
+            captures=found,
+            first_reply_ms=None if first is None else max(round((first - timing.origin(turn)) * 1000), 0),
+        )
+
+
+def _public_message(message: Message, fetch: Callable[[Message, Attachment], bytes]) -> values.Message:
+    files = (
+        values.Attachment(
+            name=file.name,
+            content_type=file.content_type,
+            size=file.size,
+            _fetch=partial(fetch, message, file),
+        )
+        for file in message.attachments
+    )
+    labels = tuple(button.label for button in message.buttons)
+    return values.Message(text=message.text, buttons=labels, attachments=tuple(files))
