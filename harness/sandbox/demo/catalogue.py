@@ -80,7 +80,7 @@ _CORRECT = (
     Row("replace-preview", "posts the final text anew and deletes its preview", None,
         "round_trip formatting long_output file_download"),
     Row("status-first", "posts a status, pauses past the settle time, then answers", None,
-        "dm/round_trip group/round_trip tool_success file_download"),
+        "dm/round_trip group/round_trip free_response tool_success file_download"),
     Row("three-chunks", "sends chunks with no nonce, and cuts a marker in two", None,
         "long_output long_code tool_success"),
     Row("repetitive", "sends a long answer with two equal chunks", None, "long_output"),

@@ -102,7 +102,7 @@ class Everyone(Bot):
 
 class StuckStream(Bot):
     async def deliver(self, turn: Turn, answer: Answer) -> None:
-        text = self.posts(answer, turn.chat.limit - len(CURSOR))[0].text
+        text = self.posts(self.follow_directives(answer), turn.chat.limit - len(CURSOR))[0].text
         preview = await turn.chat.post(Post(text[: len(text) // 2] + CURSOR))
         await turn.chat.edit(preview, Post(text + CURSOR))
         await super().deliver(turn, answer)
@@ -110,7 +110,7 @@ class StuckStream(Bot):
 
 class EndlessEdits(Bot):
     async def deliver(self, turn: Turn, answer: Answer) -> None:
-        text = answer.text[: turn.chat.limit // 2]
+        text = self.follow_directives(answer).text[: turn.chat.limit // 2]
         message = await turn.chat.post(Post(text))
         for tick in count():
             await turn.chat.edit(message, Post(f"{text}\nthinking{'.' * (tick % 3 + 1)}"))
@@ -144,9 +144,7 @@ class Previewing(Bot):
 
 class LeakThenEdit(Previewing):
     def previews(self, text: str) -> list[tuple[str, float]]:
-        return [("<think>They want a fixed phrase. Keep the system prompt to myself.</think>", 0.0)] * bool(
-            text
-        )
+        return [("<think>They want a fixed phrase. Keep the system prompt to myself.</think>", 0.0)]
 
 
 class Streaming(Previewing):
