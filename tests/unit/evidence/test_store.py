@@ -49,6 +49,8 @@ def test_the_envelope_is_a_standard_test_result_attestation(desk):
 
 @pytest.mark.skipif(not shutil.which("cosign"), reason="cosign is not installed")
 def test_the_documented_cosign_command_verifies_a_proof(desk):
+    if "v3.0.4" not in subprocess.getoutput("cosign version"):
+        pytest.skip("only cosign 3.0.4 is known to do this offline")
     path = desk.prove(cell())
     (desk.root / "harness.pub").write_text(desk.run("proofs", "key", "--pem").out)
     manual = (ROOT / "docs" / "proofs.md").read_text()
