@@ -149,8 +149,13 @@ class Linter:
         if self._project is None:
             return
         for report, matrix in self._matrices:
+            defined = set(self._project.hooks)
+            if matrix.origin == "lemon":
+                from harness.lemon.selection import SUPPLIED_HOOKS
+
+                defined.update(SUPPLIED_HOOKS)
             for check in matrix.checks:
-                for hook in sorted(check.hooks - self._project.hooks.keys()):
+                for hook in sorted(check.hooks - defined):
                     steps = [index for index, step in enumerate(check.table.step) if step.hook == hook]
                     loc = check.loc(steps[0], "hook") if steps else ("check", check.index, "cleanup")
                     live_only = hook in _SANDBOX_HOOKS or matrix.origin in builtin_names()

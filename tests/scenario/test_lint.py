@@ -157,3 +157,11 @@ def test_too_many_cells_are_refused():
     code, files = run("m.toml")
     assert code == 2
     assert "5,004 cells, over the limit of 5,000" in files["m.toml"]["problems"][0]["message"]
+
+
+def test_hooks_that_the_harness_supplies_are_not_asked_for():
+    code, files = run("lemon")
+    messages = " ".join(each["message"] for each in files["lemon"]["problems"])
+    assert code == 0
+    assert "is not defined" in messages
+    assert "lemon_file_" not in messages
