@@ -30,6 +30,7 @@ from harness.run.request import RunRequest
 
 _CHAT_OPTIONS = ("where", "guards", "never", "control", "timeout", "settle")
 _CHATS = pytest.StashKey[list[Chat]]()
+_PASSED = pytest.StashKey[bool]()
 _LATE = "This test had passed, and then:\n"
 
 
@@ -113,6 +114,7 @@ class Run:
         __tracebackhide__ = True
         item.stash[VENUE] = self.venue
         opened = item.stash[_CHATS] = []
+        item.stash[_PASSED] = False
 
         def new_chat(where: str | None = None, **options: Any) -> Chat:
             __tracebackhide__ = True
@@ -126,8 +128,8 @@ class Run:
 
         yield new_chat
         try:
-            # Another fixture's teardown may have added steps. A test that has failed is not failed twice.
-            for chat in item.stash.get(_CHATS, []):
+            # Another fixture's teardown may have added steps. A test that did not pass is left as it is.
+            for chat in opened if item.stash[_PASSED] else ():
                 chat.close()
         finally:
             for chat in opened:
@@ -147,8 +149,7 @@ class Run:
         self, item: pytest.Item
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
-        if _CHATS in item.stash and (not report.passed or self._config.getoption("setuponly", False)):
-            del item.stash[_CHATS]
+        item.stash[_PASSED] = report.when == "call" and report.passed
         return report
 
     @pytest.hookimpl(wrapper=True)

@@ -179,9 +179,8 @@ def test_the_fixture(project, monkeypatch):
     assert result.ret == 1
 
 
-@pytest.mark.parametrize("workers", [(), ("-pxdist", "-n2")], ids=["alone", "xdist"])
-def test_a_matrix_is_one_run_with_a_test_for_each_cell(project, workers):
-    result = project.runpytest_subprocess("shop.toml", *QUICK, *workers, "--junit-xml=out.xml")
+def test_a_matrix_is_one_run_with_a_test_for_each_cell(project):
+    result = project.runpytest_subprocess("shop.toml", *QUICK, "--junit-xml=out.xml")
     found = {name: text.split(" discord/")[0] for name, text in outcomes(project.path / "out.xml").items()}
     assert "needs_hook" in found.pop("discord/any/unserved")
     # `together` passes only if both of its cells are open at once.
@@ -193,6 +192,41 @@ def test_a_matrix_is_one_run_with_a_test_for_each_cell(project, workers):
     }
     result.stdout.fnmatch_lines(["*run again: harness discord --sandbox*", "*1 failed, 1 blocked, 2 passed*"])
     assert len(list(project.path.glob("proofs/sandbox/*.json"))) == 1
+
+
+def test_workers_share_one_run_of_a_matrix_and_report_late_failures(project):
+    # xdist tells a process that it is a worker in this way; real ones would cost two more interpreters.
+    project.makeconftest("def pytest_configure(config): config.workerinput = {'testrunuid': 'one'}")
+    project.makepyfile(
+        test_bot="""
+        import pytest
+        from tests.unit.api.moods import signal
+        held = []
+        def test_first(harness_chat):
+            harness_chat.send("late {nonce}")
+            held.append(harness_chat.nonce)
+        @pytest.mark.xfail
+        def test_last():
+            signal(".", held[0])
+            assert False
+        """
+    )
+    project.runpytest_subprocess("shop.toml", *QUICK).assert_outcomes(passed=2, failed=2, skipped=1)
+    result = project.runpytest_subprocess("shop.toml", "test_bot.py", *QUICK)
+    result.assert_outcomes(passed=3, failed=2, skipped=1, xfailed=1, errors=1)
+    result.stdout.fnmatch_lines(["*test_first?discord?: This test had passed*", "*duplicate_reply*"])
+    assert len(list(project.path.glob("proofs/sandbox/*.json"))) == 1
+
+
+def test_ctrl_c_in_a_step_ends_the_run_in_good_order(project):
+    project.makepyfile("""
+        import os, signal
+        def test(harness_chat):
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+            harness_chat.hook(lambda: os.kill(os.getpid(), signal.SIGINT), reply=True)
+    """)
+    result = project.runpytest_subprocess(*QUICK)
+    assert (result.ret, str(result.stderr)) == (pytest.ExitCode.INTERRUPTED, "")
 
 
 def test_only_selected_cells_run_and_a_run_that_judged_nothing_fails(project):
