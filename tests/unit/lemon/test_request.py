@@ -175,3 +175,12 @@ def test_lemons_flags_have_a_help_of_their_own(command, flag, capsys):
     for asked, shown in (("--help", False), ("--help-lemon", True)):
         cli.get_command(click.Context(cli), command).main([asked], standalone_mode=False)
         assert (flag in capsys.readouterr().out) is shown
+
+
+@pytest.mark.parametrize("flag", ["--wait-slash-click", "--wait-slash-client-click-proof"])
+def test_the_demo_bot_never_records_a_click_where_lemons_doctor_reads(request_of, tmp_path, flag):
+    def record(path):
+        return request_of(f"discord --sandbox {flag} --slash-client-click-proof-path {path}").click_record
+
+    assert record("click.json") == tmp_path / "click.json"
+    assert not record(".lemon/proofs/click.json").is_relative_to(tmp_path)
