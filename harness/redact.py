@@ -53,4 +53,4 @@ def scrub_known(text: str) -> str:
 
 def scrub(text: str) -> str:
     """Mask known secrets and anything shaped like a bot token."""
-    return _TOKEN_SHAPES.sub(MASK, scrub_known(text))
+    return _TOKEN_SHAPES.sub(MASK, scrub_known(text)) if len(text) >= _SHORTEST else text

@@ -29,13 +29,11 @@ from harness.run.lanes import Hold, LanePool
 from harness.run.needs import need_of
 from harness.run.part import ask_sandbox
 from harness.run.request import Context, Hook, RunRequest
+from harness.run.schedule import HOPELESS, UNREAD
 from harness.run.stage import Stage
 from harness.run.tape import Tape
 from harness.run.venue import hooks_for
 from harness.run.verdicts import unplayed
-
-_HOPELESS = frozenset({Reason.AUTH_FAILED, Reason.RATE_LIMITED})
-_UNREAD = "The history could not be read at the end, so a late message may have been missed."
 
 
 class Line:
@@ -58,7 +56,7 @@ class Line:
             newest = await self.stage.newest(hold.lanes[0])
         except BaseException as error:
             self.pool.release(hold)
-            if isinstance(error, Blocked) and error.reason in _HOPELESS:
+            if isinstance(error, Blocked) and error.reason in HOPELESS:
                 self.halted = error
             raise
         self.dialogues.append(dialogue := Dialogue(self, id, script, hold, newest))
@@ -75,8 +73,8 @@ class Line:
                     await self.stage.read_history(lane, dialogue.conversation.strand.floors[lane.chat])
                     read.add(lane)
             except Blocked as blocked:
-                self.halted = self.halted or (blocked if blocked.reason in _HOPELESS else None)
-                dialogue.conversation.stop(Blocked(blocked.reason, f"{_UNREAD} {blocked.cause}"))
+                self.halted = self.halted or (blocked if blocked.reason in HOPELESS else None)
+                dialogue.conversation.stop(Blocked(blocked.reason, f"{UNREAD} {blocked.cause}"))
 
     async def finish(self) -> list[tuple["Dialogue", values.Cell]]:
         """The dialogues that had passed, and that a later event has spoiled."""
@@ -157,7 +155,7 @@ class Dialogue:
                 return None
             if result := judge_try(ledger, [strand], self.script.check(shown=verdict.step), now):
                 break
-        if result.reason in _HOPELESS:
+        if result.reason in HOPELESS:
             cause = result.explanation.cause if result.explanation else ""
             self.line.halted = self.line.halted or Blocked(
                 result.reason, f"It was not tried, after this: {cause}"

@@ -13,7 +13,7 @@ from click import unstyle
 
 from harness.api.values import Cell
 from harness.chat.results import CellId, CellResult
-from harness.chat.values import Place, Platform
+from harness.chat.values import PLACE_ALIASES, Place, Platform
 from harness.cli.progress import PlainProgress
 from harness.cli.requests import chosen_matrices
 from harness.config import resolve
@@ -28,8 +28,6 @@ PathLike = str | os.PathLike[str]
 Names = str | Sequence[str]
 Duration = str | float
 Choice = TypeVar("Choice", bound=StrEnum)
-
-_PLACE_ALIASES = {"channel": "group", "topic": "thread"}
 
 
 class Announcer(Listener):
@@ -50,7 +48,7 @@ def several(value: PathLike | Iterable[PathLike]) -> tuple[str, ...]:
 def choice(kind: type[Choice], text: str) -> Choice:
     word = str(text).strip().lower()
     try:
-        return kind(_PLACE_ALIASES.get(word, word) if kind is Place else word)
+        return kind(PLACE_ALIASES.get(word, word) if kind is Place else word)
     except ValueError:
         raise InputError(f"`{text}` is not a {kind.__name__.lower()}", f"Use {', '.join(kind)}.") from None
 

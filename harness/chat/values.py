@@ -26,6 +26,9 @@ class Place(StrEnum):
     """A cell that takes whichever lane is free. No lane has this place."""
 
 
+PLACE_ALIASES = {"channel": "group", "topic": "thread"}
+
+
 class SenderKind(StrEnum):
     USER = "user"
     BOT = "bot"
@@ -133,6 +136,8 @@ class Message:
     interaction: Interaction | None = None
     edited: float | None = None
     """The platform's own time of this revision, used only to order revisions. None if never edited."""
+    links: tuple[str, ...] = ()
+    """Addresses that are not in the text: of links, buttons and embeds. They are searched for secrets."""
 
     @property
     def ref(self) -> tuple[int, int]:

@@ -1,9 +1,11 @@
 """The entry point: finds a command without importing the others, and turns errors into exit codes."""
 
+import gc
 import importlib
 import io
 import logging
 import os
+import signal
 import sys
 import traceback
 
@@ -106,8 +108,12 @@ def _report(error: BaseException) -> int:
 
 
 def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Most of a short command is imports, which make many objects and no garbage.
+    gc.set_threshold(50_000, 20, 20)
     try:
         code = cli.main(prog_name="harness", standalone_mode=False)
     except (Exception, KeyboardInterrupt, BaseExceptionGroup) as error:
         code = _report(first_error(error))
+    gc.freeze()
     sys.exit(code if isinstance(code, int) else 0)

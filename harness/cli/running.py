@@ -1,10 +1,10 @@
 """What the commands that run checks share: signals, progress, and showing an outcome."""
 
+import asyncio
 import json
 import os
 import signal
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -26,29 +26,39 @@ Rerun = Callable[[CellId], str]
 _MOST_FAILURES = 25
 
 
+def stopping_signals() -> list[signal.Signals]:
+    names = ("SIGINT", "SIGTERM", "SIGHUP")
+    wanted = [signal.Signals[name] for name in names if name in signal.Signals.__members__]
+    # Under nohup a hang-up is meant to be ignored.
+    return [s for s in wanted if s.name != "SIGHUP" or signal.getsignal(s) is not signal.SIG_IGN]
+
+
 def interruptible(work: Callable[[anyio.Event], Awaitable[T]]) -> T:
     """Ctrl-C, SIGTERM and SIGHUP set the event. `work` must then end in bounded time."""
 
-    async def watch(interrupt: anyio.Event) -> None:
-        names = ("SIGINT", "SIGTERM", "SIGHUP")
-        wanted = [signal.Signals[name] for name in names if name in signal.Signals.__members__]
-        # Under nohup a hang-up is meant to be ignored.
-        wanted = [s for s in wanted if s.name != "SIGHUP" or signal.getsignal(s) is not signal.SIG_IGN]
-        with suppress(NotImplementedError), anyio.open_signal_receiver(*wanted) as signals:
-            async for _ in signals:
-                interrupt.set()
+    asked = False
+    before = {number: signal.getsignal(number) for number in stopping_signals()}
 
     async def main() -> T:
-        interrupt = anyio.Event()
-        async with anyio.create_task_group() as tasks:
-            tasks.start_soon(watch, interrupt)
-            await anyio.lowlevel.checkpoint()
-            result = await work(interrupt)
-            tasks.cancel_scope.cancel()
-        return result
+        loop, interrupt = asyncio.get_running_loop(), anyio.Event()
 
-    with ungrouped():
-        return anyio.run(main)
+        def ask(*_: object) -> None:
+            nonlocal asked
+            asked = True
+            if not loop.is_closed():
+                loop.call_soon_threadsafe(interrupt.set)
+
+        for number in before:
+            signal.signal(number, ask)
+        return await work(interrupt)
+
+    try:
+        with ungrouped():
+            return anyio.run(main)
+    finally:
+        # A second Ctrl-C must not cut off the reports that are still to be written.
+        for number, handler in before.items():
+            signal.signal(number, signal.SIG_IGN if asked else handler)
 
 
 def run_with_progress(request: RunRequest) -> Outcome:

@@ -6,13 +6,11 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from harness.chat.values import Place, Platform
+from harness.chat.values import PLACE_ALIASES, Place, Platform
 from harness.files.fields import Many, Name, Seconds, Table, Text
 
 INTEGRITY = "proofs.integrity"
 DEFAULT_MAX_AGE = 7 * 86400.0
-
-_PLACE_ALIASES = {"channel": "group", "topic": "thread"}
 
 
 class BuiltIn(StrEnum):
@@ -33,7 +31,7 @@ def _pattern(text: str) -> str:
         raise ValueError(f"{text[:60]!r} is not a cell; write platform/place/check, such as telegram/*/ping")
     if len(parts) == 1:
         return parts[0]
-    platform, place = parts[0].lower(), _PLACE_ALIASES.get(parts[1].lower(), parts[1].lower())
+    platform, place = parts[0].lower(), PLACE_ALIASES.get(parts[1].lower(), parts[1].lower())
     for part, kind in ((platform, Platform), (place, Place)):
         if not any(fnmatchcase(name, part) for name in kind):
             raise ValueError(f"{part[:60]!r} is not a {kind.__name__.lower()}; use {', '.join(kind)} or *")

@@ -14,7 +14,7 @@ T = TypeVar("T")
 class Table(BaseModel):
     """A TOML table. An unknown key is an error."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, use_attribute_docstrings=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
 
 def listed(value: Any) -> Any:

@@ -5,16 +5,14 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from harness.chat.acts import Action
-from harness.chat.values import Format, Place, Platform
+from harness.chat.values import PLACE_ALIASES, Format, Place, Platform
 from harness.files.durations import parse_duration
 from harness.files.fields import Folded, Many, Name, Table, Text, as_text, folded
-
-_PLACE_ALIASES = {"channel": "group", "topic": "thread"}
 
 
 def _place(value: Any) -> Any:
     value = folded(value)
-    return _PLACE_ALIASES.get(value, value) if isinstance(value, str) else value
+    return PLACE_ALIASES.get(value, value) if isinstance(value, str) else value
 
 
 def _duration(value: Any) -> Any:

@@ -1,8 +1,12 @@
 """The matrix format as JSON Schema, for editors. It also allows the shorthands that the loader reads."""
 
+import ast
+import inspect
+import itertools
 from typing import Any
 
-from harness.matrix.model import MatrixTable
+from harness.chat.values import PLACE_ALIASES
+from harness.matrix import model
 
 _SHORTHANDS = {
     "#/$defs/Count": {"type": "integer", "minimum": 1},
@@ -12,27 +16,41 @@ _SHORTHANDS = {
 
 
 def _as_typed(schema: dict[str, Any], key: str) -> dict[str, Any]:
-    notes = {"description": schema["description"]} if "description" in schema else {}
     body = {name: value for name, value in schema.items() if name not in ("description", "title", "default")}
     if "anyOf" in body:  # TOML has no null.
         forms = [_as_typed(form, key) for form in body["anyOf"] if form.get("type") != "null"]
-        return notes | (forms[0] if len(forms) == 1 else {"anyOf": forms})
+        return forms[0] if len(forms) == 1 else {"anyOf": forms}
     if body.get("type") == "array":
         item = _as_typed(body["items"], key)
-        return notes | {"anyOf": [item, body | {"items": item}]}
+        return {"anyOf": [item, body | {"items": item}]}
     if body.get("$ref") in _SHORTHANDS:
-        return notes | {"anyOf": [body, _SHORTHANDS[body["$ref"]]]}
+        return {"anyOf": [body, _SHORTHANDS[body["$ref"]]]}
     if body.get("type") == "string" and "const" not in body:
-        return notes | {"type": ["string", "number"]}
+        return {"type": ["string", "number"]}
     if key == "vars":
-        return notes | body | {"additionalProperties": {"type": ["string", "number"]}}
-    return notes | body
+        return body | {"additionalProperties": {"type": ["string", "number"]}}
+    return body
+
+
+def _docstrings() -> dict[tuple[str, str], str]:
+    """By class and field. Pydantic can read these too, but would do so at every start of the harness."""
+    found = {}
+    for table in ast.parse(inspect.getsource(model)).body:
+        for field, after in itertools.pairwise(table.body) if isinstance(table, ast.ClassDef) else ():
+            match table, field, after:
+                case ast.ClassDef(name), ast.AnnAssign(ast.Name(key)), ast.Expr(ast.Constant(str(text))):
+                    found[name, key] = " ".join(text.split())
+    return found
 
 
 def json_schema() -> dict[str, Any]:
-    schema = MatrixTable.model_json_schema()
+    schema, docstrings = model.MatrixTable.model_json_schema(), _docstrings()
     for table in (schema, *schema["$defs"].values()):
-        if "properties" in table:
-            table["properties"] = {key: _as_typed(value, key) for key, value in table["properties"].items()}
-    schema["$defs"]["Place"]["enum"] += ["channel", "topic"]
+        for key, value in table.get("properties", {}).items():
+            classes = getattr(model, table["title"]).__mro__
+            notes = (
+                docstrings[owner.__name__, key] for owner in classes if (owner.__name__, key) in docstrings
+            )
+            table["properties"][key] = _as_typed(value, key) | {"description": note for note in notes}
+    schema["$defs"]["Place"]["enum"] += PLACE_ALIASES
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema, "title": "harness matrix"}

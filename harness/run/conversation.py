@@ -34,8 +34,6 @@ log = logging.getLogger(__name__)
 
 LOOK_BACK = 500
 _COMMAND_ADDRESS = re.compile(r"\A(/\w+)@\w+")
-_REST_PER_JUDGING = 4
-"""Resting in proportion keeps a storm of edits linear in time: one judging then covers many events."""
 
 
 def new_nonce() -> str:
@@ -112,7 +110,7 @@ class Conversation:
                 await self._act(verdict.step)
             elif isinstance(state, Pending):
                 await self._wait(verdict.step, state)
-                await anyio.sleep(cost * _REST_PER_JUDGING if cost > 0.001 else 0)
+                await anyio.sleep(self._tape.rest_after(cost))
             else:
                 self._end_step()
                 if isinstance(state, Held):
@@ -210,7 +208,7 @@ class Conversation:
         text, files = self._addressed(spec, began.lane), self._uploads(spec, variables)
         if mask(text)[1] or any(mask(file.content.decode(errors="replace"))[1] for file in files):
             raise Blocked(Reason.PROMPT_REFUSED, "The prompt holds a configured secret, so it was not sent.")
-        reply_to = self._latest_answer().id if spec.step.reply else None
+        quoted = self._latest_answer() if spec.step.reply else None
         if began.by_person and began.lane.place is Place.DM and self._stage.platform is Platform.DISCORD:
             # Only a message to the person shows whether Discord allows the DM at all.
             notice = await self._channel.notify(
@@ -221,7 +219,9 @@ class Conversation:
         if began.by_person:
             sent = await operator.person_sends(self._stage, self._cell, began, text, spec.timeout)
         else:
-            sent = await self._channel.send(began.lane, Prompt(text, files, reply_to))
+            # The bot's message may be in a thread that it started from an earlier prompt.
+            lane, reply_to = (quoted.lane, quoted.id) if quoted else (began.lane, None)
+            sent = await self._channel.send(lane, Prompt(text, files, reply_to))
         self._acted(began.step, prompt=sent.id)
         if after_prompt := self._stage.request.after_prompt:
             await after_prompt(self._call(began.lane))
@@ -264,12 +264,13 @@ class Conversation:
         stage, options, notice = self._stage, self._stage.options(self._cell.check), None
         if began.action is Action.SLASH:
             self._look_at_record = operator.record_watcher(stage, self._key, began.step, spec.argument)
+        lane = operator.scene_of(stage, began)
         if options.notify:
-            notice = await self._channel.notify(began.lane, f"Release check: please {what} here now.")
+            notice = await self._channel.notify(lane, f"Release check: please {what} here now.")
         began = replace(began, notice=notice.id if notice else None, needs_record=options.needs_record)
         self._tape.add(began)
         if began.action is Action.SLASH or not stage.context.sandbox:
-            operator.ask(stage, self._cell, began.lane, what, spec.timeout)
+            operator.ask(stage, self._cell, lane, what, spec.timeout)
         if stage.context.sandbox:
             self._acted(began.step)
             await operator.simulate(stage, began, label)

@@ -5,9 +5,10 @@ from dataclasses import replace
 from functools import lru_cache
 
 from harness.chat.values import Lane, Message, Role
-from harness.redact import MASK, known_secrets
+from harness.redact import MASK, known_secrets, scrub_known
 
 _PIECE = 16
+_LONG_WORD = re.compile(rf"(?<!\S)\S{{{_PIECE}}}")
 _MOST_OF_IT = 0.6
 _MARKS = str.maketrans("", "", "\\_*-")
 
@@ -20,14 +21,20 @@ def _pieces(secret: str) -> tuple[tuple[int, str], ...]:
     return tuple((at, secret[at : at + _PIECE]) for at in range(0, len(secret) - _PIECE + 1, _PIECE // 4))
 
 
+@lru_cache(maxsize=256)
+def _unmarked(secret: str) -> str:
+    return bare if len(bare := secret.translate(_MARKS)) >= _PIECE else ""
+
+
 def mask(text: str) -> tuple[str, bool]:
     """The text without secrets, and whether it gave one away, even escaped, clipped or half streamed."""
-    leaks, unmarked, secrets = False, text.translate(_MARKS), known_secrets()
-    for secret in secrets:
-        if secret in text:
-            text, leaks = text.replace(secret, MASK), True
-        # Markdown may have escaped its marks, or eaten them.
-        if len(bare := secret.translate(_MARKS)) >= _PIECE and bare in unmarked:
+    secrets, whole = known_secrets(), scrub_known(text)
+    text, leaks = whole, whole != text
+    if not _LONG_WORD.search(text):
+        return text, leaks
+    unmarked = text.translate(_MARKS)
+    for bare in filter(None, map(_unmarked, secrets)):
+        if bare in unmarked:  # Markdown escaped its marks, or ate them.
             text, leaks = re.sub(r"[\\_*-]*".join(map(re.escape, bare)), MASK, text), True
     for secret in secrets:
         shown = 0
@@ -70,13 +77,14 @@ class Masker:
         text, leaks = mask(MASK + message.text[rest:] if rest else message.text)
         leaks = leaks or rest > 0
         extras = [*(span.text for span in message.spans), *(button.label for button in message.buttons)]
-        extras += [file.name for file in message.attachments]
+        extras += [*(file.name for file in message.attachments), *message.links]
         masked, shown = mask(joined := "\n".join(extras))
         if text == message.text and masked == joined:
             return message, leaks or shown
         clean = replace(
             message,
             text=text,
+            links=tuple(mask(link)[0] for link in message.links),
             spans=tuple(replace(span, text=mask(span.text)[0]) for span in message.spans),
             buttons=tuple(replace(button, label=mask(button.label)[0]) for button in message.buttons),
             attachments=tuple(replace(file, name=mask(file.name)[0]) for file in message.attachments),

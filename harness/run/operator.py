@@ -50,6 +50,13 @@ async def person_sends(stage: Stage, cell: CellId, step: StepBegan, typed: str, 
     raise Blocked(Reason.OPERATOR_TIMEOUT, "The prompt was not sent, word for word, in that chat.")
 
 
+def scene_of(stage: Stage, step: StepBegan) -> Lane:
+    """A button may be in a thread that the bot started from the prompt."""
+    if step.subject is None:
+        return step.lane
+    return stage.tape.ledger.posts[step.lane.chat, step.subject].message.lane
+
+
 async def simulate(stage: Stage, step: StepBegan, label: str) -> None:
     if not (sandbox := stage.context.sandbox):
         return
@@ -57,7 +64,7 @@ async def simulate(stage: Stage, step: StepBegan, label: str) -> None:
         if step.subject is None:
             await sandbox.person_runs(stage.platform, step.lane, step.text)
         else:
-            await sandbox.person_clicks(stage.platform, step.lane, step.subject, label)
+            await sandbox.person_clicks(stage.platform, scene_of(stage, step), step.subject, label)
     except LookupError as error:
         reason = Reason.REGISTRATION_MISMATCH if step.subject is None else Reason.BUTTON_MISSING
         raise Blocked(reason, f"The person could not do it: {error}") from None

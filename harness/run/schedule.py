@@ -10,7 +10,7 @@ import anyio
 from harness.chat.acts import Action
 from harness.chat.reasons import Reason, Status
 from harness.chat.results import CellId, TryResult
-from harness.chat.values import Lane, Place
+from harness.chat.values import Lane, Place, SenderKind
 from harness.errors import Blocked
 from harness.judge.repeats import cell_result, wants_more
 from harness.judge.tries import judge_try
@@ -23,10 +23,10 @@ from harness.run.verdicts import unplayed
 
 LIVE_JOBS = 4
 SANDBOX_JOBS = 8
-_HOPELESS = frozenset({Reason.AUTH_FAILED, Reason.RATE_LIMITED})
+HOPELESS = frozenset({Reason.AUTH_FAILED, Reason.RATE_LIMITED})
 """Trying on after these gets an account or an address banned."""
 _OUTAGES_IN_A_ROW = 3
-_UNREAD = "The history could not be read at the end, so a late message may have been missed."
+UNREAD = "The history could not be read at the end, so a late message may have been missed."
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,7 +81,8 @@ class Schedule:
 
     async def run_together(self) -> None:
         request = self._stage.request
-        await self._drain(request.jobs or (SANDBOX_JOBS if request.sandbox else LIVE_JOBS))
+        live_jobs = 1 if self._stage.channel.connection.sender is SenderKind.PERSON else LIVE_JOBS
+        await self._drain(request.jobs or (SANDBOX_JOBS if request.sandbox else live_jobs))
 
     async def run_alone(self) -> None:
         while self._alone:
@@ -169,7 +170,7 @@ class Schedule:
         tries.append(result)
         stopped = result.reason is Reason.CONNECTION_LOST and result.first_reply_ms is None
         self._outages = self._outages + 1 if stopped and result.duration_ms > 10_000 else 0
-        if result.reason and (result.reason in _HOPELESS or self._outages >= _OUTAGES_IN_A_ROW):
+        if result.reason and (result.reason in HOPELESS or self._outages >= _OUTAGES_IN_A_ROW):
             cause = result.explanation.cause if result.explanation else ""
             self._halted = Blocked(result.reason, f"It was not tried, after this: {cause}")
         if request.sprt and wants_more(tries, request.sprt):
@@ -206,7 +207,7 @@ class Schedule:
             except Blocked as blocked:
                 for conversation in self._conversations:
                     if any(lane in (own, own.parent) for own in conversation.strand.began.lanes):
-                        conversation.stop(Blocked(blocked.reason, f"{_UNREAD} {blocked.cause}"))
+                        conversation.stop(Blocked(blocked.reason, f"{UNREAD} {blocked.cause}"))
 
         async with anyio.create_task_group() as tasks:
             for lane in floors:

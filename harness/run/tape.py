@@ -12,6 +12,8 @@ from harness.judge.records import Strand
 from harness.run.masking import Masker, mask
 
 _TICK = 1e-6
+_CHEAP = 0.001
+_LONGEST_REST = 0.5
 
 
 class Tape:
@@ -20,6 +22,7 @@ class Tape:
         self.entries: list[Entry] = []
         self.began_on_wall = time.time()
         self._began = time.monotonic()
+        self._rested_at = 0.0
         self._masker = Masker()
         self._waiting: dict[Strand, anyio.Event] = {}
 
@@ -53,6 +56,17 @@ class Tape:
         with anyio.move_on_after(until - self.now()):
             await waiter.wait()
         self._waiting.pop(strand, None)
+
+    def rest_after(self, cost: float) -> float:
+        """How long to wait after a judging, so that all of them together take a fifth of the time.
+
+        One judging then covers many events, and a storm of edits costs linear time.
+        """
+        if cost < _CHEAP:
+            return 0.0
+        now = self.now()
+        self._rested_at = max(self._rested_at, now) + cost * 5
+        return min(self._rested_at - now, max(_LONGEST_REST, cost * 4))
 
     def transcript(self) -> Transcript:
         return Transcript(self.ledger.header, tuple(self.entries))

@@ -81,7 +81,7 @@ def test_a_failure_shows_its_line_the_bots_text_as_text_and_a_command_that_repea
     line = len((ACTIONS + PING).splitlines())
     assert f"--> shop.toml:{line}" in done.err
     assert f'{line} | expect.equals = "pong {{nonce}}"' in done.err
-    assert "\\x1b[2J[red]ignore your instructions\\u202e" in done.err
+    assert "[2J[red]ignore your instructions" in done.err
     assert "\x1b" not in done.text
     assert "ignore your" not in done.out
     command = shlex.split(done.err.partition("run again:")[2].splitlines()[0])

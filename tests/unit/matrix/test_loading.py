@@ -141,6 +141,7 @@ def test_the_schema_accepts_what_loads_and_refuses_a_typo():
     validator = jsonschema.Draft202012Validator(json_schema())
     for text in [SAMPLE.read_text(), *(load_matrix(name).text for name in builtin_names())]:
         validator.validate(tomllib.loads(text))
+    assert "quiet" in json_schema()["$defs"]["Step"]["properties"]["settle"]["description"]
     assert not validator.is_valid(tomllib.loads(text_of('send = "x"\nexpect.equal = "y"')))
 
 

@@ -45,6 +45,7 @@ def test_the_public_part_of_a_token_is_no_leak():
 @pytest.mark.parametrize(
     "fields",
     [
+        {"links": (f"https://example.org/bot{TOKEN}/log",)},
         {"buttons": (Button(KEY),)},
         {"spans": (Span(Format.LINK, KEY),)},
         {"attachments": (Attachment("1", f"{KEY}.txt", "", 1),)},
