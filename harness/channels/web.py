@@ -87,6 +87,15 @@ async def exchange(
     return Answer(response.status, response.headers, body)
 
 
+def intercepted(what: str, answer: Answer) -> Blocked:
+    """Its status says nothing about the token, the permissions or the message."""
+    return Blocked(
+        Reason.CONNECTION_LOST,
+        f"{what} got HTTP {answer.status} from a proxy or a firewall, not from the platform's API.",
+        "Try from another network: the platform's own firewall turns away some hosting providers.",
+    )
+
+
 def seconds(*candidates: object) -> float | None:
     """The first that is a number."""
     for candidate in candidates:

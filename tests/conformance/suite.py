@@ -83,6 +83,14 @@ class Conformance:
         await stage.bot.offer(lane, text)
         assert (await stage.log.message(text)).buttons == (Button("Yes"), Button("Docs", pressable=False))
 
+    async def test_the_address_behind_a_button_or_a_link_is_reported(self, stage):
+        lane, offer, formatted = usable(stage, Place.GROUP), word(), word()
+        await stage.bot.offer(lane, offer)
+        await stage.bot.say_formatted(lane, formatted)
+        assert (await stage.log.message(offer)).links == ("https://example.com/",)
+        seen = await stage.log.message(formatted)
+        assert "https://example.com/" in " ".join([seen.text, *seen.links])
+
     @pytest.mark.parametrize("place", PLACES)
     async def test_a_file_from_the_bot_is_streamed_byte_for_byte(self, stage, place):
         lane, text = usable(stage, place), word()

@@ -13,6 +13,8 @@ from harness.chat.observed import Deleted, GapClosed, GapOpened, Reacted, Seen, 
 from harness.chat.values import Environment, Lane, Place, Role, SenderKind
 from harness.errors import Blocked, InputError
 from harness.redact import Secret
+from harness.sandbox.discord import posting
+from harness.sandbox.discord.bits import ChannelType
 from tests.conformance.stage import Log, refusal, settings_for, staged, word
 
 pytestmark = pytest.mark.anyio
@@ -265,3 +267,36 @@ async def test_the_application_registers_one_command_and_reads_its_own_posts(dri
         assert await application.commands(None) == []
         assert str(channel) in [each["id"] for each in await application.channels(None)]
         assert await application.read(channel, await application.post(channel, "hello")) == "hello"
+
+
+@polled
+async def test_a_message_that_came_and_went_between_two_polls_is_a_gap(server, stage):
+    await stage.channel.watch(stage.group)
+    await stage.channel.notify(stage.group, "an instruction, which is never reported")
+    await anyio.sleep(0.15)
+    assert stage.log.gaps == []
+    await server.person_says(stage.group, "shown for a moment")
+    posting.delete(server._hub, server.world.general.messages[server.world.general.last_message])
+    assert await stage.log.event(GapClosed) == GapClosed(lossless=False)
+
+
+async def test_an_outage_of_the_server_is_a_gap_though_the_gateway_stays_up(server, stage):
+    guild = {"id": str(server.world.guild_id)}
+    server._hub.publish("GUILD_DELETE", None, None, guild | {"unavailable": True})
+    await stage.log.event(GapOpened)
+    server._hub.publish("GUILD_CREATE", None, None, guild)
+    assert await stage.log.event(GapClosed) == GapClosed(lossless=False)
+
+
+@pytest.mark.parametrize("driver", ["discord-second-bot", "discord-person-polled"])
+async def test_a_thread_is_checked_even_if_its_parent_takes_no_messages(driver, server):
+    server.world.general.type = ChannelType.CATEGORY
+    settings, calls = settings_for(driver, server), []
+    bare = replace(settings, target=replace(settings.target, threads=()))
+    assert "takes no messages" in (await refusal(InputError, bare)).cause
+    async with staged(settings) as stage:
+        server.observe(calls.append)
+        assert list(await stage.channel.history(stage.thread.parent)) == calls == []
+        await stage.channel.watch(stage.thread)
+        await stage.bot.say(stage.thread, text := word())
+        assert (await stage.log.message(text)).lane == stage.thread

@@ -80,6 +80,17 @@ async def test_a_rich_message_is_flattened(stage):
     assert (message.text, message.spans) == ("Title\nSome bold text", (Span(Format.BOLD, "bold"),))
 
 
+@both
+async def test_a_rich_message_s_links_and_a_button_s_text_to_copy_are_reported(stage):
+    await stage.bot.call(
+        "sendRichMessage",
+        stage.group,
+        rich_message={"markdown": "See [this](https://example.com/a)"},
+        reply_markup={"inline_keyboard": [[{"text": "Copy", "copy_text": {"text": "copied"}}]]},
+    )
+    assert (await stage.log.message("See this")).links == ("copied", "https://example.com/a")
+
+
 async def test_a_reaction_in_a_dm_is_the_bot_s_and_no_edit(stage):
     prompt = await stage.channel.send(stage.dm, Prompt(word()))
     await stage.bot.react(stage.dm, (await stage.bot.next_update("message"))["message_id"], "👍")

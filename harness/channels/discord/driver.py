@@ -15,7 +15,7 @@ from harness.channels.discord.application import NEW_TOKEN, once
 from harness.channels.discord.messages import files_of, to_message
 from harness.channels.discord.polls import Polls
 from harness.channels.discord.rest import UNKNOWN_CHANNEL, UNKNOWN_MESSAGE, Rest, open_rest
-from harness.channels.discord.rooms import Rooms, channel_of, path_of
+from harness.channels.discord.rooms import MESSAGE_TYPES, Rooms, channel_of, path_of
 from harness.channels.discord.target import SENDER_TOKEN, Found, look_up, require_history
 from harness.channels.settings import DiscordSettings
 from harness.channels.tasks import background, together
@@ -106,7 +106,10 @@ class DiscordChannel:
 
     async def watch(self, lane: Lane) -> None:
         if self._rest(lane) is self._responder and self._polls:
-            await self._polls.watch(lane)
+            # An answer that strays from a thread most often lands in its parent.
+            for each in dict.fromkeys((lane, lane.parent)):
+                if not self._is_forum(each):
+                    await self._polls.watch(each)
 
     async def send(self, lane: Lane, prompt: Prompt) -> Message:
         await self._before(Action.SEND, lane)
@@ -146,6 +149,8 @@ class DiscordChannel:
         raise Blocked(Reason.NEEDS_PERSON, "Discord lets only a person press a button.")
 
     async def history(self, lane: Lane, *, after: int = 0, limit: int | None = None) -> Sequence[Message]:
+        if self._is_forum(lane):
+            return []
         rest = self._rest(lane)
         reading = self._rooms.read(rest, lane, after, limit)
         if self._pushes and limit is None:
@@ -228,6 +233,10 @@ class DiscordChannel:
             raise Blocked(Reason.NEEDS_PERSON, f"Only a person can {action} in the {lane}.")
         if self._pushes:
             await self._pushes.ready()
+
+    def _is_forum(self, lane: Lane) -> bool:
+        channel = self._found.channel
+        return lane.place is Place.GROUP and channel is not None and channel["type"] not in MESSAGE_TYPES
 
     def _mentions(self) -> web.Json:
         return {"parse": [], "users": [str(self.connection.bot_id)], "replied_user": True}

@@ -38,6 +38,7 @@ _SESSION_GONE = (4003, 4007, 4009)
 _ENDS_SESSION, _KEEPS_SESSION = 1000, 4000
 _HEARTBEAT_TIMEOUT = 60.0
 _IDENTIFY_INTERVAL = 5.0
+_STEADY = 10.0
 # A sign of life this recent will do, which keeps extra heartbeats under Discord's 120 commands a minute.
 _FRESH = 1.0
 
@@ -70,6 +71,7 @@ class Gateway:
     async def run(self) -> None:
         pauses = backoff()
         while self.problem is None:
+            began = anyio.current_time()
             try:
                 await self._connection()
             except Blocked as problem:
@@ -78,7 +80,8 @@ class Gateway:
                 pass
             self._deliver(LOST, {})
             self._heard.set()
-            if self._established:
+            # A gateway that takes a session and drops it at once is not dialled twenty times a second.
+            if self._established and (not self._paced or anyio.current_time() - began > _STEADY):
                 pauses = backoff()
             await anyio.sleep(next(pauses))
 

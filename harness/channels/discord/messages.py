@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from urllib.parse import unquote
 
+from harness.channels.addresses import DISCORD_API, is_loopback, may_follow
 from harness.channels.discord.markdown import spans_of
 from harness.channels.web import Json
 from harness.chat.values import Attachment, Author, Button, Interaction, Lane, Message, Role
@@ -59,6 +60,7 @@ def to_message(data: Json, lane: Lane, cast: Cast) -> Message:
         loading=_flag(data, _LOADING),
         interaction=_interaction(data, cast),
         edited=datetime.fromisoformat(edited).timestamp() if edited else None,
+        links=tuple(_links([data.get("components"), *_embeds(data)])),
     )
 
 
@@ -74,13 +76,27 @@ def files_of(data: Json) -> list[tuple[Attachment, str]]:
             shown.append({"size": part.get("size"), "filename": part.get("name"), **part["file"]})
         shown.append(part.get("media"))
     for media in filter(None, shown):
-        if (hosted := _HOSTED.search(media.get("url", ""))) and hosted["id"] not in found:
+        if (hosted := _upload(media.get("url", ""))) and hosted["id"] not in found:
             found[hosted["id"]] = _file(hosted["id"], media.get("filename") or unquote(hosted["name"]), media)
     return list(found.values())
 
 
 def emoji_name(emoji: Json) -> str:
     return str(emoji.get("name") or emoji.get("id") or "")
+
+
+def _upload(url: str) -> re.Match[str] | None:
+    """A picture on some other site is no upload, whatever its path looks like."""
+    return _HOSTED.search(url) if may_follow(url, DISCORD_API) or is_loopback(url) else None
+
+
+def _links(node: object) -> Iterator[str]:
+    """An upload's address is left out: Discord signs it anew for each reading."""
+    if isinstance(node, dict):
+        yield from (url for key in ("url", "icon_url") if (url := node.get(key)) and not _upload(url))
+        node = list(node.values())
+    for each in node if isinstance(node, list) else ():
+        yield from _links(each)
 
 
 def _file(file_id: str, name: str, source: Json) -> tuple[Attachment, str]:

@@ -1,7 +1,8 @@
 """Watching over REST, for where only the token of the bot under test can see.
 
 That token never opens a gateway session, which would spend the bot's own daily identifies. Polling sees
-no typing, and no revision that lives for less than the time between two polls.
+no typing, and no revision that lives for less than the time between two polls. A channel does keep the id
+of its last message after that is deleted, so one that came and went since the last poll shows as a gap.
 """
 
 import time
@@ -10,7 +11,7 @@ import anyio
 from anyio.abc import TaskGroup
 
 from harness.channels.calls import Refused
-from harness.channels.discord.rest import UNKNOWN_CHANNEL, Rest
+from harness.channels.discord.rest import UNKNOWN_CHANNEL, UNKNOWN_MESSAGE, Rest
 from harness.channels.discord.rooms import Rooms, channel_of
 from harness.channels.watching import Gaps
 from harness.chat.observed import Deleted, Seen, Sink
@@ -21,6 +22,9 @@ from harness.errors import Blocked
 # The bot under test shares the token's rate limits, so polls take a small part of them.
 _INTERVAL_PACED = 1.0
 _INTERVAL = 0.1
+# The answer to what was just said, and its edits, come soon after it.
+_HURRY_FOR, _HURRY_BY = 3.0, 3
+_IN_USE_FOR = 120.0
 _LONGEST_INTERVAL = 3.0
 # Older messages are left to `history`, so that a poll costs the same however long the run is.
 _WINDOW = 50
@@ -39,24 +43,41 @@ class Polls:
         self._watched: set[Lane] = set()
 
     async def watch(self, lane: Lane) -> None:
-        # An answer that strays from a thread most often lands in its parent.
-        for each in dict.fromkeys((lane, lane.parent)):
-            if each not in self._watched:
-                newest = await self._rest.get(f"/channels/{channel_of(each)}/messages", limit=1)
-                if each not in self._watched:
-                    self._watched.add(each)
-                    self._tasks.start_soon(self._poll, each, int(newest[0]["id"]) if newest else 0)
+        if lane not in self._watched:
+            last = await self._last_posted(lane)
+            if lane not in self._watched:
+                self._watched.add(lane)
+                self._tasks.start_soon(self._poll, lane, last)
 
     def forget(self, lane: Lane) -> None:
         self._watched.discard(lane)
 
+    async def _last_posted(self, lane: Lane) -> int:
+        return int((await self._rest.get(f"/channels/{channel_of(lane)}")).get("last_message_id") or 0)
+
+    async def _is_gone(self, lane: Lane, message_id: int) -> bool:
+        """If not, it is one of the notices that a reading leaves out."""
+        try:
+            await self._rest.get(f"/channels/{channel_of(lane)}/messages/{message_id}")
+        except Refused as refusal:
+            if refusal.code != UNKNOWN_MESSAGE:
+                raise
+            return True
+        return False
+
     async def _poll(self, lane: Lane, after: int) -> None:
         known: dict[int, Message] = {}
-        polled = time.monotonic()
+        polled = changed = time.monotonic()
+        accounted = after
         while lane in self._watched:
-            await anyio.sleep(self._interval)
+            await anyio.sleep(self._interval / (_HURRY_BY if polled - changed < _HURRY_FOR else 1))
             try:
+                last = await self._last_posted(lane) if polled - changed < _IN_USE_FOR else 0
                 current = {message.id: message for message in await self._rooms.read(self._rest, lane, after)}
+                unseen = last > accounted and last not in current
+                if unseen and await self._is_gone(lane, last):
+                    self._gaps.open(lane, polled)
+                accounted = max([accounted, last, *(m.id for m in current.values() if m.lane == lane)])
             except Blocked as problem:
                 if isinstance(problem, Refused) and problem.code == UNKNOWN_CHANNEL:
                     self.forget(lane)
@@ -70,6 +91,7 @@ class Polls:
             polled = time.monotonic()
             for message in current.values():
                 if known.get(message.id) != message:
+                    changed = polled
                     self._sink(Seen(message))
             for message_id in sorted(known.keys() - current.keys()):
                 self._sink(Deleted(lane.chat, message_id))

@@ -19,6 +19,8 @@ from harness.chat.values import Author, Lane
 from harness.errors import Blocked
 
 _CHANNEL_NEWS = ("GUILD_CREATE", "THREAD_LIST_SYNC", "CHANNEL_CREATE", "THREAD_CREATE", "THREAD_UPDATE")
+_AWAY = "GUILD_DELETE"
+"""The server has an outage, or the observer was removed from it. The connection itself stays up."""
 
 
 class Pushes:
@@ -42,7 +44,7 @@ class Pushes:
             "TYPING_START": self._typing,
         }
         self._queue, self._events = anyio.create_memory_object_stream[tuple[str, Json]](math.inf)
-        self._gateway = Gateway(rest, url, [*self._in_lane, *_CHANNEL_NEWS], self._deliver, paced)
+        self._gateway = Gateway(rest, url, [*self._in_lane, *_CHANNEL_NEWS, _AWAY], self._deliver, paced)
         self._listening = anyio.Event()
         self._started = False
         self._new_session = False
@@ -96,12 +98,15 @@ class Pushes:
             self._resumed()
         elif data.get("guild_id", data.get("id")) != self._guild:
             return
+        elif name == _AWAY:
+            self._gaps.open(_AWAY)
         elif name in _CHANNEL_NEWS:
             listed = [*data.get("channels", ()), *data.get("threads", ())]
             for channel in listed if name in _CHANNEL_NEWS[:2] else [data]:
                 self._rooms.learn(channel)
             # A session gets a server's events only from here on, not from READY.
             if name == "GUILD_CREATE" and not data.get("unavailable"):
+                self._gaps.close(_AWAY, lossless=False)
                 self._resumed()
         else:
             try:

@@ -28,6 +28,7 @@ from harness.redact import Secret
 UNKNOWN_CHANNEL = 10003
 UNKNOWN_MESSAGE = 10008
 
+_CLOUDFLARE = 40333
 _GLOBAL_RATE = Rate("all", 50, 1)
 _BY_STATUS = {401: Reason.AUTH_FAILED, 403: Reason.MISSING_PERMISSION}
 _BY_CODE = {50007: Reason.DISCORD_DM_SETUP_REFUSED, 50278: Reason.DISCORD_DM_SETUP_REFUSED}
@@ -110,7 +111,8 @@ class Rest:
         problem = answer.body if isinstance(answer.body, dict) else {}
         if answer.status == 429:
             limit = Limited(web.seconds(problem.get("retry_after"), answer.headers.get("Retry-After")))
-            if problem.get("global") or answer.body is None:
+            # Cloudflare's own limit is on the machine's address, and its answer is not in Discord's form.
+            if problem.get("global", "message" not in problem):
                 self._everything_resets = now + (limit.seconds or 0)
             else:
                 self._buckets[route] = _Bucket(0, now + (limit.seconds or 0))
@@ -123,8 +125,10 @@ class Rest:
         if answer.status < 300:
             return answer.body
         code = problem.get("code", 0)
+        if "message" not in problem or code == _CLOUDFLARE:
+            raise web.intercepted(what, answer)
         reason = _BY_CODE.get(code) or _BY_STATUS.get(answer.status, Reason.PROMPT_REFUSED)
-        said = " ".join([problem.get("message", "No reason given"), *_details(problem.get("errors"))])
+        said = " ".join([problem["message"], *_details(problem.get("errors"))])
         refusal = Refused(
             reason, f"{what} got HTTP {answer.status}, code {code}: {said}", answer.status, code
         )

@@ -14,6 +14,8 @@ from harness.chat.values import Author, Lane, Message, Place, Role
 from harness.errors import Blocked
 
 THREAD_TYPES = (10, 11, 12)
+MESSAGE_TYPES = (0, 2, 5, 13)
+"""Text, voice, announcement and stage channels. A forum has threads but no messages of its own."""
 
 _PAGE = 100
 _MOST_PAGES = 500

@@ -7,7 +7,7 @@ from harness.channels.discord.application import BOT_TOKEN, NEW_TOKEN, has_conte
 from harness.channels.discord.messages import Cast
 from harness.channels.discord.permissions import Permission, permissions_in
 from harness.channels.discord.rest import Rest
-from harness.channels.discord.rooms import THREAD_TYPES
+from harness.channels.discord.rooms import MESSAGE_TYPES, THREAD_TYPES
 from harness.channels.settings import DiscordTarget
 from harness.channels.tasks import together
 from harness.channels.web import Json
@@ -18,8 +18,6 @@ from harness.errors import Blocked, InputError
 SENDER_TOKEN = "The Discord token of the second bot"
 
 _DM = 1
-# Text, voice, announcement and stage channels. A forum has threads but no messages of its own.
-_TAKES_MESSAGES = (0, 2, 5, 13)
 _TAKES_THREADS = 0
 _NEEDED_FOR_THREADS = Permission.CREATE_PUBLIC_THREADS | Permission.SEND_MESSAGES_IN_THREADS
 _COPY_ID = "Copy the id again (Developer Mode, then right-click), and check that the bot was invited there."
@@ -138,8 +136,13 @@ async def _server_places(found: Found, target: DiscordTarget, rest: Rest) -> Non
             found.names[Lane(Place.THREAD, int(channel["id"]), int(place["id"]))] = f"thread {place['name']}"
         elif int(place["id"]) in target.threads:
             raise InputError(f"{place['id']} is not a thread of #{channel['name']}.", _COPY_ID)
-        elif place["type"] in _TAKES_MESSAGES:
+        elif place["type"] in MESSAGE_TYPES:
             found.names[Lane(Place.GROUP, int(place["id"]))] = f"#{place['name']}"
+    if not any(lane.place is not Place.DM for lane in found.names):
+        raise InputError(
+            f"#{channel['name']} is a forum or a category, which takes no messages.",
+            "Pass a text channel to --channel-id, or one of the forum's posts to --thread-id.",
+        )
     permissions = await require_history(rest, channel, found.observer_id)
     found.can_create_threads = channel["type"] == _TAKES_THREADS and _NEEDED_FOR_THREADS in permissions
     found.private |= {channel["id"], channel["guild_id"]}

@@ -143,6 +143,9 @@ class AccountChannel:
                     found += filter(None, [await self._reader.message(raw, position, mark)])
                 if limit is not None and len(found) >= limit:
                     break
+        if limit is None:
+            # A verdict rests on this read, so updates that were never pushed must become a gap first.
+            await self.feed.confirm(lane.chat)
         return found[:limit][::-1]
 
     async def download(self, message: Message, attachment: Attachment) -> AsyncGenerator[bytes, None]:
@@ -179,8 +182,7 @@ class AccountChannel:
                 done = await self._link.call(
                     functions.messages.DeleteTopicHistoryRequest(peer, lane.thread), lane
                 )
-                counted = types.UpdateDeleteChannelMessages(peer.channel_id, [], done.pts, done.pts_count)
-                self._link.updates.put_nowait(counted)
+                self.feed.note(lane.chat, done.pts, done.pts_count)
                 if not done.offset:
                     break
         except Refused as refusal:
@@ -281,6 +283,8 @@ class AccountChannel:
             request = functions.messages.GetHistoryRequest(self._peer(lane), *window)
         page = await self._link.call(request, lane)
         self._reader.meet(page.users)
+        if isinstance(page, types.messages.ChannelMessages):
+            self.feed.note(lane.chat, page.pts)
         return page
 
     async def _backwards(self, lane: Lane, after: int) -> AsyncGenerator[Any, None]:

@@ -1,5 +1,6 @@
 """From the Bot API's messages to ours. Pure."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -34,7 +35,10 @@ _USUAL_TYPES = {
     "sticker": "image/webp",
 }
 # A message with none of these is a notice, such as "topic created" or a pin.
-_CONTENT = {"text", "rich_message", "poll", "dice", "location", "contact", *_USUAL_TYPES}
+_CONTENT = {
+    *("text", "rich_message", "poll", "dice", "location", "contact", *_USUAL_TYPES),
+    *("paid_media", "live_photo", "game", "invoice", "story", "checklist"),
+}
 
 
 @dataclass(slots=True)
@@ -90,8 +94,17 @@ def to_message(data: Json, author: Author, edited: float | None) -> tuple[Messag
         buttons=tuple(content.buttons),
         attachments=tuple(content.files.values()),
         edited=edited,
+        links=tuple(_links([list(entities), data.get("reply_markup"), data.get("rich_message")])),
     )
     return message, content.files
+
+
+def _links(node: Any) -> Iterator[str]:
+    if isinstance(node, dict):
+        yield from filter(None, [node.get("url"), node.get("copy_text", {}).get("text")])
+        node = list(node.values())
+    for each in node if isinstance(node, list) else ():
+        yield from _links(each)
 
 
 def _collect_files(data: Json, content: Content) -> None:

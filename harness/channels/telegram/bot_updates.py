@@ -1,7 +1,7 @@
 """A second bot's queue of updates.
 
 Telegram keeps an update until a later poll confirms it, so an outage only delays. But a bot is never told
-of deletions, typing, drafts, or the reactions of other bots.
+of deletions, typing, drafts, or the reactions of other bots. `bot_deletions` asks about the first.
 """
 
 import time
@@ -15,7 +15,7 @@ from harness.channels.telegram.botapi import BotApi
 from harness.channels.telegram.common import revision_time
 from harness.channels.watching import Gaps, Recent
 from harness.channels.web import Json
-from harness.chat.observed import Reacted, Seen, Sink
+from harness.chat.observed import Observation, Reacted, Seen, Sink, Throttled
 from harness.chat.reasons import Reason
 from harness.chat.values import Message
 from harness.errors import Blocked
@@ -40,6 +40,8 @@ class Updates:
         self._problem: Blocked | None = None
         self._polling = anyio.CancelScope()
         self._draining: list[anyio.Event] = []
+        self._polled = time.monotonic()
+        self._limited_until = 0.0
 
     async def read_backlog(self) -> None:
         """What waited from before this run is history."""
@@ -47,8 +49,9 @@ class Updates:
             pass
 
     async def run(self) -> None:
-        pauses, answered, polled = backoff(), True, time.monotonic()
+        pauses, answered = backoff(), True
         while self._problem is None:
+            await anyio.sleep_until(self._limited_until)
             asked = self._draining.copy()
             # A poll that we gave up on may reach Telegram after this one, and end it with a conflict.
             alone, answered = answered, False
@@ -61,9 +64,9 @@ class Updates:
                         for drained in asked:
                             self._draining.remove(drained)
                             drained.set()
-                    answered, polled = True, time.monotonic()
+                    answered, self._polled = True, time.monotonic()
             except Blocked as problem:
-                self._gaps.open(self, polled)
+                self._gaps.open(self, self._polled)
                 answered = isinstance(problem, Refused)
                 if alone and isinstance(problem, Refused) and problem.status == _CONFLICT:
                     cause = "Something else is taking the second bot's updates."
@@ -104,13 +107,22 @@ class Updates:
     async def _poll(self, timeout: int, *, backlog: bool = False) -> int:
         params = {"offset": self._offset, "limit": _PAGE, "timeout": timeout, "allowed_updates": _WANTED}
         # While running, a failure is not retried in there: it must open a gap first.
-        updates = await self._api.call("getUpdates", params, extra=timeout, repeatable=backlog)
+        sink = None if backlog else self._held_up
+        updates = await self._api.call("getUpdates", params, extra=timeout, repeatable=backlog, sink=sink)
         for update in sorted(updates, key=lambda update: update["update_id"]):
             if update["update_id"] >= (self._offset or 0):
                 self._offset = update["update_id"] + 1
                 self._count += 1
                 self._report(update, backlog)
         return len(updates)
+
+    def _held_up(self, wait: Observation) -> None:
+        """Updates wait while a limit lasts, which is no delay of the bot's. The next poll is a short one."""
+        assert isinstance(wait, Throttled)
+        self._gaps.open(self, self._polled)
+        self._sink(wait)
+        self._limited_until = anyio.current_time() + wait.seconds
+        self._polling.cancel()
 
     def _report(self, update: Json, backlog: bool) -> None:
         data = next((update[kind] for kind in _WANTED if kind in update), None)

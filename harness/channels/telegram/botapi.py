@@ -53,6 +53,7 @@ class BotApi:
         lane: Lane | None = None,
         repeatable: bool = True,
         extra: float = 0,
+        sink: Sink | None = None,
     ) -> Any:
         what = f"{method} on Telegram"
         given = {name: value for name, value in (params or {}).items() if value is not None}
@@ -73,7 +74,7 @@ class BotApi:
             )
             return self._read(answer, what)
 
-        return await persist(attempt, what, self._sink, lane, repeatable=repeatable)
+        return await persist(attempt, what, sink or self._sink, lane, repeatable=repeatable)
 
     def download(self, file_path: str) -> AsyncGenerator[bytes, None]:
         url = f"{self._url}/file/bot{self._token.reveal()}/{quote(file_path)}"
@@ -93,6 +94,8 @@ class BotApi:
                 if self.custody:
                     self.custody.remember_wait(limit.seconds)
             raise limit
+        if "ok" not in body:
+            raise web.intercepted(what, answer)
         said = str(body.get("description", "no reason given"))
         reason = _BY_STATUS.get(answer.status, Reason.PROMPT_REFUSED)
         if any(phrase in said for phrase in _NOT_ALLOWED):

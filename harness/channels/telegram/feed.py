@@ -3,28 +3,30 @@
 Telegram numbers updates with a counter, `pts`: one for the account and one for each supergroup. Telethon's
 own loop holds updates back after a hole, gives up on a difference silently and drops edits from it. Here
 every update is reported as it comes, and a hole is a gap until it is filled or a difference was read.
+Telegram may also stop pushing without a word, so its own counters are compared with ours from time to time.
 """
 
 import math
-import secrets
 import time
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 import anyio
 from telethon import functions, types
 
-from harness.channels.calls import PATIENCE, backoff
-from harness.channels.tasks import together
+from harness.channels.calls import PATIENCE, Refused, backoff
+from harness.channels.tasks import background, together
 from harness.channels.telegram.link import Link
 from harness.channels.telegram.reader import Reader
 from harness.channels.telegram.target import Found
 from harness.channels.watching import Gaps
+from harness.chat.reasons import Reason
 from harness.errors import Blocked
 
 # Both are what Telegram's guide to updates asks for.
 _HOLE_WAIT = 0.5
-_LONGEST_SILENCE = 15 * 60
+_USUAL_GROUP_TIMEOUT = 1
 _PAGE = 100
 _WAKE = object()
 
@@ -53,6 +55,15 @@ class Counter:
             self.whole_at = time.monotonic()
 
 
+@dataclass(frozen=True, slots=True)
+class _Progress:
+    """How far Telegram says that a counter has come. It waits in line behind the updates that came before."""
+
+    counter: Counter
+    pts: int
+    count: int = 0
+
+
 class Feed:
     def __init__(self, link: Link, found: Found, reader: Reader, gaps: Gaps) -> None:
         self._link = link
@@ -64,7 +75,9 @@ class Feed:
         self._hole_deadline = math.inf
         self._behind = False
         self._last_update = time.monotonic()
-        self._caught_up = anyio.current_time()
+        self._lossless = True
+        self._group_timeout = _USUAL_GROUP_TIMEOUT
+        self._confirming: list[anyio.Event] = []
 
     async def start(self) -> None:
         self._state, *pages = await together(
@@ -73,26 +86,80 @@ class Feed:
         starts = {None: self._state.pts} | ({self._found.group.id: pages[0].pts} if pages else {})
         self._counters = {key: Counter(pts, pts, pts) for key, pts in starts.items()}
         self._link.on_loss = self._lost
+        if self._found.supergroup:
+            await self._ask_group()
 
     def position(self, chat: int) -> int:
-        counter = self._counters[self._found.group.id if self._in_supergroup(chat) else None]
+        counter = self._counter(chat)
         return counter.highest - counter.first
 
+    def note(self, chat: int, pts: int, count: int = 0) -> None:
+        """An answer gave the chat's counter, of which the last `count` steps were the call's own doing."""
+        self._link.updates.put_nowait(_Progress(self._counter(chat), pts, count))
+
+    async def confirm(self, chat: int) -> None:
+        """After a reading of history: return once every update before it has been reported or is a gap."""
+        # A supergroup's history comes with its counter.
+        if self._counter(chat) is self._counters[None]:
+            await self._ask_account()
+        self._link.updates.put_nowait(whole := anyio.Event())
+        with anyio.move_on_after(PATIENCE.outage + PATIENCE.answer):
+            await whole.wait()
+        if not whole.is_set():
+            raise Blocked(Reason.CONNECTION_LOST, "Telegram's missed updates cannot be read.")
+
     async def run(self) -> None:
-        while not self._link.stopped:
-            update = None
-            with anyio.move_on_after(min(PATIENCE.quiet, self._hole_deadline - anyio.current_time())):
-                update = await self._link.updates.get()
-            try:
-                await (self._check_in() if update is None else self._receive(update))
-            except Blocked:
-                self._behind = True
-            if self._behind or anyio.current_time() >= self._hole_deadline:
-                await self._repair()
+        async with background() as tasks:
+            tasks.start_soon(self._keep_asking, self._ask_account, lambda: PATIENCE.quiet)
+            if self._found.supergroup:
+                tasks.start_soon(self._keep_asking, self._ask_group, lambda: self._group_timeout)
+            while not self._link.stopped:
+                await self._step()
         self._gaps.open(self)
+        self._release()
+
+    async def _step(self) -> None:
+        batch = _WAKE
+        with anyio.CancelScope(deadline=self._hole_deadline):
+            batch = await self._link.updates.get()
+        try:
+            await self._receive(batch)
+        except Blocked:
+            self._behind = True
+        overdue = anyio.current_time() >= self._hole_deadline and self._link.updates.empty()
+        if self._behind or overdue:
+            await self._repair()
+        if self._hole_deadline == math.inf:
+            self._release()
+
+    def _release(self) -> None:
+        while self._confirming:
+            self._confirming.pop().set()
+
+    async def _keep_asking(self, ask: Callable[[], Awaitable[None]], pause: Callable[[], float]) -> None:
+        while True:
+            await anyio.sleep(pause())
+            try:
+                if not self._gaps.is_open:
+                    await ask()
+            except Blocked:
+                self._fall_behind()
+
+    async def _ask_account(self) -> None:
+        """This also shows that the connection lives, and carries the acknowledgements of what was pushed."""
+        state = await self._link.call(functions.updates.GetStateRequest())
+        self._link.updates.put_nowait(_Progress(self._counters[None], state.pts))
+
+    async def _ask_group(self) -> None:
+        """Only a client that keeps asking is promised a supergroup's updates."""
+        counter = self._counters[self._found.group.id]
+        self._link.updates.put_nowait(_Progress(counter, _reached(await self._group_page(counter))))
 
     def _lost(self) -> None:
         self._gaps.open(self, max(self._link.last_answer, self._last_update))
+        self._fall_behind()
+
+    def _fall_behind(self) -> None:
         self._behind = True
         self._link.updates.put_nowait(_WAKE)
 
@@ -102,34 +169,38 @@ class Feed:
         peer = self._found.peer(self._found.lanes[-1].chat)
         return [self._link.call(functions.messages.GetHistoryRequest(peer, 0, None, 0, 1, 0, 0, 0))]
 
-    def _in_supergroup(self, chat: int) -> bool:
-        return chat == self._found.group_id and len(self._counters) > 1
-
-    async def _check_in(self) -> None:
-        if anyio.current_time() - self._caught_up > _LONGEST_SILENCE:
-            await self._catch_up()
-        elif self._hole_deadline == math.inf:
-            await self._link.call(functions.PingRequest(secrets.randbits(63)), repeatable=False)
+    def _counter(self, chat: int) -> Counter:
+        own = chat == self._found.group_id and self._found.supergroup
+        return self._counters[self._found.group.id if own else None]
 
     async def _receive(self, batch: Any) -> None:
-        if batch is _WAKE or isinstance(batch, types.UpdatesTooLong):
-            self._behind |= batch is not _WAKE
-            return
-        self._last_update = time.monotonic()
-        self._reader.meet(getattr(batch, "users", ()))
-        for update in self._unpack(batch):
-            counter = self._counters.get(_channel_of(update))
-            if isinstance(update, types.UpdateChannelTooLong):
-                self._behind |= counter is not None
-            elif counter and hasattr(update, "pts_count"):
-                counter.advance(update.pts, update.pts_count)
-                if counter.ahead:
-                    self._gaps.open(counter, counter.whole_at)
-                    self._hole_deadline = min(self._hole_deadline, anyio.current_time() + _HOLE_WAIT)
-                await self._reader.update(update, update.pts - counter.first)
-            else:
-                await self._reader.update(update, 0)
+        if isinstance(batch, anyio.Event):
+            self._confirming.append(batch)
+        elif isinstance(batch, _Progress):
+            self._advance(batch.counter, batch.pts, batch.count)
+        elif isinstance(batch, types.UpdatesTooLong):
+            self._behind = True
+        elif batch is not _WAKE:
+            self._last_update = time.monotonic()
+            self._reader.meet(getattr(batch, "users", ()))
+            for update in self._unpack(batch):
+                await self._apply(update)
         self._close_filled_holes(lossless=True)
+
+    async def _apply(self, update: Any) -> None:
+        counter, position = self._counters.get(_channel_of(update)), 0
+        if isinstance(update, types.UpdateChannelTooLong):
+            self._behind |= counter is not None
+        elif counter and hasattr(update, "pts_count"):
+            self._advance(counter, update.pts, update.pts_count)
+            position = update.pts - counter.first
+        await self._reader.update(update, position)
+
+    def _advance(self, counter: Counter, pts: int, count: int) -> None:
+        counter.advance(pts, count)
+        if counter.ahead:
+            self._gaps.open(counter, counter.whole_at)
+            self._hole_deadline = min(self._hole_deadline, anyio.current_time() + _HOLE_WAIT)
 
     def _unpack(self, batch: Any) -> list[Any]:
         if isinstance(batch, types.UpdateShort):
@@ -158,28 +229,30 @@ class Feed:
             self._hole_deadline = math.inf
 
     async def _repair(self) -> None:
-        """A difference holds no draft and only the last revision of a message, so it is never lossless."""
+        """A difference holds no draft and only the last revision of a message.
+
+        So a gap is lossless only if it is a hole in which nothing happened in the watched chats.
+        """
         self._gaps.open(self, min(counter.whole_at for counter in self._counters.values()))
+        self._lossless = True
         for pause in backoff(longest=1):
-            self._behind = False
+            self._lossless &= not self._behind
+            everything, self._behind, refused = self._behind, False, False
             try:
-                await self._catch_up()
-            except Blocked:
-                self._behind = True
+                for key, counter in self._counters.items():
+                    if everything or counter.ahead:
+                        await (self._group_difference if key else self._account_difference)(counter)
+                        # There is no more to come, so a hole that was kept would be asked about for ever.
+                        counter.ahead.clear()
+            except Blocked as problem:
+                self._behind, refused = True, isinstance(problem, Refused)
             if not self._behind:
                 break
             if self._link.stopped:
                 return
-            await anyio.sleep(pause)
-        self._hole_deadline = anyio.current_time() + _HOLE_WAIT
-        self._close_filled_holes(lossless=False)
-        self._gaps.close(self, lossless=False)
-
-    async def _catch_up(self) -> None:
-        await self._account_difference(self._counters[None])
-        if self._found.supergroup:
-            await self._group_difference(self._counters[self._found.group.id])
-        self._caught_up = anyio.current_time()
+            await anyio.sleep(PATIENCE.quiet if refused else pause)
+        self._close_filled_holes(lossless=self._lossless)
+        self._gaps.close(self, lossless=self._lossless)
 
     async def _account_difference(self, counter: Counter) -> None:
         while True:
@@ -190,6 +263,7 @@ class Feed:
             if isinstance(result, types.updates.DifferenceEmpty):
                 return None
             if isinstance(result, types.updates.DifferenceTooLong):
+                self._lossless = False
                 return counter.advance(result.pts)
             final = isinstance(result, types.updates.Difference)
             self._state = result.state if final else result.intermediate_state
@@ -197,17 +271,23 @@ class Feed:
             if final:
                 return None
 
-    async def _group_difference(self, counter: Counter) -> None:
-        while True:
-            request = functions.updates.GetChannelDifferenceRequest(
+    async def _group_page(self, counter: Counter) -> Any:
+        page = await self._link.call(
+            functions.updates.GetChannelDifferenceRequest(
                 self._found.supergroup, types.ChannelMessagesFilterEmpty(), counter.pts, _PAGE
             )
-            result = await self._link.call(request)
-            too_long = isinstance(result, types.updates.ChannelDifferenceTooLong)
-            await self._replay(
-                result, counter, result.dialog.pts if too_long else result.pts, self._found.group.id
-            )
-            if result.final or too_long:
+        )
+        if page.final:
+            self._group_timeout = page.timeout or _USUAL_GROUP_TIMEOUT
+        return page
+
+    async def _group_difference(self, counter: Counter) -> None:
+        while True:
+            page = await self._group_page(counter)
+            too_long = isinstance(page, types.updates.ChannelDifferenceTooLong)
+            self._lossless &= not too_long
+            await self._replay(page, counter, _reached(page), self._found.group.id)
+            if page.final or too_long:
                 return
 
     async def _replay(self, difference: Any, counter: Counter, pts: int, channel: int | None) -> None:
@@ -216,10 +296,19 @@ class Feed:
         for update in (*new, *getattr(difference, "other_updates", ())):
             # A supergroup's updates are taken only from its own difference, where their order is known.
             if _channel_of(update) in (channel, None):
+                self._lossless &= not self._reader.concerns(update)
                 await self._reader.update(update, (getattr(update, "pts", 0) or pts) - counter.first)
         counter.advance(pts)
 
 
+def _reached(page: Any) -> int:
+    return int(page.dialog.pts if isinstance(page, types.updates.ChannelDifferenceTooLong) else page.pts)
+
+
 def _channel_of(update: Any) -> int | None:
+    """None for the account's counter. An empty message need not name its supergroup, which gives 0."""
     peer = getattr(getattr(update, "message", None), "peer_id", None)
-    return getattr(update, "channel_id", None) or getattr(peer, "channel_id", None)
+    unnamed = (
+        0 if isinstance(update, types.UpdateNewChannelMessage | types.UpdateEditChannelMessage) else None
+    )
+    return getattr(update, "channel_id", None) or getattr(peer, "channel_id", unnamed)

@@ -42,6 +42,8 @@ class Link:
         self._wires: dict[int, Wire] = {}
         self._dialling: defaultdict[int, anyio.Lock] = defaultdict(anyio.Lock)
         self._data_centres: list[Any] = []
+        self._keys_abroad: dict[int, Any] = {}
+        """Kept for the run: an idle connection is soon closed, and signing in often earns a long wait."""
         self._stopped: Blocked | None = None
 
     @property
@@ -59,14 +61,16 @@ class Link:
         dc_id: int | None = None,
     ) -> Any:
         what = f"{type(request).__name__.removesuffix('Request')} on Telegram"
+        dc_id = dc_id or self._session.dc_id
+        home = dc_id == self._session.dc_id
 
         async def attempt() -> Any:
             if self._stopped:
                 raise self._stopped.with_traceback(None)
             try:
-                wire = await self._wire(dc_id or self._session.dc_id)
+                wire = await self._wire(dc_id)
                 result = await wire.ask(request, what, extra)
-                if wire.alive and wire is self._wires.get(self._session.dc_id):
+                if home and wire.alive:
                     self.last_answer = time.monotonic()
                 return result
             except FloodWait as wait:
@@ -76,7 +80,15 @@ class Link:
                     self._stopped = Blocked(Reason.RATE_LIMITED, cause)
                 raise
             except Refused as refusal:
-                if refusal.reason is Reason.AUTH_FAILED:
+                if refusal.reason is Reason.AUTH_FAILED and not (home or self._stopped):
+                    # Only the borrowed key is refused. The session itself may be sound.
+                    self._keys_abroad.pop(dc_id, None)
+                    if lapsed := self._wires.get(dc_id):
+                        await lapsed.close()
+                    cause = f"Telegram's data centre {dc_id}, which holds the file, refused the account."
+                    raise Blocked(Reason.CONNECTION_LOST, cause) from None
+                # An account that is limited for spam is limited for longer if it goes on.
+                if refusal.reason in (Reason.AUTH_FAILED, Reason.RATE_LIMITED):
                     self._stopped = refusal
                 raise
 
@@ -120,18 +132,21 @@ class Link:
         """A file stays in the data centre of whoever uploaded it."""
         home = self._session.server_address
         for option in self._data_centres:
-            ordinary = not (option.cdn or option.tcpo_only) and bool(option.ipv6) == (":" in home)
-            if option.id == dc_id and ordinary:
+            ordinary = not (option.cdn or option.tcpo_only or option.media_only)
+            if option.id == dc_id and ordinary and bool(option.ipv6) == (":" in home):
                 break
         else:
             raise Blocked(Reason.CONNECTION_LOST, f"Telegram lists no data centre {dc_id}.")
         require_same_side(home, option.ip_address)
-        granted = await self.call(functions.auth.ExportAuthorizationRequest(dc_id))
-        wire = Wire(None, asyncio.Queue())
+        wire = Wire(self._keys_abroad.get(dc_id), asyncio.Queue())
         try:
             await wire.open(option.ip_address, option.port, dc_id, lambda: None)
-            signing_in = functions.auth.ImportAuthorizationRequest(granted.id, granted.bytes)
-            await wire.ask(introduction(self._api_id, signing_in), "Connecting")
+            first = functions.help.GetConfigRequest()
+            if dc_id not in self._keys_abroad:
+                granted = await self.call(functions.auth.ExportAuthorizationRequest(dc_id))
+                first = functions.auth.ImportAuthorizationRequest(granted.id, granted.bytes)
+            await wire.ask(introduction(self._api_id, first), "Connecting")
+            self._keys_abroad[dc_id] = wire.auth_key
         except BaseException:
             await wire.close()
             raise

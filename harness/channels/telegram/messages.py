@@ -30,19 +30,23 @@ def lane_in_group(raw: Any, chat: int) -> Lane:
 
 
 def to_message(raw: Any, lane: Lane, author: Author, edited: float | None) -> Message:
-    rich = _rich(raw)
     entities = [(_FORMATS.get(type(each)), each.offset, each.length) for each in raw.entities or ()]
     return Message(
         id=raw.id,
         lane=lane,
         author=author,
-        text="\n".join(filter(None, [raw.message, rich.text, *_poll(raw.media)])),
+        text=text_of(raw),
         reply_to=_reply_to(raw),
-        spans=(*spans_of(raw.message or "", entities), *rich.spans),
+        spans=(*spans_of(raw.message or "", entities), *_rich(raw).spans),
         buttons=tuple(Button(label, _pressable(kind)) for label, kind in buttons_of(raw)),
         attachments=tuple(_attachment(file) for file in files_of(raw)),
         edited=edited,
+        links=_links(raw),
     )
+
+
+def text_of(raw: Any) -> str:
+    return "\n".join(filter(None, [raw.message, _rich(raw).text, *_poll(raw.media)]))
 
 
 def buttons_of(raw: Any) -> list[tuple[str, Any]]:
@@ -80,6 +84,12 @@ def _rich(raw: Any) -> Flattened:
     return flatten(raw.rich_message) if raw.rich_message else Flattened()
 
 
+def _links(raw: Any) -> tuple[str, ...]:
+    holders = [*(raw.entities or ()), *(kind for _, kind in buttons_of(raw))]
+    found = [getattr(each, name, None) for each in holders for name in ("url", "copy_text")]
+    return (*filter(None, found), *_rich(raw).links)
+
+
 def _pressable(kind: Any) -> bool:
     return isinstance(kind, _PRESSABLE) and not getattr(kind, "requires_password", False)
 
@@ -93,6 +103,8 @@ def _poll(media: Any) -> list[str]:
 def _reply_to(raw: Any) -> int | None:
     header = raw.reply_to
     if not isinstance(header, types.MessageReplyHeader) or header.reply_to_peer_id not in (None, raw.peer_id):
+        return None
+    if header.reply_to_ephemeral:
         return None
     # A plain message in a topic points at the topic's first message, as if it replied to it.
     if header.forum_topic and header.reply_to_top_id in (None, header.reply_to_msg_id):

@@ -9,7 +9,7 @@ from telethon import functions, types, utils
 from harness.channels.calls import Refused
 from harness.channels.telegram.common import group_lane, revision_time
 from harness.channels.telegram.link import Link
-from harness.channels.telegram.messages import draft_text, emoji_of, lane_in_group, to_message
+from harness.channels.telegram.messages import draft_text, emoji_of, lane_in_group, text_of, to_message
 from harness.channels.telegram.target import Found
 from harness.channels.watching import Reactions, Recent
 from harness.chat.observed import Deleted, Seen, Sink, Typing
@@ -21,6 +21,8 @@ _MESSAGES = (
     types.UpdateEditMessage,
     types.UpdateEditChannelMessage,
 )
+_DELETIONS = (types.UpdateDeleteMessages, types.UpdateDeleteChannelMessages)
+_EPHEMERAL = (types.UpdateNewEphemeralMessage, types.UpdateEditEphemeralMessage)
 _TYPING = (types.UpdateUserTyping, types.UpdateChatUserTyping, types.UpdateChannelUserTyping)
 _STOPS = (types.SendMessageCancelAction, types.SendMessageStopDraftAction)
 
@@ -86,13 +88,19 @@ class Reader:
             raise
         return next((each for each in result.messages if isinstance(each, types.Message)), raw)
 
+    def concerns(self, update: Any) -> bool:
+        """Whether it posts, edits or deletes something that may be in a watched chat."""
+        if isinstance(update, _MESSAGES):
+            return update.message.peer_id is None or self.lane(update.message) is not None
+        return isinstance(update, _DELETIONS) and bool(update.messages)
+
     async def update(self, update: Any, position: float) -> None:
         if isinstance(update, _MESSAGES):
             if message := await self.message(update.message, position):
                 self._sink(Seen(message))
         elif isinstance(update, types.UpdateMessageID):
             self.sent[update.random_id] = update.id
-        elif isinstance(update, types.UpdateDeleteMessages | types.UpdateDeleteChannelMessages):
+        elif isinstance(update, _DELETIONS):
             for chat in self._chats_of_deletion(update):
                 for message_id in update.messages:
                     self._sink(Deleted(chat, message_id))
@@ -101,6 +109,8 @@ class Reader:
                 self._react((chat, update.msg_id), update.reactions)
         elif isinstance(update, _TYPING) and not isinstance(update.action, _STOPS):
             self._typing(update)
+        elif isinstance(update, _EPHEMERAL):
+            self._ephemeral(update.message)
 
     def _chats_of_deletion(self, update: Any) -> list[int]:
         if isinstance(update, types.UpdateDeleteChannelMessages):
@@ -115,16 +125,29 @@ class Reader:
         elif isinstance(update, types.UpdateChatUserTyping):
             typist, lane = update.from_id, group_lane(-update.chat_id, None)
         else:
-            topic = update.top_msg_id if getattr(self._found.group, "forum", False) else None
             typist = update.from_id
-            lane = group_lane(utils.get_peer_id(types.PeerChannel(update.channel_id)), topic)
+            lane = self._in_group(utils.get_peer_id(types.PeerChannel(update.channel_id)), update.top_msg_id)
         if lane.chat in (self._found.bot.id, self._group_id):
             self._sink(Typing(lane, self._author(typist), draft_text(update.action)))
+
+    def _ephemeral(self, raw: Any) -> None:
+        """Like a draft, it can be read but is in no history, so it breaks a silence and is no answer."""
+        chat = utils.get_peer_id(raw.peer_id or raw.from_id)
+        if chat in (self._found.bot.id, self._group_id):
+            lane = self._in_group(chat, raw.top_msg_id) if chat == self._group_id else Lane(Place.DM, chat)
+            self._sink(Typing(lane, self._author(raw.from_id), text_of(raw)))
+
+    def _in_group(self, chat: int, thread: int | None) -> Lane:
+        """Outside a forum, a thread is only a chain of replies."""
+        return group_lane(chat, thread if getattr(self._found.group, "forum", False) else None)
 
     def _react(self, ref: tuple[int, int], reactions: Any, mark: int | None = None) -> None:
         recent = getattr(reactions, "recent_reactions", None) or ()
         pairs = [(each.peer_id, each.reaction) for each in recent]
         if reactions and not recent and ref[0] == self._found.bot.id:
+            if reactions.min:
+                # This form does not say which reactions are ours, so ours would pass for the bot's.
+                return
             # A private chat may list no names, but there whoever is not us is the bot.
             for count in reactions.results:
                 ours = count.chosen_order is not None

@@ -37,6 +37,7 @@ class Flattened:
     spans: list[Span] = field(default_factory=list)
     buttons: list[tuple[str, Any]] = field(default_factory=list)
     """Each label, with the type of its button."""
+    links: list[str] = field(default_factory=list)
 
 
 def flatten(rich_message: Any) -> Flattened:
@@ -58,6 +59,8 @@ def _read(node: Any, flat: Flattened) -> str:
         flat.buttons += [(_read(button.text, flat), button.type) for button in node.buttons]
         return ""
     text = _read([getattr(node, name, None) for name in _FIELDS], flat)
+    if url := getattr(node, "url", None):
+        flat.links.append(url)
     if isinstance(node, types.TextButton):
         flat.buttons.append((text, node.type))
     if text and (style := _FORMATS.get(type(node))):

@@ -9,6 +9,7 @@ from harness.channels.base import Connection, Prompt, Upload
 from harness.channels.calls import Refused, entering
 from harness.channels.settings import TelegramSettings
 from harness.channels.tasks import background
+from harness.channels.telegram.bot_deletions import Deletions
 from harness.channels.telegram.bot_target import NEW_TOKEN, Found, look_up
 from harness.channels.telegram.bot_updates import Updates
 from harness.channels.telegram.botapi import BotApi, open_bot_api
@@ -44,12 +45,12 @@ class SecondBotChannel:
             can_create_threads=found.can_create_topics,
             private=found.private,
         )
-        self.updates = Updates(
-            api, {lane.chat for lane in found.lanes}, found.bot["id"], found.me["id"], sink
-        )
+        self.deletions = Deletions(self._try_edit, sink)
+        self._sink = self.deletions.observe
+        chats = {lane.chat for lane in found.lanes}
+        self.updates = Updates(api, chats, found.bot["id"], found.me["id"], self._sink)
         self._api = api
         self._found = found
-        self._sink = sink
         self._manners = Manners(settings.paced, sink)
         self._created: set[Lane] = set()
 
@@ -123,6 +124,8 @@ class SecondBotChannel:
 
     async def history(self, lane: Lane, *, after: int = 0, limit: int | None = None) -> None:
         await self.updates.drain()
+        if limit is None:
+            await self.deletions.look(lane, after)
 
     async def download(self, message: Message, attachment: Attachment) -> AsyncGenerator[bytes, None]:
         try:
@@ -157,6 +160,9 @@ class SecondBotChannel:
             elif "TOPIC_ID_INVALID" not in str(refusal.code):
                 raise
         self._created.remove(lane)
+
+    async def _try_edit(self, lane: Lane, message_id: int) -> None:
+        await self._call("editMessageReplyMarkup", lane, message_id=message_id)
 
     async def _post(self, lane: Lane, method: str, params: Json, files: dict[str, Upload]) -> Message:
         await self._manners.wait_turn(lane, len(files) or 1)
@@ -206,4 +212,5 @@ async def open_second_bot(settings: TelegramSettings, sink: Sink) -> AsyncIterat
                 ) from None
         async with background() as tasks:
             tasks.start_soon(channel.updates.run)
+            tasks.start_soon(channel.deletions.run)
             yield channel

@@ -20,7 +20,11 @@ from harness.errors import Blocked
 DEVICE = "harness"
 """How the session is listed among the account's devices."""
 
-_NAMES = {kind: name for name, kind in errors.rpcerrorlist.rpc_errors_dict.items()}
+_NAMES = {
+    kind: name.replace(r"(\d+)", "X")
+    for name, kind in (*errors.rpcerrorlist.rpc_errors_dict.items(), *errors.rpcerrorlist.rpc_errors_re)
+}
+_FROZEN = (errors.FrozenMethodInvalidError, errors.FrozenParticipantMissingError)
 _NOT_ALLOWED = frozenset(
     {
         "CHANNEL_PRIVATE",
@@ -81,6 +85,10 @@ class Wire:
     def alive(self) -> bool:
         return bool(self._sender.is_connected())
 
+    @property
+    def auth_key(self) -> Any:
+        return self._sender.auth_key
+
     async def open(self, host: str, port: int, dc_id: int, on_close: Callable[[], None]) -> None:
         try:
             await self._sender.connect(ConnectionTcpFull(host, port, dc_id, loggers=_Loggers()))
@@ -125,13 +133,22 @@ def _translate(error: BaseException | None, what: str) -> Exception:
         return Refused(Reason.AUTH_FAILED, "Telegram does not know this session.", 404, "AUTH_KEY_NOT_FOUND")
     if not isinstance(error, errors.RPCError):
         return Failed("the connection was lost")
+    if isinstance(error, _FROZEN):
+        return Refused(Reason.AUTH_FAILED, "Telegram has frozen this account.", 420, "FROZEN")
     if isinstance(error, errors.FloodError):
         kind = Limited if isinstance(error, errors.SlowModeWaitError) else FloodWait
         return kind(getattr(error, "seconds", None))
     name = _NAMES.get(type(error), error.message)
     if isinstance(error, errors.FileMigrateError):
         name = f"FILE_MIGRATE_{error.new_dc}"
-    if isinstance(error, errors.ServerError | errors.TimedOutError) and name != "RANDOM_ID_DUPLICATE":
+    elif isinstance(error, errors.InvalidDCError):
+        cause = "The account is in another of Telegram's data centres than its session."
+        return Refused(Reason.AUTH_FAILED, cause, 303, name)
+    pressing = isinstance(error.request, functions.messages.GetBotCallbackAnswerRequest)
+    if pressing and isinstance(error, errors.TimedOutError):
+        # The other way in which Telegram says that the bot did not answer.
+        name = "BOT_RESPONSE_TIMEOUT"
+    elif isinstance(error, errors.ServerError | errors.TimedOutError) and name != "RANDOM_ID_DUPLICATE":
         return Failed(f"error {error.code} {name}")
     return Refused(_reason(error, name), f"{what} got {name}.", error.code or 0, name)
 

@@ -8,8 +8,8 @@ DIFFERENCES = [
     "the source of its Bot API server; the wording of rarer errors may differ.",
     "A call that is not listed gets a 400 that names it, also where Telegram knows no such method and "
     "would answer 404.",
-    "The sandbox fetches nothing: a file given by its URL is refused as not implemented, "
-    "and links get no preview.",
+    "A file given by its URL is fetched only from loopback, which Telegram could not reach, and with no "
+    "redirect. Any other URL is refused as not implemented, and links get no preview.",
     "A webhook must be on loopback, and may use plain HTTP and any port.",
     "Any second `getUpdates` ends a waiting one with 409. Telegram does so only if the second waits too.",
     "A bot's first `getUpdates` does not wait if its offset is negative, so skipping the backlog is quick.",
@@ -33,8 +33,10 @@ DIFFERENCES = [
     "A repeated `random_id` gets the first send's result. With `server-errors`, half get "
     "`RANDOM_ID_DUPLICATE` instead; Telegram does not document when it gives which.",
     "`deny=send_messages_in_threads` is refused as `TOPIC_CLOSED`, the nearest thing that Telegram has.",
-    "MTProto has no key exchange, one data centre and only the TcpFull transport: a client starts from a "
-    "session that the sandbox hands out. Only the user account can sign in.",
+    "MTProto has no key exchange and only the TcpFull transport: a client starts from a session that the "
+    "sandbox hands out. Only the user account can sign in, and the bot's files are in its data centre.",
+    "The group's updates stop for a client that has asked for its difference and then stops asking. Telegram "
+    "says only that they may stop.",
 ]
 
 

@@ -12,6 +12,7 @@ Json = dict[str, Any]
 GENERAL = 1
 """The id of a forum's General topic. Messages in it, as in any plain chat, have no topic."""
 DC = 2
+OTHER_DC = 4
 
 
 def random_id() -> int:
@@ -47,6 +48,8 @@ class File:
     performer: str = ""
     id: int = field(default_factory=random_id)
     access_hash: int = field(default_factory=random_id)
+    dc: int = DC
+    """The one data centre that serves it."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -15,6 +15,9 @@ from harness.sandbox.telegram.model import DC
 class Key:
     secret: bytes = field(default_factory=lambda: os.urandom(256), repr=False)
     authorised: bool = False
+    dc: int = DC
+    introduced: bool = False
+    """A client has said which layer it speaks."""
     code_hash: str = ""
     needs_password: bool = False
     """The code or the QR token was accepted, and the two-step password is still to come."""
@@ -41,9 +44,11 @@ class SignIn:
     api_id: int = field(default_factory=lambda: 10_000_000 + secrets.randbelow(20_000_000))
     api_hash: str = field(default_factory=lambda: secrets.token_hex(16))
     keys: list[Key] = field(default_factory=list)
+    exported: set[bytes] = field(default_factory=set)
+    """Grants, each of which signs in one key in the other data centre."""
 
-    def new_key(self, *, authorised: bool) -> Key:
-        self.keys.append(Key(authorised=authorised))
+    def new_key(self, *, authorised: bool, dc: int = DC) -> Key:
+        self.keys.append(Key(authorised=authorised, dc=dc))
         return self.keys[-1]
 
     def accept_qr(self, url: str | None = None) -> None:

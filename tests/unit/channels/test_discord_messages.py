@@ -135,3 +135,20 @@ def test_overwrites_apply_in_the_documented_order(role, overwrites, may_send):
         "permission_overwrites": [{"id": i, "allow": str(a), "deny": str(d)} for i, a, d in overwrites]
     }
     assert (SEND in effective({"id": "10", "roles": roles}, channel, 2, {"11", "12"})) is may_send
+
+
+@pytest.mark.parametrize(("host", "names"), [("cdn.discordapp.com", ["a.png"]), ("example.com", [])])
+def test_a_picture_in_an_embed_is_an_upload_only_if_discord_holds_it(host, names):
+    embed = {"image": {"url": f"https://{host}/attachments/5/7/a.png"}}
+    assert [file.name for file in message(embeds=[embed]).attachments] == names
+
+
+def test_the_addresses_in_an_embed_are_links_unless_discord_signs_them():
+    embed = {
+        "url": "https://example.com/title",
+        "author": {"name": "A", "url": "https://example.com/author", "icon_url": "https://example.com/icon"},
+        "image": {"url": "https://cdn.discordapp.com/attachments/5/7/a.png?hm=1"},
+    }
+    preview = {"type": "link", "url": "https://example.com/preview"}
+    links = message(embeds=[embed, preview]).links
+    assert [link.rpartition("/")[2] for link in links] == ["title", "author", "icon"]

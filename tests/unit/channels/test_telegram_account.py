@@ -36,7 +36,7 @@ class Script:
     stopped = False
 
     def __init__(self, **answers):
-        self.answers = {"GetState": [types.updates.State(10, 0, NOW, 0, 0)], **answers}
+        self.answers = {"GetState": [types.updates.State(10, 0, NOW, 0, 0)] * 2, **answers}
         self.updates = asyncio.Queue()
         self.asked = []
 
@@ -150,3 +150,42 @@ async def test_dialogs_are_paged_for_an_id_and_a_name_found_there_is_not_resolve
     )
     assert await find(link, ["@a_bot", "-3"]) == {"@a_bot": BOT, "-3": BASIC_GROUP}
     assert link.asked[1][0].offset_peer.user_id == 2
+
+
+async def test_a_hole_that_telegram_has_nothing_for_is_asked_about_once(monkeypatch):
+    monkeypatch.setattr("harness.channels.telegram.feed._HOLE_WAIT", 0.01)
+    link = Script(GetDifference=[types.updates.DifferenceEmpty(NOW, 0)])
+    async with driven(link) as (_, log):
+        push(link, types.UpdateReadMessagesContents([], 500, 1))
+        await log.event(GapClosed)
+        push(link, types.UpdateNewMessage(in_dm(1, "next"), 11, 1))
+        await log.message("next")
+        assert log.outcomes == [True]
+
+
+async def test_an_empty_message_of_some_channel_is_no_hole_in_the_account():
+    link = Script()
+    async with driven(link) as (_, log):
+        push(link, types.UpdateNewChannelMessage(types.MessageEmpty(5, None), 90_000, 1))
+        push(link, types.UpdateNewMessage(in_dm(1, "next"), 11, 1))
+        await log.message("next")
+        assert log.gaps == []
+
+
+async def test_reactions_that_do_not_say_which_are_ours_are_not_taken_for_the_bot_s():
+    counts = types.MessageReactions([types.ReactionCount(types.ReactionEmoji("👍"), 1)], min=True)
+    link = Script()
+    async with driven(link) as (_, log):
+        push(link, types.UpdateMessageReactions(types.PeerUser(2), 7, counts))
+        push(link, types.UpdateNewMessage(in_dm(8, "next"), 11, 1))
+        await log.message("next")
+        assert log.of(Reacted) == []
+
+
+async def test_an_ephemeral_message_is_read_like_a_draft():
+    whisper = types.EphemeralMessage(1, types.PeerUser(2), 1, NOW, "only for you", peer_id=types.PeerChat(3))
+    link = Script()
+    async with driven(link) as (_, log):
+        push(link, types.UpdateNewEphemeralMessage(whisper))
+        typing = await log.event(Typing)
+        assert (typing.lane, typing.author.role, typing.draft) == (GROUP, Role.BOT, "only for you")

@@ -4,13 +4,14 @@ from dataclasses import replace
 
 from harness.sandbox.telegram import media
 from harness.sandbox.telegram.botapi.call import Call, Params
+from harness.sandbox.telegram.botapi.fetching import is_url
 from harness.sandbox.telegram.botapi.render import ENTITY_VALUES
 from harness.sandbox.telegram.markup.entities import AUTOMATIC_TYPES, width
 from harness.sandbox.telegram.markup.html import parse_html
 from harness.sandbox.telegram.markup.markdown import parse_markdown, parse_markdown_v2
 from harness.sandbox.telegram.markup.text import MarkupError, checked_url
 from harness.sandbox.telegram.model import Content, Entity, File
-from harness.sandbox.telegram.refusals import Refused, Unimplemented
+from harness.sandbox.telegram.refusals import Refused
 
 _PARSERS = {"html": parse_html, "markdown": parse_markdown, "markdownv2": parse_markdown_v2}
 _PLAIN_TYPES = AUTOMATIC_TYPES | {
@@ -103,7 +104,7 @@ def input_media(call: Call, given: Params) -> Content:
 
 def input_file(call: Call, given: Params, name: str, kind: str) -> File | None:
     reference = given.text(name)
-    if reference and not reference.startswith("attach://"):
+    if reference and not (reference.startswith("attach://") or is_url(reference)):
         return _known_file(call, reference, kind)
     upload = call.uploads.get(reference.removeprefix("attach://") or name)
     if upload is None:
@@ -128,8 +129,6 @@ def input_file(call: Call, given: Params, name: str, kind: str) -> File | None:
 
 
 def _known_file(call: Call, reference: str, kind: str) -> File:
-    if reference.lower().startswith(("http://", "https://")):
-        raise Unimplemented("sending a file by its URL, as it fetches nothing; upload the file")
     file = call.view.known_file(reference)
     if file is None:
         raise Refused("wrong file identifier/HTTP URL specified")

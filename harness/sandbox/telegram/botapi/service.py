@@ -16,6 +16,7 @@ from harness.redact import scrub
 from harness.sandbox.base import Refusal
 from harness.sandbox.telegram.botapi.bodies import UPLOAD_LIMIT, read_body
 from harness.sandbox.telegram.botapi.call import Call
+from harness.sandbox.telegram.botapi.fetching import fetch_files
 from harness.sandbox.telegram.botapi.inbox import Inbox
 from harness.sandbox.telegram.botapi.methods import BY_LOWER_NAME
 from harness.sandbox.telegram.botapi.render import View
@@ -55,6 +56,7 @@ class BotApi:
             for feature in ("business_connection_id", "direct_messages_topic_id", *_EPHEMERAL):
                 if call.text(feature):
                     raise Unimplemented(f"the parameter {feature}")
+            await fetch_files(call)
             result = BY_LOWER_NAME[name.lower()][1](call)
             return await result if inspect.isawaitable(result) else result
         except Refused as error:

@@ -8,7 +8,7 @@ from typing import Any
 
 from telethon.tl import types
 
-from harness.sandbox.telegram.model import random_id
+from harness.sandbox.telegram.model import OTHER_DC, random_id
 from harness.sandbox.telegram.mtproto.call import Call
 from harness.sandbox.telegram.refusals import Refused
 from harness.sandbox.telegram.registry import Registry
@@ -83,6 +83,22 @@ def export_login_token(call: Call, asked: Any) -> Any:
     key.qr_token = os.urandom(30)
     key.on_qr_accepted = lambda: call.push(types.UpdateShort(types.UpdateLoginToken(), call.world.now()))
     return types.auth.LoginToken(int(call.world.clock() + call.shared.sign_in.qr_lifetime), key.qr_token)
+
+
+@request("auth.exportAuthorization")
+def export_authorization(call: Call, asked: Any) -> Any:
+    if asked.dc_id != OTHER_DC:
+        raise Refused("DC_ID_INVALID")
+    call.shared.sign_in.exported.add(grant := os.urandom(128))
+    return types.auth.ExportedAuthorization(call.me.id, grant)
+
+
+@request("auth.importAuthorization")
+def import_authorization(call: Call, asked: Any) -> Any:
+    if call.key.dc != OTHER_DC or asked.id != call.me.id or asked.bytes not in call.shared.sign_in.exported:
+        raise Refused("AUTH_BYTES_INVALID")
+    call.shared.sign_in.exported.remove(asked.bytes)
+    return _authorised(call)
 
 
 @request("auth.logOut")

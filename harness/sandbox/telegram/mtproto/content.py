@@ -6,7 +6,7 @@ from typing import Any
 from telethon.tl import types
 
 from harness.sandbox.telegram.markup.entities import width
-from harness.sandbox.telegram.model import DC, Content, Detail, Entity, File, Json
+from harness.sandbox.telegram.model import Content, Detail, Entity, File, Json
 from harness.sandbox.telegram.refusals import Refused, Unimplemented
 
 _ENTITIES = {
@@ -86,13 +86,13 @@ def media(content: Content, date: int) -> Any:
     known = (file.id, file.access_hash, file_reference(file), date)
     if file.kind == "photo":
         size = types.PhotoSize(PHOTO_SIZE, file.width, file.height, len(file.data))
-        return types.MessageMediaPhoto(spoiler=content.spoiler, photo=types.Photo(*known, [size], DC))
+        return types.MessageMediaPhoto(spoiler=content.spoiler, photo=types.Photo(*known, [size], file.dc))
     return types.MessageMediaDocument(
         spoiler=content.spoiler,
         video=file.kind == "video",
         round=file.kind == "video_note",
         voice=file.kind == "voice",
-        document=types.Document(*known, file.mime_type, len(file.data), DC, _attributes(file)),
+        document=types.Document(*known, file.mime_type, len(file.data), file.dc, _attributes(file)),
     )
 
 

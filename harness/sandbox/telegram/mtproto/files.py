@@ -80,6 +80,8 @@ def upload_media(call: Call, asked: Any) -> Any:
 @request("upload.getFile")
 def get_file(call: Call, asked: Any) -> Any:
     file = _stored(call, asked.location, "FILE_ID_INVALID")
+    if file.dc != call.key.dc:
+        raise Refused(f"FILE_MIGRATE_{file.dc}", 303)
     if asked.location.thumb_size != (content.PHOTO_SIZE if file.kind == "photo" else ""):
         raise Refused("LOCATION_INVALID")
     offset, limit, unit = asked.offset, asked.limit, 1024 if asked.precise else 4096

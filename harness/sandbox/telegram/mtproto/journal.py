@@ -1,5 +1,7 @@
 """The user account's updates: numbered, pushed, and kept for those who ask what they missed."""
 
+import math
+import time
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -67,6 +69,10 @@ class Journal:
         self.channel = Log(20_000)
         self.channel_changed = 0
         """When the channel's log last grew."""
+        self.channel_timeout = 30
+        """Seconds within which a client must ask for the channel's difference again, to get its updates."""
+        self.channel_pushed_until = math.inf
+        """Until the first such call, they come unasked, as they usually do for a member."""
         self.subscribers: list[Subscriber] = []
         self._caller: tuple[Subscriber, list[Entry]] | None = None
         view.world.listeners.append(self._hear)
@@ -137,6 +143,8 @@ class Journal:
                 self.channel_changed = world.now()
         caller, caused = self._caller or (None, [])
         caused.append(entry)
+        if isinstance(chat, Group) and time.monotonic() > self.channel_pushed_until:
+            return
         if others := [subscriber for subscriber in self.subscribers if subscriber != caller]:
             pushed = self._short(entry) or self.updates([entry])
             for subscriber in others:

@@ -8,7 +8,7 @@ from typing import Any
 
 from telethon.tl import types
 
-from harness.sandbox.telegram.model import DC, Account, Chat, Group, Topic
+from harness.sandbox.telegram.model import DC, OTHER_DC, Account, Chat, Group, Topic
 from harness.sandbox.telegram.mtproto.call import Call
 from harness.sandbox.telegram.mtproto.reading import PAGE, state
 from harness.sandbox.telegram.mtproto.render import admin_rights, banned_rights
@@ -22,12 +22,12 @@ request = Registry("MTProto: accounts, chats and topics")
 
 @request("help.getConfig")
 def get_config(call: Call, asked: Any) -> Any:
-    now, here = call.world.now(), types.DcOption(DC, "127.0.0.1", call.shared.port)
+    now, here = call.world.now(), [types.DcOption(dc, "127.0.0.1", call.shared.port) for dc in (DC, OTHER_DC)]
     sizes = (200, 200_000, 100)
     periods = (210_000, 5000, 30_000, 300_000, 30_000, 1500, 60_000, 2, 172_800, 2**31 - 1, 2**31 - 1)
     others = (2_419_200, 200, 604_800, 20_000, 90_000, 30_000, 10_000)
     return types.Config(
-        *(now, now + 3600, False, DC, [here], "", *sizes, *periods, *others),
+        *(now, now + 3600, False, call.key.dc, here, "", *sizes, *periods, *others),
         *("https://t.me/", CAPTION_LIMIT, TEXT_LIMIT, DC),
     )
 

@@ -1,5 +1,6 @@
 """Requests that read history and catch up on updates."""
 
+import time
 from bisect import bisect_left
 from collections.abc import Sequence
 from typing import Any
@@ -148,9 +149,11 @@ def get_channel_difference(call: Call, asked: Any) -> Any:
     group, log = call.group(asked.channel), call.journal.channel
     if not 0 < asked.pts <= log.pts:
         raise Refused("PERSISTENT_TIMESTAMP_INVALID" if asked.pts else "PERSISTENT_TIMESTAMP_EMPTY")
-    entries = log.after(asked.pts, max(1, min(asked.limit, PAGE)))
+    entries, timeout = log.after(asked.pts, max(1, min(asked.limit, PAGE))), call.journal.channel_timeout
+    # A client asks again once the time is up, so its call needs room to arrive.
+    call.journal.channel_pushed_until = time.monotonic() + 2 * timeout
     if not entries:
-        return types.updates.ChannelDifferenceEmpty(log.pts, final=True)
+        return types.updates.ChannelDifferenceEmpty(log.pts, final=True, timeout=timeout)
     if call.shared.faults.on.failed_resume or log.pts - asked.pts > _LONGEST_CHANNEL_GAP:
         newest = group.posts[-1:]
         return types.updates.ChannelDifferenceTooLong(
@@ -158,6 +161,10 @@ def get_channel_difference(call: Call, asked: Any) -> Any:
             [call.view.message(post) for post in newest],
             **call.view.peers(newest, group),
             final=True,
+            timeout=timeout,
         )
     reached = entries[-1].pts
-    return types.updates.ChannelDifference(reached, **_missed(call, entries, group), final=reached == log.pts)
+    final = reached == log.pts
+    return types.updates.ChannelDifference(
+        reached, **_missed(call, entries, group), final=final, timeout=timeout if final else None
+    )

@@ -13,7 +13,7 @@ from anyio.abc import TaskGroup
 from telethon.tl import functions, types
 
 from harness.sandbox.telegram.faults import Faults
-from harness.sandbox.telegram.model import random_id
+from harness.sandbox.telegram.model import DC, random_id
 from harness.sandbox.telegram.mtproto import auth, files, peers, reading, sending, wire
 from harness.sandbox.telegram.mtproto.call import Call, Shared, schema_name
 from harness.sandbox.telegram.mtproto.journal import Journal
@@ -31,7 +31,7 @@ _WRAPPERS = (
     functions.InvokeWithoutUpdatesRequest,
     functions.InvokeAfterMsgRequest,
 )
-_NEEDS_NO_ACCOUNT = {"help.getConfig", *auth.request.handlers} - {"auth.logOut"}
+_NEEDS_NO_ACCOUNT = {"help.getConfig", *auth.request.handlers} - {"auth.logOut", "auth.exportAuthorization"}
 _OLDEST, _NEWEST = 300, 30
 _log = logging.getLogger(__name__)
 
@@ -118,6 +118,7 @@ class _Connection:
             return
         while isinstance(request, _WRAPPERS):
             self._wants_updates &= not isinstance(request, functions.InvokeWithoutUpdatesRequest)
+            self._key.introduced |= isinstance(request, functions.InitConnectionRequest)
             request = request.query
         name = schema_name(request)
         drop = self._faults.moment("drop")
@@ -145,6 +146,8 @@ class _Connection:
         if not hasattr(request, "resolve"):
             raise Refused("INPUT_METHOD_INVALID")
         faults, key = self._faults, self._key
+        if not key.introduced:
+            raise Refused("CONNECTION_NOT_INITED")
         if name not in _NEEDS_NO_ACCOUNT:
             if faults.on.revoked:
                 raise Refused("SESSION_REVOKED", 401)
@@ -152,7 +155,9 @@ class _Connection:
                 raise Refused(
                     "SESSION_PASSWORD_NEEDED" if key.needs_password else "AUTH_KEY_UNREGISTERED", 401
                 )
-            if self._wants_updates and self._push not in self._shared.journal.subscribers:
+            if key.dc != DC and name != "upload.getFile":
+                raise Refused(f"USER_MIGRATE_{DC}", 303)
+            if key.dc == DC and self._wants_updates and self._push not in self._shared.journal.subscribers:
                 self._shared.journal.subscribers.append(self._push)
         if name not in _HANDLERS:
             raise Unimplemented(name)

@@ -1,0 +1,84 @@
+"""Finding out what the bot under test has deleted, which Telegram never tells a second bot.
+
+No bot may edit another's message, but the refusal differs if the message is gone. So asking to edit one
+changes nothing, and shows whether it is still there. Any other answer is taken to mean that it is.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Iterable
+from contextlib import suppress
+
+import anyio
+
+from harness.channels.calls import Refused
+from harness.chat.observed import Deleted, Observation, Seen, Sink
+from harness.chat.reasons import Reason
+from harness.chat.values import Lane, Role
+from harness.errors import Blocked
+
+_GONE = "message to edit not found"
+# Well within the half hour for which Telegram's server remembers a message that it gave to a bot.
+_OLDEST = 600
+_MOST_IN_A_LANE = 50
+# A bot that replaces a status line by its answer deletes the one just before or after it posts the other.
+_AFTER_A_SECOND_MESSAGE = 0.5
+
+
+class Deletions:
+    def __init__(self, try_edit: Callable[[Lane, int], Awaitable[object]], sink: Sink) -> None:
+        self._try_edit = try_edit
+        self._sink = sink
+        self._standing: defaultdict[Lane, dict[int, float]] = defaultdict(dict)
+        """The bot's newest messages, with when each came."""
+        self._prompts: dict[Lane, int] = {}
+        self._due: dict[Lane, float] = {}
+        self._idle = anyio.CancelScope()
+        self._one_at_a_time = anyio.Lock()
+
+    def observe(self, event: Observation) -> None:
+        """A sink, which passes everything on."""
+        self._sink(event)
+        if not isinstance(event, Seen) or event.from_history:
+            return
+        message, standing = event.message, self._standing[event.message.lane]
+        if message.author.role is not Role.BOT:
+            self._prompts[message.lane] = max(message.id, self._prompts.get(message.lane, 0))
+        elif message.id not in standing:
+            standing[message.id] = anyio.current_time()
+            if len(standing) > _MOST_IN_A_LANE:
+                del standing[min(standing)]
+            if len(self._of_this_turn(message.lane)) > 1:
+                self._due[message.lane] = anyio.current_time() + _AFTER_A_SECOND_MESSAGE
+                self._idle.cancel()
+
+    async def run(self) -> None:
+        while True:
+            with anyio.CancelScope() as self._idle:
+                await anyio.sleep_until(min(self._due.values(), default=math.inf))
+            for lane in [lane for lane, at in self._due.items() if at <= anyio.current_time()]:
+                del self._due[lane]
+                # `look` comes before any final verdict, and does not let a failure pass.
+                with suppress(Blocked):
+                    await self._ask(lane, self._of_this_turn(lane)[:-1])
+
+    async def look(self, lane: Lane, after: int) -> None:
+        await self._ask(lane, [message_id for message_id in self._standing[lane] if message_id > after])
+
+    def _of_this_turn(self, lane: Lane) -> list[int]:
+        return sorted(each for each in self._standing[lane] if each > self._prompts.get(lane, 0))
+
+    async def _ask(self, lane: Lane, message_ids: Iterable[int]) -> None:
+        standing = self._standing[lane]
+        for message_id in message_ids:
+            if anyio.current_time() - standing.get(message_id, -math.inf) > _OLDEST:
+                continue
+            try:
+                async with self._one_at_a_time:
+                    await self._try_edit(lane, message_id)
+            except Refused as refusal:
+                if refusal.reason is Reason.AUTH_FAILED:
+                    raise
+                if _GONE in str(refusal.code) and message_id in standing:
+                    del standing[message_id]
+                    self._sink(Deleted(lane.chat, message_id))
