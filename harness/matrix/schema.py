@@ -48,9 +48,7 @@ def json_schema() -> dict[str, Any]:
     for table in (schema, *schema["$defs"].values()):
         for key, value in table.get("properties", {}).items():
             classes = getattr(model, table["title"]).__mro__
-            notes = (
-                docstrings[owner.__name__, key] for owner in classes if (owner.__name__, key) in docstrings
-            )
-            table["properties"][key] = _as_typed(value, key) | {"description": note for note in notes}
+            note = next(filter(None, (docstrings.get((owner.__name__, key)) for owner in classes)), None)
+            table["properties"][key] = _as_typed(value, key) | ({"description": note} if note else {})
     schema["$defs"]["Place"]["enum"] += PLACE_ALIASES
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema, "title": "harness matrix"}

@@ -63,11 +63,8 @@ def process(*args):
 
 @contextmanager
 def serving(delay):
-    with subprocess.Popen(
-        [*HARNESS, "sandbox", "--json", "--bot-cmd", bot(delay)],
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-    ) as sandbox:
+    command = [*HARNESS, "sandbox", "--json", "--bot-cmd", bot(delay)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as sandbox:
         try:
             sandbox.stdout.readline()
             yield
