@@ -37,6 +37,7 @@ def fill_glob(glob: str, variables: Mapping[str, str]) -> str:
 
 def read_back(template: str, text: str, variables: Mapping[str, str]) -> dict[str, str] | None:
     """The template's variables as they stand in a text that ends with it. Unset ones match a word."""
+    template = template.strip()  # As the platforms trim a message.
     parts, seen, position = [], set(), 0
     for field in _FIELD.finditer(template):
         parts.append(re.escape(template[position : field.start()]))
@@ -49,6 +50,6 @@ def read_back(template: str, text: str, variables: Mapping[str, str]) -> dict[st
             seen.add(name)
             value = re.escape(variables[name]) if name in variables else r"[\w-]+"
             parts.append(f"(?P<{name}>{value})")
-    parts.append(re.escape(template[position:].rstrip()))
+    parts.append(re.escape(template[position:]))
     found = re.search("".join(parts) + r"\s*\Z", text)
     return found.groupdict() if found else None

@@ -27,6 +27,8 @@ def replay(
         ledger = Ledger(
             replace(header, timeout=overrides.timeout or header.timeout, settle=settle), transcript.entries
         )
+        if any(step.began.step != n for s in ledger.strands.values() for n, step in enumerate(s.steps)):
+            raise ValueError
     except (LookupError, ValueError):
         raise InputError(
             f"{path} is damaged: its events do not fit together", "Use an unchanged one."

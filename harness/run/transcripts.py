@@ -23,6 +23,7 @@ from harness.judge.repeats import Sprt
 from harness.redact import scrub
 
 VERSION = 1
+_LONGEST_RUN = 1e9
 _EVENTS: dict[str, type] = {kind.__name__: kind for kind in typing.get_args(Event)}
 
 
@@ -92,11 +93,13 @@ def read_run(path: Path) -> tuple[Transcript, Plan]:
         header, plan = (
             _adapter(kind).validate_python(first[kind.__name__.lower()]) for kind in (Header, Plan)
         )
-        entries = []
+        entries: list[Entry] = []
         for number, line in lines[1:]:  # noqa: B007
             data = json.loads(line)
-            entries.append(Entry(float(data["at"]), _adapter(_EVENTS[data["event"]]).validate_python(data)))
-    except (ValueError, LookupError, TypeError, RecursionError):
+            if not (entries[-1].at if entries else 0) <= (at := float(data["at"])) < _LONGEST_RUN:
+                raise ValueError
+            entries.append(Entry(at, _adapter(_EVENTS[data["event"]]).validate_python(data)))
+    except (ValueError, LookupError, TypeError, OverflowError, RecursionError):
         raise InputError(
             f"{path}:{number}: this is not a line of a transcript",
             f"Give an unchanged file or folder from {PRIVATE}/runs/.",

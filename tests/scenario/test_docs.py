@@ -1,5 +1,6 @@
 """The manual's examples, run as they stand. docs/python.md has its own test."""
 
+import itertools
 import re
 import shlex
 
@@ -32,7 +33,8 @@ def write_files(page, folder):
 def commands(page):
     for line in "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines():
         if line.startswith("harness "):
-            yield shlex.split(re.split(r" [>&|] ?", line)[0], comments=True)[1:]
+            words = shlex.split(line, comments=True)[1:]
+            yield list(itertools.takewhile(lambda word: word not in (">", "|", "&"), words))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
