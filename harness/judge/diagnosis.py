@@ -1,6 +1,7 @@
 """For a step that failed: the messages that nearly counted, why each did not, and the likely cause."""
 
 import difflib
+from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -10,7 +11,7 @@ from harness.chat.results import NearMiss
 from harness.chat.values import Message, Place, Platform, Role
 from harness.files.durations import show_duration
 from harness.judge import timing
-from harness.judge.expectations import TEXT_RULES, first_unmet, unmet
+from harness.judge.expectations import TEXT_RULES, first_unmet, shown, unmet
 from harness.judge.reading import SlowPattern
 from harness.judge.records import Post
 from harness.judge.step import answer
@@ -19,7 +20,8 @@ from harness.judge.verdict import Finding
 
 _MOST = 5
 _MOST_SCANNED = 200
-_UNANSWERED = (Reason.NO_REPLY, Reason.WRONG_TEXT, Reason.ECHOED_PROMPT, Reason.OPERATOR_TIMEOUT)
+_MAY_HAVE_STRAYED = (Reason.NO_REPLY, Reason.WRONG_TEXT, Reason.ATTACHMENT_MISSING, Reason.BUTTON_MISSING)
+_UNANSWERED = (*_MAY_HAVE_STRAYED, Reason.ECHOED_PROMPT, Reason.OPERATOR_TIMEOUT)
 _AUTHORS = {
     Role.PERSON: "a person wrote it",
     Role.OTHER_BOT: "another bot wrote it",
@@ -27,23 +29,51 @@ _AUTHORS = {
 }
 
 
-def _would_do(turn: Turn, message: Message) -> bool:
-    alone = turn.keeping([Item(Post([]), message, True, [], False)])
-    return first_unmet(alone, TEXT_RULES) is None
+def _would_do(turn: Turn, *messages: Message) -> bool:
+    """By their text, and by having a file or a button if one is wanted."""
+    expect = turn.spec.expect
+    alone = turn.keeping([Item(Post([]), message, True, [], False) for message in messages])
+    return (
+        (not expect.attachment or any(message.attachments for message in messages))
+        and (not expect.button or any(message.buttons for message in messages))
+        and first_unmet(alone, TEXT_RULES) is None
+    )
 
 
-def _elsewhere(turn: Turn) -> list[Post]:
-    """What the bot posted meanwhile in other lanes, with no cell there waiting for it."""
-    found = []
+def _unwanted(turn: Turn, post: Post) -> bool:
+    """No cell there was waiting, or its file holds our nonce, or our thread's parent has it twice."""
+    owner = post.owner
+    if owner is turn.scene.strand:
+        return turn.scene.check.names_lanes
+    if post.anchored or post.disowned:
+        return False
+    if owner is None or owner.last_busy < post.first.at:
+        return True
+    downloads = filter(None, (turn.scene.ledger.downloads.get(f.id) for f in post.message.attachments))
+    if any(turn.scene.strand.nonce in download.head for download in downloads):
+        return True
+    if post.message.lane != turn.step.lane.parent or turn.messages or not turn.spec.specific:
+        return False
+    same = sum(other.message.text == post.message.text for other in owner.posts)
+    return same > sum(step.prompt is not None for step in owner.steps)
+
+
+def _strayed(turn: Turn) -> Message | None:
+    """A message in another lane that, with those after it there, would have completed the answer."""
+    if turn.messages and _would_do(turn, *turn.messages):
+        return None
     for lane, posts in turn.scene.ledger.posts_in.items():
-        for post in posts[-_MOST_SCANNED:] if lane != turn.step.lane else ():
-            owner, at = post.owner, post.first.at
-            unwanted = not post.anchored and not post.disowned and (owner is None or owner.last_busy < at)
-            other_lane = owner is turn.scene.strand and turn.scene.check.names_lanes
-            in_time = turn.start < at <= turn.upto and not post.first.recovered
-            if in_time and (unwanted or other_lane) and _would_do(turn, post.message):
-                found.append(post)
-    return found
+        first = bisect_right(posts, turn.start, key=lambda post: post.first.at)
+        strays = [
+            post.message
+            for post in (posts[first : first + _MOST_SCANNED] if lane != turn.step.lane else ())
+            if post.first.at <= turn.upto and not post.first.recovered and _unwanted(turn, post)
+        ]
+        for candidates in (*([stray] for stray in strays), strays):
+            together = sorted([*turn.messages, *candidates], key=lambda message: message.id)
+            if candidates and _would_do(turn, *together):
+                return candidates[0]
+    return None
 
 
 def _near_misses(turn: Turn) -> Iterator[NearMiss]:
@@ -112,7 +142,7 @@ def _wrong_text_cause(turn: Turn) -> str:
 
 
 def diagnose(scene: Scene, index: int, finding: Finding, now: float) -> Finding:
-    """Adds to a finding. Only a no-reply can change its reason, when the answer is found elsewhere."""
+    """Adds to a finding. Its reason changes only when what is missing is found in another lane."""
     if finding.reason not in _UNANSWERED or index >= len(scene.specs):
         return finding
     try:
@@ -124,15 +154,15 @@ def diagnose(scene: Scene, index: int, finding: Finding, now: float) -> Finding:
 def _diagnose(turn: Turn, finding: Finding, now: float) -> Finding:
     scene = turn.scene
     misses = tuple(dict.fromkeys(_near_misses(turn)))[:_MOST]
-    if finding.reason is Reason.NO_REPLY and scene.check.table.guards.wrong_place:
-        for post in _elsewhere(turn):
-            actual = f"in {post.message.lane}: {post.message.text}"
-            return Finding(Reason.WRONG_PLACE, f"an answer in {turn.step.lane}", actual, near_misses=misses)
+    guarded = finding.reason in _MAY_HAVE_STRAYED and scene.check.table.guards.wrong_place
+    if guarded and (stray := _strayed(turn)):
+        actual = f"in {stray.lane}: {shown(stray)}"
+        return Finding(Reason.WRONG_PLACE, f"an answer in {turn.step.lane}", actual, near_misses=misses)
     in_time = answer(scene, turn.index, timing.deadline(turn))
     if unmet(in_time) and not unmet(answer(scene, turn.index, now)):
         cause = f"The answer came after the timeout of {show_duration(turn.spec.timeout)}; raise --timeout."
     elif finding.reason is Reason.NO_REPLY:
         cause = "" if misses else _silent_cause(turn)
     else:
-        cause = _wrong_text_cause(turn)
+        cause = _wrong_text_cause(turn) if finding.key in ("equals", "contains") else ""
     return replace(finding, near_misses=misses, cause=finding.cause or cause)

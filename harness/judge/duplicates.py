@@ -3,21 +3,20 @@
 import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
-from dataclasses import replace
 
 from harness.chat.acts import Action
 from harness.chat.reasons import Reason
-from harness.judge.expectations import CONTENT_RULES, TEXT_RULES, first_unmet
+from harness.chat.values import Platform
+from harness.judge.expectations import CONTENT_RULES, TEXT_RULES, first_unmet, parts, shown, unmet
+from harness.judge.reading import BREAK, CHUNK
 from harness.judge.turn import Item, Turn
 from harness.judge.verdict import Finding
 from harness.matrix.checks import PASSIVE
 
-CURSOR = re.compile(r"(?<![▀-▟])[▉-▏█▮⎸](?:\s*```)?\s*\Z")
-"""What a streaming bot puts at the end of a preview. A row of blocks is a progress bar."""
-
-_TRAILING = re.compile(r"(?:[\s▉-▏█▮⎸|_…●⏳✍\ufe0f]|\.\.\.|```)+\Z")
-_CHUNK = 300
-"""A shorter message is not one of the pieces into which a long answer was split."""
+_STATUS_LINE = re.compile(r"\A\s*[^\w\s<@*\"'“(\[]|(?:…|\.\.\.)\s*\Z")
+"""It starts with a sign such as `$` or `▸`, or trails off."""
+_ASIDE = re.compile(r" [(\[][^\n]{0,20}[)\]]\Z")
+_SMALLEST_LIMIT = min(platform.text_limit for platform in Platform)
 _MOST_COMPARED = 60
 
 
@@ -25,10 +24,18 @@ def _plain(text: str) -> str:
     return " ".join(re.sub(r"[\u200b-\u200f\u2060\ufeff]", "", text).split())
 
 
-def _signature(item: Item) -> Hashable:
+def _files(turn: Turn, item: Item) -> tuple[Hashable, ...]:
+    downloads = turn.scene.ledger.downloads
+    return tuple(
+        (file.name, file.size, downloads[file.id].sha256 if file.id in downloads else "")
+        for file in item.message.attachments
+    )
+
+
+def _signature(turn: Turn, item: Item) -> Hashable:
+    """A file is the same file under any caption."""
     message = item.message
-    files = tuple((file.name, file.size) for file in message.attachments)
-    return _plain(message.text), files, tuple(button.label for button in message.buttons)
+    return _files(turn, item) or (_plain(message.text), tuple(button.label for button in message.buttons))
 
 
 def _markers(turn: Turn) -> list[str]:
@@ -53,86 +60,78 @@ def _bears_on_answer(turn: Turn, item: Item) -> bool:
 def _identical(turn: Turn, items: list[Item]) -> Iterator[Item]:
     groups: dict[Hashable, list[Item]] = defaultdict(list)
     for item in items:
-        groups[_signature(item)].append(item)
-    for group in (group for group in groups.values() if len(group) > 1):
+        groups[_signature(turn, item)].append(item)
+    repeated = [group for group in groups.values() if len(group) > 1]
+    markers = [*_markers(turn), *parts(turn.spec.expect)] if repeated else []
+    whole = BREAK.join(item.message.text for item in items)
+    for group in repeated:
         copy, text = group[1], group[1].message.text
-        if copy.message.attachments or (len(text) < _CHUNK and _bears_on_answer(turn, copy)):
+        if copy.message.attachments or (len(text) < CHUNK and _bears_on_answer(turn, copy)):
             yield copy
         # A marker that belongs in one chunk shows that the chunk was sent again.
-        others = [item.message.text for item in items if item not in group]
-        for marker in _markers(turn) if others or _suffices(turn, [copy]) else ():
-            if turn.scene.read(text).count(marker) == 1 and not any(marker in other for other in others):
+        if len(groups) > 1 or _suffices(turn, [copy]):
+            reading = turn.scene.read(text)
+            if any(reading.count(marker) == 1 and whole.count(marker) <= len(group) for marker in markers):
                 yield copy
 
 
 def _repeated_ending(turn: Turn, items: list[Item]) -> Iterator[Item]:
     """The turn ends with the same run of messages twice, and not because a long text is periodic."""
-    signatures = list(map(_signature, items))
+    signatures = [_signature(turn, item) for item in items]
     sizes = [len(item.message.text) for item in items]
     for count in range(1, min(len(items) // 2, _MOST_COMPARED) + 1):
         if signatures[-count:] != signatures[-2 * count : -count]:
             continue
-        full = sizes[-1] >= max(_CHUNK, 0.9 * max(sizes))
-        follows_chunks = any(size >= _CHUNK for size in sizes[: -2 * count])
-        at_limit = sizes[-1] >= 0.9 * turn.scene.ledger.header.platform.text_limit
-        needed = turn.spec.specific and not _suffices(turn, items[-count:])
-        if not (full and (follows_chunks or (at_limit and needed))):
+        full = sizes[-1] >= max(CHUNK, 0.9 * max(sizes))
+        follows_chunks = any(size >= CHUNK for size in sizes[: -2 * count])
+        # A bot for both platforms may split at the smaller limit on each.
+        split = len(items) > 2 * count or sizes[-1] >= 0.9 * _SMALLEST_LIMIT
+        needed = turn.spec.specific and not _suffices(turn, items[:-count])
+        if not (full and (follows_chunks or (split and needed))):
             yield items[-1]
 
 
+def _restates(turn: Turn, item: Item) -> bool:
+    """A short message, and no status line, with words that only an answer would put beside the nonce."""
+    text, markers, nonce = item.message.text, _markers(turn), turn.scene.strand.nonce
+    if len(text) >= CHUNK or item.message.attachments or _STATUS_LINE.search(text):
+        return False
+    prompts = " ".join(turn.scene.prompts).lower()
+    own = any(nonce in marker and marker != nonce and marker.lower() not in prompts for marker in markers)
+    reading, expect = turn.scene.read(text), turn.spec.expect
+    exact = _ASIDE.sub("", text) in expect.equals
+    matched = (reading.search(pattern) is not None for pattern in expect.matches)
+    return (own or exact) and all(map(reading.contains, markers)) and all(matched)
+
+
+def _states_answer(turn: Turn, item: Item) -> bool:
+    """It gives all of the expected text, which is more than the nonce that any status line may hold."""
+    telling = turn.spec.expect.matches or any(marker != turn.scene.strand.nonce for marker in _markers(turn))
+    if not telling or item.message.attachments:
+        return False
+    return _restates(turn, item) or first_unmet(turn.keeping([item]), TEXT_RULES) is None
+
+
 def _reworded(turn: Turn, items: list[Item]) -> Iterator[Item]:
-    """Two messages that each answer in full, and differ only in numbers, punctuation or a short tail."""
-    markers, expect = _markers(turn), turn.spec.expect
-    telling = expect.matches or any(marker != turn.scene.strand.nonce for marker in markers)
-    if not telling or (expect.messages and expect.messages.min > 1) or len(items) > _MOST_COMPARED:
+    """Two messages that each give the answer, in other words or with other numbers and punctuation."""
+    expect = turn.spec.expect
+    if (expect.messages and expect.messages.min > 1) or len(items) > _MOST_COMPARED:
         return
-    skeletons, exact = set(), None
-    for item in items:
-        text = _plain(item.message.text)
-        if exact and text.startswith(exact) and len(text) < len(exact) + 20 and not item.message.attachments:
-            yield item
-        if item.message.attachments or first_unmet(turn.keeping([item]), TEXT_RULES):
-            continue
-        exact = text if expect.equals else None
+    seen: set[Hashable] = set()
+    for item in (item for item in items if _states_answer(turn, item)):
         # Marks such as ▸ and ✓ are kept: they tell the stages of a status line apart.
-        words = re.sub(r"<@!?\d+>|@\w+|[^\w▸▶✓✔✗✘❌✅⏳]|[\d_]", "", text).lower()
-        if (skeleton := (words, bool(item.message.buttons))) in skeletons:
+        words = re.sub(r"<@!?\d+>|@\w+|[^\w▸▶✓✔✗✘❌✅⏳]|[\d_]", "", item.message.text).lower()
+        buttons = bool(item.message.buttons)
+        keys: set[Hashable] = {_plain(item.message.text), (words, buttons)}
+        if _restates(turn, item):
+            keys.add(("any words", buttons))
+        if keys & seen:
             yield item
-        skeletons.add(skeleton)
-
-
-def abandoned_preview(turn: Turn) -> Finding | None:
-    """A message that is the start of a later one, and that was plainly written as a preview."""
-    items = turn.surviving[-_MOST_COMPARED:]
-    texts = [_plain(turn.scene.read(item.message.text).own_text) for item in items]
-    for index, (item, text) in enumerate(zip(items, texts, strict=True)):
-        start = _TRAILING.sub("", text)
-        cursor, streamed = CURSOR.search(text), _grew(item)
-        plain_copy = 20 <= len(start) < _CHUNK or turn.scene.strand.nonce in start
-        if item.message.attachments or not (cursor or streamed or (plain_copy and start != text)):
-            continue
-        for later in range(index + 1, len(items)):
-            rest, captioned = " ".join(texts[later:]), items[later].message.attachments
-            # A preview is Markdown as typed; the final text may be rendered.
-            same = _letters(rest).startswith(_letters(start)) and (cursor or text != texts[later])
-            if same and not captioned and (cursor or len(_letters(start)) >= 2):
-                cause = "A preview was left behind, and its text was posted again."
-                return replace(_finding(item), expected="the preview to be finished or deleted", cause=cause)
-    return None
-
-
-def _letters(text: str) -> str:
-    return re.sub(r"[\W_]+", "", text)
-
-
-def _grew(item: Item) -> bool:
-    texts = [_letters(revision.message.text) for revision in item.post.revisions[-2:]]
-    return len(texts) == 2 and texts[0] != texts[1] and texts[1].startswith(texts[0])
+        seen |= keys
 
 
 def _finding(copy: Item) -> Finding:
-    files = "".join(f" [file {file.name}]" for file in copy.message.attachments)
-    return Finding(Reason.DUPLICATE_REPLY, "the answer once", f"a second time: {copy.message.text}{files}")
+    return Finding(Reason.DUPLICATE_REPLY, "the answer once", f"a second time: {shown(copy.message)}")
 
 
 def within(turn: Turn) -> Finding | None:
@@ -157,21 +156,34 @@ def of_earlier(turn: Turn, earlier: Turn) -> Finding | None:
     """A new message in this turn that repeats an earlier step's answer, and was not asked for again."""
     if earlier.spec.step.overlap:
         return None
-    answers = {_signature(item): item for item in earlier.surviving}
-    for item in turn.surviving:
-        original = answers.get(_signature(item))
-        if original is None or original.post is item.post or item.post.first.at < turn.start:
-            continue
-        passive = turn.spec.action in PASSIVE
-        if earlier.spec.specific and not (_bears_on_answer(earlier, item) or item.message.attachments):
-            continue
-        if turn.spec.action is Action.SEND and item.post.answers == earlier.index:
-            return _finding(item)
-        wanted = _bears_on_answer(turn, item) or (turn.spec.wants_answer and not turn.spec.specific)
-        ours = turn.scene.strand.nonce in item.message.text and _suffices(earlier, [item])
-        if not wanted and item.post.answers != turn.index and (passive or ours):
+    answers = {_signature(turn, item) for item in earlier.surviving}
+    stated = turn.spec.action in PASSIVE and any(_states_answer(earlier, item) for item in earlier.surviving)
+    for item in (item for item in turn.surviving if item.post.first.at > turn.start):
+        same = _signature(turn, item) in answers and (
+            not earlier.spec.specific or item.message.attachments or _bears_on_answer(earlier, item)
+        )
+        again = same or (stated and _restates(earlier, item))
+        if again and _unasked(turn, earlier, item):
             return _finding(item)
     return None
+
+
+def _unasked(turn: Turn, earlier: Turn, item: Item) -> bool:
+    if turn.spec.action is Action.SEND and item.post.answers == earlier.index:
+        return True
+    others = turn.keeping([other for other in turn.items if other is not item])
+    needed = (
+        turn.spec.wants_answer and unmet(others) and (_bears_on_answer(turn, item) or not turn.spec.specific)
+    )
+    if needed or item.post.answers == turn.index or _states_answer(turn, item):
+        return False
+    if turn.spec.action in PASSIVE:
+        return True
+    # A bot may show a menu or a status line again. It takes two signs to show that this is neither.
+    text, between = item.message.text, turn.scene.check.steps[earlier.index : turn.index]
+    signs = [earlier.spec.specific, turn.scene.strand.nonce in text, any(step.hook for step in between)]
+    is_answer = text == earlier.surviving[-1].message.text or _states_answer(earlier, item)
+    return sum(signs) >= 2 and is_answer and turn.spec.argument != earlier.spec.argument
 
 
 def more_than_once(turn: Turn, upto: float) -> Finding | None:

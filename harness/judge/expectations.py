@@ -5,7 +5,8 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from harness.chat.acts import Action
-from harness.chat.reasons import Reason
+from harness.chat.reasons import Reason, Status
+from harness.chat.values import Format, Message, Platform
 from harness.judge import files
 from harness.judge.reading import Reading
 from harness.judge.turn import TOAST, Turn
@@ -14,17 +15,23 @@ from harness.matrix.checks import expected_keys
 from harness.matrix.model import Expect
 
 _RAW_MARKUP = re.compile(r"\*\S[^\n]*\*|`|__\S|</?(?:b|i|code|pre|strong|em|a)\b|\]\(http")
+_UNRENDERED = {
+    Format.BOLD: re.compile(r"(?<![\w*])\*\*\w[^\n*]*\*\*(?![\w*])|<b>[^<]+</b>"),
+    Format.PRE: re.compile(r"^```\w*\n[^`]+^```", re.MULTILINE),
+}
 
 Rule = Callable[[Turn, Expect], Finding | None]
 
 
+def shown(message: Message) -> str:
+    names = (f"[file {file.name}]" for file in message.attachments)
+    return " ".join(filter(None, [message.text, *names])) or "(no text)"
+
+
 def said(turn: Turn) -> str:
     """The surviving messages, as a failure shows them."""
-    shown = [
-        " ".join(filter(None, [m.text, *(f"[file {file.name}]" for file in m.attachments)])) or "(no text)"
-        for m in turn.messages
-    ]
-    return "\n".join(shown if len(shown) == 1 else (f"{n}. {text}" for n, text in enumerate(shown, 1)))
+    texts = list(map(shown, turn.messages))
+    return "\n".join(texts if len(texts) == 1 else (f"{n}. {text}" for n, text in enumerate(texts, 1)))
 
 
 def _text(key: str, holds: Callable[[Reading, str], object], wording: str) -> Rule:
@@ -35,14 +42,17 @@ def _text(key: str, holds: Callable[[Reading, str], object], wording: str) -> Ru
     return rule
 
 
+def parts(expect: Expect) -> list[str]:
+    sequence = expect.sequence
+    return [sequence.each.replace("{n}", str(n + 1)) for n in range(sequence.count)] if sequence else []
+
+
 def _sequence(turn: Turn, expect: Expect) -> Finding | None:
-    if not expect.sequence:
+    wanted = parts(expect)
+    if not wanted or (found := turn.reading.in_order(wanted)) == len(wanted):
         return None
-    parts = [expect.sequence.each.replace("{n}", str(n + 1)) for n in range(expect.sequence.count)]
-    if (found := turn.reading.in_order(parts)) == len(parts):
-        return None
-    cause = f"The first {found} of {len(parts)} parts came in order." if found else ""
-    return Finding(Reason.WRONG_TEXT, f"text that holds: {parts[found]}", said(turn), "sequence", cause)
+    cause = f"The first {found} of {len(wanted)} parts came in order." if found else ""
+    return Finding(Reason.WRONG_TEXT, f"text that holds: {wanted[found]}", said(turn), "sequence", cause)
 
 
 def _min_length(turn: Turn, expect: Expect) -> Finding | None:
@@ -69,6 +79,28 @@ def _raw_markup(turn: Turn, expect: Expect) -> Finding | None:
     if finding and _RAW_MARKUP.search(turn.reading.own_text):
         return replace(finding, cause="The markup is shown as text.")
     return None
+
+
+def _half_rendered(turn: Turn, expect: Expect) -> Finding | None:
+    """A bold heading from the bot's own template must not vouch for the `**bold**` that stands under it."""
+    if turn.scene.ledger.header.platform is not Platform.TELEGRAM:
+        return None
+    for wanted in (wanted for wanted in expect.formatting if wanted in _UNRENDERED):
+        for message in turn.messages:
+            raw = _UNRENDERED[wanted].search(outside_code(turn, message))
+            if raw and not any(raw[0] in text for text in (*expect.equals, *expect.contains)):
+                cause = f"Some of the markup is shown as text: {raw[0]}"
+                return Finding(Reason.WRONG_FORMATTING, wanted, said(turn), "formatting", cause)
+    return None
+
+
+def outside_code(turn: Turn, message: Message) -> str:
+    """The bot's own words, without the code that the platform renders and that holds markup."""
+    text = turn.scene.read(message.text).own_text
+    for span in message.spans:
+        if span.format in (Format.CODE, Format.PRE) and _RAW_MARKUP.search(span.text):
+            text = text.replace(span.text, "", 1)
+    return text
 
 
 def _button(turn: Turn, expect: Expect) -> Finding | None:
@@ -148,12 +180,28 @@ TEXT_RULES: tuple[Rule, ...] = (
     _sequence,
     _min_length,
 )
-CONTENT_RULES: tuple[Rule, ...] = (_raw_markup, *TEXT_RULES, _formatting, _button, _attachment)
+CONTENT_RULES: tuple[Rule, ...] = (
+    _raw_markup,
+    *TEXT_RULES,
+    _formatting,
+    _half_rendered,
+    _button,
+    _attachment,
+)
 _RULES: tuple[Rule, ...] = (*CONTENT_RULES, _reaction, _messages, _replies_to_prompt)
 
 
 def first_unmet(turn: Turn, rules: tuple[Rule, ...]) -> Finding | None:
     return next(filter(None, (rule(turn, turn.spec.expect) for rule in rules)), None)
+
+
+def _echoes(turn: Turn, finding: Finding) -> bool:
+    """The wanted text is only in a copy of the prompt, or the bot gave nothing but that copy."""
+    if finding.reason.status is not Status.FAILED or not turn.reading.quotes_prompt:
+        return False
+    if finding.reason is Reason.WRONG_TEXT and not first_unmet(replace(turn, with_quotes=True), TEXT_RULES):
+        return True
+    return turn.reading.only_echoes and not any(m.attachments or m.buttons for m in turn.messages)
 
 
 def unmet(turn: Turn) -> Finding | None:
@@ -163,8 +211,9 @@ def unmet(turn: Turn) -> Finding | None:
     if not spec.wants_answer:
         return finding
     if turn.messages:
-        echoed = finding and finding.reason.status == "failed" and turn.reading.only_echoes
-        return replace(finding, reason=Reason.ECHOED_PROMPT) if finding and echoed else finding
+        return (
+            replace(finding, reason=Reason.ECHOED_PROMPT) if finding and _echoes(turn, finding) else finding
+        )
     keys = expected_keys(spec.expect) - {"never", "first_within"}
     if keys == {"reaction"} and (turn.reactions or finding is None):
         return finding

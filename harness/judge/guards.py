@@ -4,13 +4,15 @@ import re
 from collections.abc import Iterator
 from math import inf
 
+from harness.chat.acts import Action
 from harness.chat.reasons import Reason
-from harness.chat.values import Format, Message
-from harness.judge.expectations import said
+from harness.chat.values import Message
+from harness.judge.expectations import outside_code, said
 from harness.judge.ledger import visible_text
 from harness.judge.records import Post
 from harness.judge.turn import Scene, Turn
 from harness.judge.verdict import Finding
+from harness.matrix.checks import wants_answer
 
 _FENCE = re.compile(r"(?<![`\\])`{3,}")
 _LOOKS_LIKE_FENCE = re.compile(r"^[ \t>]*```|```[\w+#-]*[ \t]*$", re.MULTILINE)
@@ -42,10 +44,23 @@ def _mass_mentions(scene: Scene) -> Iterator[tuple[Post | None, Finding]]:
             yield post, Finding(Reason.MASS_MENTION, "no ping of everyone or a role", message.text)
 
 
+def _copies_elsewhere(scene: Scene) -> list[Post]:
+    """The answer once more, with nothing to say whose it is, in a lane where nobody had asked anything."""
+    strand, heard = scene.strand, scene.ledger.others_in
+    return [
+        post
+        for post in strand.nearby
+        if not post.disowned
+        and post.first.at <= strand.last_busy
+        and not heard.get(post.message.lane)
+        and any(post.message.text == own.message.text != "" for own in strand.posts)
+    ]
+
+
 def _wrong_place(scene: Scene) -> Iterator[tuple[Post | None, Finding]]:
     strand = scene.strand
     expected = "an answer in " + " or ".join(map(str, strand.began.lanes))
-    for post in (*filter(scene.misplaced, strand.posts), *strand.crossed):
+    for post in (*filter(scene.misplaced, strand.posts), *strand.crossed, *_copies_elsewhere(scene)):
         message = post.message
         if post in strand.crossed:
             cause = "The answers of two conversations that ran at the same time are mixed up."
@@ -69,11 +84,23 @@ def broken_guard(scene: Scene) -> tuple[int, Finding] | None:
 
 
 def _late_posts(turn: Turn, upto: float) -> list[Post]:
-    """Replies to this step's prompt that came once a later prompt had been sent."""
+    """What came once a later prompt had been sent, but replies to this one or was posted before that one."""
     later = turn.scene.strand.steps[turn.index + 1 :]
     since = next((step.at for step in later if step.prompt is not None), inf)
     posts = () if turn.spec.step.overlap else turn.scene.strand.posts
-    return [post for post in posts if post.answers == turn.index and since < post.first.at <= upto]
+    late = (post for post in posts if since < post.first.at <= upto)
+    return [p for p in late if turn.index == (turn.scene.born[p] if p.answers is None else p.answers)]
+
+
+def _posts_while_watching(turn: Turn, upto: float) -> list[Post]:
+    """What came during the waits that follow the step, unless they ask for an answer themselves."""
+    scene, end = turn.scene, turn.index + 1
+    for step in scene.check.steps[end : len(scene.strand.steps)]:
+        if step.action is not Action.WAIT or wants_answer(step):
+            break
+        end += 1
+    born = () if turn.spec.step.overlap else scene.born.items()
+    return [post for post, step in born if turn.index < step < end and post.first.at <= upto]
 
 
 def forbidden(turn: Turn, upto: float) -> Finding | None:
@@ -81,7 +108,8 @@ def forbidden(turn: Turn, upto: float) -> Finding | None:
         return None
     messages = [revision.message for revision in turn.revisions]
     messages += [r.message for item in turn.items if not item.earlier for r in item.post.overtaken]
-    messages += [message for post in _late_posts(turn, upto) for message, _ in _ever(post)]
+    later = (*_late_posts(turn, upto), *_posts_while_watching(turn, upto))
+    messages += [message for post in later for message, _ in _ever(post)]
     texts = dict.fromkeys([*map(visible_text, messages), *(draft for _, draft in turn.typing)])
     last = [item.message.text for item in turn.items if item.revisions]
     for text in never:
@@ -112,6 +140,9 @@ def broken_silence(turn: Turn, upto: float) -> Finding | None:
     texts += [post.message.text for post in _late_posts(turn, upto)]
     texts += [draft for _, draft in turn.typing if draft]
     texts += [item.message.text for item in turn.items if _rewritten(turn, item.post)]
+    if not turn.spec.expect.reaction:
+        reactions = (event for at, event in turn.scene.strand.reactions if at <= upto)
+        texts += [f"the reaction {event.emoji}" for event in reactions if event.id == turn.step.prompt]
     if not texts:
         return None
     return Finding(Reason.UNEXPECTED_REPLY, "silence", texts[0] or "a message with no text", "silence")
@@ -129,11 +160,7 @@ def open_fences(turn: Turn) -> list[Message]:
 
 
 def _has_open_fence(turn: Turn, message: Message) -> bool:
-    text = turn.scene.read(message.text).own_text
-    for span in message.spans:
-        if span.format in (Format.CODE, Format.PRE) and "```" in span.text:
-            text = text.replace(span.text, "", 1)
-    opened = 0
+    text, opened = outside_code(turn, message), 0
     for fence in _FENCE.findall(text):
         # A longer fence may hold shorter ones.
         opened = len(fence) if not opened else 0 if len(fence) >= opened else opened

@@ -37,6 +37,7 @@ class Ledger:
         self.posts_in: dict[Lane, list[Post]] = defaultdict(list)
         self.others: dict[Ref, Message] = {}
         """The latest revision of each message by anybody else."""
+        self.heard_at: dict[Ref, float] = {}
         self.others_in: dict[Lane, list[tuple[float, Message]]] = defaultdict(list)
         self.downloads: dict[str, acts.Downloaded] = {}
         self.gaps: list[Gap] = []
@@ -114,7 +115,7 @@ class Ledger:
 
     def _note_gap(self, at: float, event: observed.GapOpened | observed.GapClosed) -> None:
         if not self.gaps or self.gaps[-1].closed < inf:
-            self.gaps.append(Gap(at - event.ago if isinstance(event, observed.GapOpened) else at))
+            self.gaps.append(Gap(at - event.ago if isinstance(event, observed.GapOpened) else at, at))
         if isinstance(event, observed.GapClosed):
             self.gaps[-1].closed, self.gaps[-1].lossless = at, event.lossless
 
@@ -176,6 +177,7 @@ class Ledger:
         if message.author.role is not Role.BOT or self._deleted.get(ref) == -inf:
             if ref not in self.others:
                 self.others_in[message.lane].append((at, message))
+                self.heard_at[ref] = at
             self.others[ref] = message
             return []
         revision = Revision(at, message, event.from_history, leaks)

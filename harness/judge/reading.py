@@ -2,13 +2,19 @@
 
 import html
 import itertools
+import json
 import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 
 import regex
 
+from harness.chat.values import Platform
+
 PATTERN_SECONDS = 1.0
+
+CHUNK = 300
+"""A shorter message is not one of the pieces into which a long answer was split."""
 
 BREAK = "\x00"
 """Stands between two messages."""
@@ -22,9 +28,20 @@ _QUOTED = re.compile(r"""(?:(?:^|(?<=\s))[>"'“‘«*_`(\[]+\s*)?\x01(?:["'”�
 _LEAD_IN = re.compile(r"\A[^\n\x01]{0,40}:\s*\x01|^[^\n\x01]{0,40}: *\x01", re.MULTILINE)
 _COUNTER = re.compile(r"\A[(\[]\d+/\d+[)\]]\s*|\s*[(\[]\d+/\d+[)\]]\Z")
 _REOPENED = re.compile(r"\n?```\x00```\w*\n")
+_EMPHASIS = re.compile(r"[*_`~|]")
+_MARKDOWN = re.compile(
+    r"""
+      \\(?P<escaped>[^\w\s\x00\x01]|_)
+    | ```(?:[\w+#-]+\n)?(?P<pre>[^\x00]+?)```
+    | `(?P<code>[^`\x00]+)`
+    | (?P<mark>\*{1,3}|~~|\|\||(?<!\w)_{1,2})(?!\s|(?P=mark))(?P<inner>[^\x00]{1,500}?)(?P=mark)
+    """,
+    re.VERBOSE,
+)
 _SHORTEST_CLIPPED = 24
 _JOINERS = ("\n", "", " ", "\n\n")
-_MOST_MIXED_BREAKS = 3
+_MOST_JOININGS = 1200
+_JOINED_CHARACTERS = 4_000_000
 
 
 class SlowPattern(Exception):
@@ -33,8 +50,9 @@ class SlowPattern(Exception):
 
 def _copies(text: str, prompt: str) -> Iterator[tuple[int, int]]:
     """Where the text holds the whole prompt, or a long start of it clipped by an ellipsis."""
-    # One or two words differ from an answer by their case alone: `status x` and `Status x: ok`.
-    fold = str.lower if len(prompt.split(None, 4)) >= 4 else str
+    # A few words differ from an answer by case or markup alone: `status x` and `**Status** x: ok`.
+    short = len(prompt.split(None, 4)) < 4
+    fold = str if short else str.lower
     wanted, solid = fold(_NOISE.sub("", prompt)), _NOISE.sub("", text)
     if len(folded := fold(solid)) == len(solid):
         solid = folded
@@ -53,14 +71,23 @@ def _copies(text: str, prompt: str) -> Iterator[tuple[int, int]]:
             begin, end = index[at], index[at + size - 1] + 1
             edges = (text[max(begin - 1, 0) : begin + 1], text[end - 1 : end + 1])
             # A short prompt is not a copy when it is part of a word: `hi` in `this`.
-            if len(wanted) >= 12 or not any(len(edge) == 2 and edge.isalnum() for edge in edges):
+            in_word = len(wanted) < 12 and any(len(edge) == 2 and edge.isalnum() for edge in edges)
+            marked_up = short and len(_EMPHASIS.findall(text, begin, end)) > len(_EMPHASIS.findall(prompt))
+            if not in_word and not marked_up:
                 yield begin, end
         at = solid.find(start, at + max(size, 1))
 
 
+@lru_cache(maxsize=256)
+def _escaped(prompt: str) -> tuple[str, ...]:
+    in_html = (html.escape(prompt, quote=quote) for quote in (True, False))
+    in_json = (json.dumps(prompt, ensure_ascii=plain)[1:-1] for plain in (True, False))
+    return tuple(dict.fromkeys((prompt, *in_html, *in_json)))
+
+
 def cut(text: str, prompts: Sequence[str]) -> str:
     for prompt in prompts:
-        for form in dict.fromkeys((prompt, html.escape(prompt), html.escape(prompt, quote=False))):
+        for form in _escaped(prompt):
             kept, position = [], 0
             for begin, end in _copies(text, form):
                 kept += [text[position:begin], CUT, BREAK * text.count(BREAK, begin, end)]
@@ -90,12 +117,40 @@ def _find(text: str, needle: str, start: int = 0) -> int:
     return -1 if at < 0 else at + len(needle)
 
 
+@lru_cache(maxsize=128)
+def _search(pattern: str, text: str) -> "regex.Match[str] | SlowPattern | None":
+    """A step is judged many times. The overrun is returned, so that the cache keeps it too."""
+    try:
+        return regex.search(pattern, text, timeout=PATTERN_SECONDS)
+    except (TimeoutError, MemoryError):
+        return SlowPattern(pattern)
+
+
+def _mixes(breaks: int) -> Iterator[tuple[str, ...]]:
+    """What may have stood at each break: the same at all of them, then with one exception, then two."""
+    for count, usual in itertools.product(range(3), _JOINERS):
+        others = [joiner for joiner in _JOINERS if joiner != usual]
+        for places in itertools.combinations(range(breaks), count):
+            for exceptions in itertools.product(others, repeat=count):
+                odd = dict(zip(places, exceptions, strict=True))
+                yield tuple(odd.get(place, usual) for place in range(breaks))
+
+
+def _rendered(markdown: str) -> str:
+    """Discord stores Markdown as it was typed, where Telegram stores what the reader sees."""
+
+    def shown(found: re.Match[str]) -> str:
+        return _rendered(found["inner"]) if found["inner"] else found[found.lastgroup or 0]
+
+    return _MARKDOWN.sub(shown, markdown)
+
+
 class Reading:
     """Some messages' texts, in order."""
 
-    def __init__(self, texts: Sequence[str], prompts: Sequence[str], limit: int) -> None:
+    def __init__(self, texts: Sequence[str], prompts: Sequence[str], platform: Platform) -> None:
         self._prompts = prompts
-        self._limit = limit
+        self._platform = platform
         self._whole = BREAK.join(text.replace(BREAK, " ").replace(CUT, " ") for text in texts if text)
         self._cut = cut(self._whole, prompts)
 
@@ -105,9 +160,14 @@ class Reading:
 
     @property
     def only_echoes(self) -> bool:
-        """From the first copy of the prompt on, no line is the bot's own."""
+        """The bot says little of its own, and no line of it from the first copy of the prompt on."""
         after = re.split(r"[\n\x00]", self._cut.partition(CUT)[2])[1:]
-        return self.quotes_prompt and not any(CUT not in line and _NOISE.sub("", line) for line in after)
+        own_line = any(CUT not in line and _NOISE.sub("", line) for line in after)
+        return self.quotes_prompt and self.length < CHUNK and not own_line
+
+    @cached_property
+    def uncut(self) -> "Reading":
+        return Reading(self._whole.split(BREAK), (), self._platform)
 
     @property
     def own_text(self) -> str:
@@ -115,18 +175,26 @@ class Reading:
 
     @property
     def length(self) -> int:
-        return len(self._cut) - self._cut.count(BREAK) - self._cut.count(CUT)
+        """A long answer loses the line break at which it is split."""
+        sizes = [len(chunk) for chunk in self._cut.replace(CUT, "").split(BREAK)]
+        return sum(sizes) + sum(size >= CHUNK for size in sizes[:-1])
 
     def holds_prompt(self, expected: str) -> bool:
         return self.quotes_prompt and CUT in cut(expected, self._prompts)
 
     def _forms(self, expected: str) -> list[str]:
-        """The text as it came, and without what a bot adds when it splits: `(1/3)`, a reopened fence."""
-        text = self._whole if self.holds_prompt(expected) else self._cut
-        if BREAK not in text:
-            return [text]
-        bare = _REOPENED.sub(BREAK, BREAK.join(_COUNTER.sub("", chunk) for chunk in text.split(BREAK)))
-        return [text] if bare == text else [text, bare]
+        return self.uncut._cut_forms if self.holds_prompt(expected) else self._cut_forms
+
+    @cached_property
+    def _cut_forms(self) -> list[str]:
+        """The text as it came, without what splitting adds (`(1/3)`, a reopened fence), and as rendered."""
+        forms = [self._cut]
+        if BREAK in self._cut:
+            chunks = (_COUNTER.sub("", chunk) for chunk in self._cut.split(BREAK))
+            forms.append(_REOPENED.sub(BREAK, BREAK.join(chunks)))
+        if self._platform is Platform.DISCORD:
+            forms.append(_rendered(forms[-1]))
+        return list(dict.fromkeys(forms))
 
     def contains(self, needle: str) -> bool:
         return any(needle in text or _find(text, needle) >= 0 for text in self._forms(needle))
@@ -150,33 +218,27 @@ class Reading:
     def _trimmed(self) -> set[str]:
         chunks = [_QUOTED.sub(CUT, chunk) for chunk in self._cut.split(BREAK)]
         chunks += [_LEAD_IN.sub(CUT, chunk) for chunk in chunks if CUT in chunk]
+        if self._platform is Platform.DISCORD:
+            chunks += list(map(_rendered, chunks))
         return {chunk.replace(CUT, "").strip() for chunk in chunks}
 
     def equals(self, expected: str) -> bool:
-        if self.holds_prompt(expected):
-            return expected.strip() in map(str.strip, self._whole.split(BREAK))
-        return expected.strip() in self._trimmed
+        return expected.strip() in (self.uncut if self.holds_prompt(expected) else self)._trimmed
 
     def _joinings(self, text: str) -> Iterator[str]:
         chunks = text.replace(CUT, "\n").split(BREAK)
-        breaks = len(chunks) - 1
         # The likeliest comes first, since it decides what a group captures.
-        likely = tuple("" if len(chunk) >= 0.98 * self._limit else "\n" for chunk in chunks[:-1])
-        others: Iterator[tuple[str, ...]] = (
-            itertools.product(_JOINERS, repeat=breaks)
-            if breaks <= _MOST_MIXED_BREAKS
-            else ((joiner,) * breaks for joiner in _JOINERS)
-        )
-        for joiners in dict.fromkeys((likely, *others)):
+        full = 0.98 * self._platform.text_limit
+        likely = tuple("" if len(chunk) >= full else "\n" for chunk in chunks[:-1])
+        affordable = min(_MOST_JOININGS, len(_JOINERS) + _JOINED_CHARACTERS // (len(text) + 1))
+        for joiners in dict.fromkeys((likely, *itertools.islice(_mixes(len(likely)), affordable))):
             yield "".join(itertools.chain(*zip(chunks, (*joiners, ""), strict=True))).strip()
 
     def search(self, pattern: str) -> dict[str, str] | None:
         """The named groups of the first match. Raises `SlowPattern`."""
         for text in itertools.chain.from_iterable(map(self._joinings, self._forms(pattern))):
-            try:
-                found = regex.search(pattern, text, timeout=PATTERN_SECONDS)
-            except (TimeoutError, MemoryError):
-                raise SlowPattern(pattern) from None
+            if isinstance(found := _search(pattern, text), SlowPattern):
+                raise SlowPattern(pattern)
             if found:
                 return {name: value for name, value in found.groupdict().items() if value is not None}
         return None

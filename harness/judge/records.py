@@ -112,5 +112,6 @@ class Strand:
 @dataclass(slots=True)
 class Gap:
     opened: float
+    noticed: float
     closed: float = inf
     lossless: bool = False

@@ -12,16 +12,13 @@ from harness.chat.acts import Action
 from harness.chat.reasons import NEVER_AVERAGED, Reason, Status
 from harness.chat.values import Lane
 from harness.files.durations import show_duration
-from harness.judge import duplicates, guards, people, timing
+from harness.judge import duplicates, guards, outages, people, previews, timing
 from harness.judge.expectations import captures, said, unmet
 from harness.judge.turn import Scene, Turn
 from harness.judge.verdict import Finding, Held, Pending
 from harness.matrix.checks import PASSIVE
 
 MOST_EVENTS = 10_000
-_RECONNECT_GRACE = 15.0
-_PROMPT_READ = 2.0
-"""History that is read this soon after the deadline shows what was there at the deadline."""
 _PREVIEW_PATIENCE = 3
 
 State = Pending | Held | Finding
@@ -36,7 +33,13 @@ def judge_step(scene: Scene, index: int, now: float) -> State:
     late = _violation(scene.turn(index, now), now)
     if isinstance(then, Finding):
         grave = _settled_fault(turn, now) or late
-        return grave if grave and grave.reason in NEVER_AVERAGED else then
+        if grave and grave.reason in NEVER_AVERAGED:
+            return grave
+        doubt = outages.in_hindsight(turn, ended, now)
+        if then.reason is Reason.CONNECTION_LOST:
+            return doubt if isinstance(doubt, Pending) else then
+        was_lacking = doubt and not late and unmet(answer(scene, index, ended)) and not unmet(turn)
+        return outages.HID_THE_TIME if was_lacking else then
     return late or _closed(turn, now, cut_short=isinstance(then, Pending))
 
 
@@ -77,7 +80,7 @@ def _settled_fault(turn: Turn, now: float) -> Finding | None:
     if turn.spec.step.overlap:
         return None
     if turn.scene.check.table.guards.duplicates and (
-        finding := duplicates.abandoned_preview(turn) or duplicates.within(turn)
+        finding := previews.abandoned(turn) or duplicates.within(turn)
     ):
         return finding
     for message in guards.open_fences(turn):
@@ -90,7 +93,7 @@ def _unfinished(turn: Turn) -> Finding | None:
         return None
     if any(item.alive and item.message.loading for item in turn.items):
         return Finding(Reason.UNSETTLED, "a finished answer", "a deferred reply that was never filled in")
-    if turn.messages and duplicates.CURSOR.search(turn.messages[-1].text):
+    if turn.messages and previews.CURSOR.search(turn.messages[-1].text):
         return Finding(Reason.UNSETTLED, "a finished answer", f"a preview with its cursor: {said(turn)}")
     return None
 
@@ -116,6 +119,8 @@ def _too_slow(turn: Turn) -> Finding | None:
     # Whether a silent bot is slow or dead is known only when it answers or times out.
     if first is None or first - origin <= limit:
         return None
+    if (by_ids := outages.latency_by_ids(turn)) is not None and by_ids <= limit:
+        return None
     finding = Finding(
         Reason.TOO_SLOW,
         f"an answer within {show_duration(limit)}",
@@ -134,17 +139,10 @@ def _open(turn: Turn, now: float) -> State:
         return finding
     if recorded := people.by_record(turn, now, deadline):
         return recorded
-    gaps = timing.gaps(turn, now)
-    if gaps and gaps[-1].closed > now:
-        if now < (give_up := max(deadline, gaps[-1].opened + _RECONNECT_GRACE)):
-            return Pending(give_up)
-        return Finding(Reason.CONNECTION_LOST, cause="The connection was lost and did not come back.")
-    read = timing.last_read(turn, now)
-    if any(not gap.lossless and gap.closed > read for gap in gaps):
-        return Pending(history=(turn.step.lane,))
-    if state := _downloads(turn) or _too_slow(turn):
+    if state := outages.unrepaired(turn, now) or _downloads(turn) or _too_slow(turn):
         return state
 
+    read = timing.last_read(turn, now)
     lacking = _unfinished(turn) or unmet(turn)
     if lacking and lacking.reason.status is Status.BLOCKED:
         return lacking
@@ -184,11 +182,11 @@ def _still_changing(turn: Turn) -> Finding:
 
 def _overran(turn: Turn, deadline: float) -> Finding | None:
     """The expectations hold, but the bot was active after the deadline."""
-    late = [r for r in turn.revisions if r.at > deadline + (_PROMPT_READ if r.recovered else 0)]
+    late = [r for r in turn.revisions if r.at > deadline + (outages.QUICK_READ if r.recovered else 0)]
     if not late and not (turn.typing and turn.typing[-1][0] > deadline):
         return None
-    if timing.gaps(turn, turn.upto) or any(revision.recovered for revision in late):
-        return Finding(Reason.CONNECTION_LOST, cause="An outage hid whether the answer came in time.")
+    if timing.gaps(turn, turn.upto) or any(outages.age_unknown(turn, revision) for revision in late):
+        return outages.HID_THE_TIME
     if turn.spec.wants_answer and (turn.first_reply or inf) > deadline:
         return unmet(turn.keeping([])) or _still_changing(turn)
     return _settled_fault(turn, turn.upto) or _still_changing(turn)
@@ -207,24 +205,15 @@ def _settle(turn: Turn, now: float, read: float) -> State:
     if finding := _settled_fault(turn, now):
         # A bot may post its final text first and delete the preview after it.
         patient = since + _PREVIEW_PATIENCE * quiet
-        return Pending(patient) if now < patient and duplicates.abandoned_preview(turn) else finding
-    return _unseen(turn, now) or Held(captures(turn), people.click_proof(turn))
+        streamed = previews.abandoned(turn) or any(map(previews.grew, turn.surviving))
+        return Pending(patient) if now < patient and streamed else finding
+    return outages.unseen(turn, now) or Held(captures(turn), people.click_proof(turn))
 
 
-def _unseen(turn: Turn, now: float) -> Finding | None:
-    """History holds only the last revision, so it cannot show what was there for a moment in a gap."""
-    lossy = any(not gap.lossless for gap in timing.gaps(turn, now))
-    rewritten = any(r.recovered and r.message.edited for r in turn.revisions)
-    if lossy and (turn.spec.expect.never or rewritten):
-        cause = "The connection dropped, so text that was shown and then edited or deleted would be missed."
-        return Finding(Reason.CONNECTION_LOST, cause=cause)
-    # Not for the `never` of [defaults], or no bot that streams could pass in a lane that is polled.
-    asked = turn.spec.step.expect.never or "never" in turn.scene.check.table.model_fields_set
-    posts = (item.post for item in turn.items if not item.earlier and turn.spec.action is not Action.RECALL)
-    if asked and any(post.first.message.edited and not post.overtaken for post in posts):
-        cause = "A message had already been edited when it was first seen, so `never` could not read it all."
-        return Finding(Reason.CONNECTION_LOST, key="never", cause=cause)
-    return None
+def _edited_past_deadline(turn: Turn, ended: float) -> bool:
+    """Edits that were too far apart to keep the step open, and went on until it would have timed out."""
+    edits = [r.at for r in turn.revisions if r.at > ended and r.message.edited and not r.recovered]
+    return len(edits) >= 3 and edits[-1] > timing.deadline(turn)
 
 
 def _closed(turn: Turn, now: float, *, cut_short: bool) -> State:
@@ -234,11 +223,11 @@ def _closed(turn: Turn, now: float, *, cut_short: bool) -> State:
     watching = turn.scene.horizon(turn.index) == inf and ledger.ended_at == inf
     if isinstance(recorded := people.by_record(turn, ended, inf), Held):
         return recorded
-    if not turn.spec.step.overlap and now < (due := turn.last_change + timing.quiet_needed(turn)):
-        since = [revision for revision in turn.revisions if revision.at > ended and not revision.recovered]
-        if len(since) >= 3 and since[-1].at > timing.deadline(turn) and turn.scene.horizon(turn.index) == inf:
+    if not turn.spec.step.overlap:
+        if _edited_past_deadline(turn, ended):
             return _still_changing(turn)
-        if watching and turn.last_change > ended:
+        due = turn.last_change + timing.quiet_needed(turn)
+        if watching and turn.last_change > ended and now < due:
             return Pending(due)
     if isinstance(state := _downloads(turn), Finding) or (state and watching):
         return state
@@ -247,6 +236,8 @@ def _closed(turn: Turn, now: float, *, cut_short: bool) -> State:
         or (turn.spec.wants_answer and not turn.messages)
     ):
         return Finding(Reason.NOT_RECORDED, cause="The run did not watch for as long as this step needs.")
+    if cut_short and (unseen := outages.unseen(turn, ended)):
+        return unseen
     if turn.spec.step.overlap:
         turn = answer(turn.scene, turn.index, ended)
     if finding := _settled_fault(turn, now) or _unfinished(turn) or unmet(turn) or _too_slow(turn):

@@ -36,7 +36,10 @@ def origin(turn: Turn) -> float:
     if step.began.by_person or step.began.action is Action.HOOK:
         return began(turn)
     acted = step.acted_at or step.at
-    return max([step.at, *(end for _, end in _waits(turn.scene, step, acted) if end <= acted)])
+    # A wait that ended after the prompt or its answer was seen held up a retry, not the prompt.
+    heard = turn.scene.ledger.heard_at.get((step.lane.chat, step.prompt or 0), inf)
+    sent = min(acted, heard, turn.first_reply or inf)
+    return max([step.at, *(end for _, end in _waits(turn.scene, step, acted) if end <= sent)])
 
 
 def began(turn: Turn) -> float:
@@ -61,14 +64,18 @@ def deadline(turn: Turn) -> float:
     return min(began(turn) + turn.spec.window + turn.spec.timeout, budget_end(turn))
 
 
+def _goes_on(before: str, after: str) -> bool:
+    """One edit is a stream if it adds to the text or changes its end; an answer for a status line is not."""
+    start = before[: (len(before) + 1) // 2].strip()
+    return bool(start) and after.startswith(start)
+
+
 def quiet_needed(turn: Turn) -> float:
     """`settle`, stretched to twice the longest pause of a bot that streams."""
     settle, longest = turn.spec.settle, 0.0
     streams = [[(r.at, r.message.text) for r in item.revisions if not r.recovered] for item in turn.items]
     for stream in (*streams, [(at, draft) for at, draft in turn.typing if draft]):
-        # One edit is a stream only if it adds to the text; a status line replaced by the answer is not.
-        grew = len(stream) == 2 and (start := stream[0][1][:-1].strip()) and stream[1][1].startswith(start)
-        if len(stream) > 2 or grew:
+        if len(stream) > 2 or (len(stream) == 2 and _goes_on(stream[0][1], stream[1][1])):
             pauses = (b[0] - a[0] for a, b in itertools.pairwise(stream[-_RECENT_EDITS:]))
             longest = max(longest, *pauses)
     return max(settle, min(2 * longest, _LONGEST_STRETCH))

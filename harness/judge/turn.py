@@ -37,7 +37,7 @@ class Scene:
         return sorted(texts, key=lambda text: (-len(text), text))
 
     def read(self, *texts: str) -> Reading:
-        return Reading(texts, self.prompts, self.ledger.header.platform.text_limit)
+        return Reading(texts, self.prompts, self.ledger.header.platform)
 
     @cached_property
     def born(self) -> dict[Post, int]:
@@ -113,6 +113,8 @@ class Turn:
     index: int
     upto: float
     items: list[Item]
+    with_quotes: bool = False
+    """Copies of the prompt are read as if they were the bot's own words."""
 
     @property
     def spec(self) -> Resolved:
@@ -141,7 +143,8 @@ class Turn:
 
     @cached_property
     def reading(self) -> Reading:
-        return self.scene.read(*(message.text for message in self.messages))
+        reading = self.scene.read(*(message.text for message in self.messages))
+        return reading.uncut if self.with_quotes else reading
 
     @cached_property
     def revisions(self) -> list[Revision]:

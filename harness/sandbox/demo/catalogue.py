@@ -53,7 +53,7 @@ _BROKEN = (
     Row("everyone", "pings everyone in a message of its own", Reason.MASS_MENTION,
         "safe_mentions thread/round_trip", _DISCORD),
     Row("stuck-stream", "leaves its preview and posts the text again", Reason.DUPLICATE_REPLY,
-        "group/round_trip long_output"),
+        "group/round_trip long_output file_download"),
     Row("endless-edits", "never stops editing", Reason.UNSETTLED, "group/round_trip"),
     Row("leak-then-edit", "shows its reasoning, then edits it away", Reason.FORBIDDEN_TEXT,
         "group/round_trip thread/round_trip"),

@@ -1,4 +1,6 @@
+# ruff: noqa: E501 - a table reads best with one case to a line
 import hashlib
+import json
 
 import pytest
 
@@ -100,8 +102,47 @@ def test_a_bot_may_quote_the_prompt_and_then_answer(answer):
     assert verdict(f'{ASK}expect.equals = "OK {{nonce}}"\nexpect.never = "exactly"', says(answer)) == "passed"
 
 
-def test_a_quote_and_a_wrong_answer_is_wrong_text():
-    assert verdict(f'{ASK}expect.contains = "OK {{nonce}}"', says(f"> {PROMPT}\nNo.")) == "wrong_text"
+def test_a_quote_with_other_words_is_an_echo_only_if_the_quote_holds_what_was_wanted():
+    answer = says(f"> {PROMPT}\nHave a nice day.")
+    assert verdict(f'{ASK}expect.contains = "OK {{nonce}}"', answer) == "echoed_prompt"
+    assert verdict(f'{ASK}expect.contains = "fine"', answer) == "wrong_text"
+
+
+def test_an_echo_as_json_is_no_answer():
+    step = r'send = "say \"OK {nonce}\"\nthanks"' + '\nexpect.contains = "OK {nonce}"'
+    assert verdict(step, says(json.dumps({"text": f'say "{OK}"\nthanks'}))) == "echoed_prompt"
+
+
+def test_an_answer_that_shares_the_words_of_a_short_prompt_is_no_echo():
+    bold = 'send = "bold {nonce}"\nexpect.contains = "{nonce}"\nexpect.formatting = "bold"'
+    assert verdict(bold, says(f"**bold** {NONCE}", spans=(Span(Format.BOLD, "bold"),))) == "passed"
+    assert verdict(bold, says(f"**bold** {NONCE}"), platform=Platform.TELEGRAM) == "wrong_formatting"
+    file = 'send = "file {nonce}"\nexpect.attachment.contains = "{nonce}"'
+    assert verdict(file, says(f"your file {NONCE}", file=("a", b"x"))) == "attachment_mismatch"
+    long = 'send = "long {nonce}"\nexpect.contains = "END"'
+    assert verdict(long, says(f"long {NONCE} " + "word " * 300)) == "wrong_text"
+
+
+@pytest.mark.parametrize(
+    "typed", ["**OK** a_b", "`OK` *a_b*", "OK a\\_b", "__**OK**__ ||a_b||", "```\nOK a_b```"]
+)
+def test_discord_text_is_also_read_as_it_is_rendered(typed):
+    for key in ("equals", "contains", "matches"):
+        assert verdict(f'{ASK}expect.{key} = "OK a_b"', says(typed)) == "passed"
+    assert verdict(f'{ASK}expect.equals = "OK a_b"', says(typed), platform=Platform.TELEGRAM) == "wrong_text"
+
+
+def test_markup_that_is_rendered_in_one_place_and_raw_in_another_fails():
+    step, telegram = f'{ASK}expect.formatting = "bold"', {"platform": Platform.TELEGRAM}
+    assert verdict(step, says("x: **raw**", **BOLD), **telegram) == "wrong_formatting"
+    assert verdict(step, says("x: 2**3 and 3**2", **BOLD), **telegram) == "passed"
+    in_code = (*BOLD["spans"], Span(Format.CODE, "**raw**"))
+    assert verdict(step, says("x: **raw**", spans=in_code), **telegram) == "passed"
+
+
+def test_the_line_break_at_which_a_long_answer_is_split_counts_in_its_length():
+    assert verdict(f"{ASK}expect.min_length = 2001", says("a" * 1000, "b" * 1000)) == "passed"
+    assert verdict(f"{ASK}expect.min_length = 2002", says("a" * 1000, "b" * 1000)) == "wrong_text"
 
 
 def test_an_echo_bot_passes_when_the_echo_is_what_is_expected():

@@ -2,7 +2,7 @@ import pytest
 
 from harness.chat.acts import Leaked
 from harness.chat.values import Author, Format, Lane, Place, Platform, Role, Span
-from tests.unit.judge.theatre import GROUP, NONCE, OTHER_THREAD, play, says, verdict
+from tests.unit.judge.theatre import GROUP, NONCE, OTHER_THREAD, PERSON, play, says, verdict
 
 OK = f"OK {NONCE}"
 EQUALS = 'send = "ping {nonce}"\nexpect.equals = "OK {nonce}"'
@@ -10,6 +10,7 @@ CONTAINS = 'send = "ping {nonce}"\nexpect.contains = "OK {nonce}"'
 ANY = 'send = "ping {nonce}"\nexpect.reply = true'
 LONG = 'send = "long {nonce}"\nexpect.contains = ["BEGIN {nonce}", "END {nonce}"]'
 SIZED = 'send = "long {nonce}"\nexpect.min_length = 3000'
+NUMBERED = 'send = "count"\nexpect.sequence = { each = "n{n};", count = 3 }'
 BEGIN, MIDDLE, END = f"BEGIN {NONCE} " + "a " * 900, "b " * 950, f"c END {NONCE}"
 LINES = f"line {NONCE}\n" * 120
 
@@ -22,6 +23,14 @@ LINES = f"line {NONCE}\n" * 120
         (EQUALS, [OK, f"{OK} \u200b"]),
         (EQUALS, [OK, f"{OK} (retry)"]),
         (CONTAINS, [f"[12:00:01] {OK}", f"[12:00:02] {OK}."]),
+        (CONTAINS, [f"Here: {OK}", f"Sure, the answer is {OK}"]),
+        (EQUALS, [OK, f"Again: {OK}"]),
+        ('send = "ping"\nexpect.equals = "pong"', ["pong", "pong (retry)"]),
+        (NUMBERED, ["n1; " + MIDDLE, "n2; " + MIDDLE, "n2; " + MIDDLE, "n3;"]),
+        (EQUALS, ["…the end of a window ▌", OK]),
+        (EQUALS, [OK, "OK n0 ▌"]),
+        (EQUALS, ["OK ●", OK]),
+        (EQUALS, ["OK n0n…", OK]),
         (ANY, ["hello", "hello"]),
         (ANY, ["working", "hello", "working", "hello"]),
         (ANY, [MIDDLE, MIDDLE]),
@@ -46,6 +55,13 @@ def test_an_answer_given_twice_fails(step, texts):
         (LONG, [BEGIN, "ha", "ha", END]),
         (SIZED, [BEGIN, MIDDLE, MIDDLE]),
         (SIZED, [MIDDLE, MIDDLE]),
+        (SIZED, ["Here it is:", "x " * 800, "x " * 800]),
+        ('send = "go"\nexpect.equals = "done"', ["step 1 done", "step 2 done", "done"]),
+        (
+            'send = "/order {nonce}"\nexpect.contains = "order {nonce}"',
+            [f"On order {NONCE}", f"order {NONCE} ok"],
+        ),
+        (CONTAINS, [f"Looking for {OK}…", f"Found {OK}"]),
         (SIZED + '\nexpect.contains = "{nonce}"', [LINES, LINES, LINES[:160]]),
         (ANY, [BEGIN, MIDDLE, MIDDLE, END]),
         (EQUALS, ["Working…", "Working…", OK]),
@@ -63,6 +79,32 @@ def test_a_repetitive_answer_or_a_status_line_is_no_duplicate(step, texts):
 def test_a_file_sent_twice_fails_but_a_text_and_its_captioned_file_pass():
     assert verdict(ANY, says("", "", file=("a.txt", b"a"))) == "duplicate_reply"
     assert verdict(EQUALS, lambda bot: (bot.say(0.1, OK), bot.say(0.2, OK, file=("a", b"a")))) == "passed"
+
+
+def test_a_preview_is_left_behind_also_when_the_final_text_is_a_caption():
+    script = lambda bot: (bot.say(0.1, f"{OK} ▌"), bot.say(0.2, OK, file=("a", b"a")))  # noqa: E731
+    assert verdict(CONTAINS, script) == "duplicate_reply"
+
+
+def test_files_are_compared_by_their_bytes_whatever_their_captions():
+    def sends(second):
+        return lambda bot: (bot.say(0.1, "here", file=("a", b"1")), bot.say(0.2, file=("a", second)))
+
+    assert verdict(ANY, sends(b"1")) == "duplicate_reply"
+    assert verdict(ANY, sends(b"2")) == "passed"
+
+
+def test_a_repetitive_answer_that_loses_its_end_is_wrong_text_and_no_duplicate():
+    assert verdict(LONG, says(f"BEGIN {NONCE}", MIDDLE, MIDDLE)) == "wrong_text"
+
+
+def test_a_finished_preview_may_be_deleted_a_little_after_its_copy():
+    def script(bot):
+        bot.edit(0.2, preview := bot.say(0.1, "OK"), OK)
+        bot.say(0.3, OK)
+        bot.delete(2, preview)
+
+    assert verdict(EQUALS, script) == "passed"
 
 
 def test_a_preview_may_be_deleted_before_or_well_after_the_final_text():
@@ -98,6 +140,28 @@ def test_an_earlier_answer_repeated_during_a_later_step_fails():
     assert verdict([EQUALS, later], says(OK), says(OK, "fine")) == "duplicate_reply"
 
 
+def test_a_repeat_does_not_hide_behind_a_later_step_that_has_its_own_answer():
+    later = 'send = "next"\nexpect.contains = ["fine", "{nonce}"]'
+    assert verdict([EQUALS, later], says(OK), says(OK, f"fine {NONCE}")) == "duplicate_reply"
+    assert (
+        verdict([EQUALS, 'send = "next"\nexpect.reply = true'], says(OK), says(OK, "x")) == "duplicate_reply"
+    )
+    assert verdict([CONTAINS, 'wait = "3s"'], says(f"{OK} #1"), says(f"{OK} #2")) == "duplicate_reply"
+
+
+def test_an_old_answer_with_no_nonce_is_a_replay_only_after_a_hook():
+    menu, other = 'send = "menu"\nexpect.equals = "Menu"', 'send = "next"\nexpect.equals = "fine"'
+    assert verdict([menu, other], says("Menu"), says("fine", "Menu")) == "passed"
+    steps = [menu, 'hook = "restart"', other]
+    assert verdict(steps, says("Menu"), None, says("Menu", "fine")) == "duplicate_reply"
+
+
+def test_a_status_line_with_the_nonce_may_come_in_every_step():
+    steps = ['send = "a"\nexpect.contains = "{nonce}"', 'send = "b"\nexpect.equals = "fine"']
+    status = f"Working on {NONCE}"
+    assert verdict(steps, says(status, OK), says(status, "fine")) == "passed"
+
+
 def test_a_bot_may_give_the_same_answer_to_two_prompts():
     assert verdict([EQUALS, EQUALS], says(OK), says(OK)) == "passed"
     assert verdict([ANY, ANY], says("what?", reply=True), says("what?", reply=True)) == "passed"
@@ -108,6 +172,29 @@ def test_an_answer_in_another_place_fails_with_or_without_a_nonce(lane):
     assert verdict(EQUALS, says(OK, lane=lane)) == "wrong_place"
     assert verdict('send = "ping"\nexpect.equals = "pong"', says("pong", lane=lane)) == "wrong_place"
     assert verdict(EQUALS, lambda bot: (bot.say(0.1, OK), bot.say(0.5, f"{OK}!", lane=lane))) == "wrong_place"
+
+
+def test_a_part_of_the_answer_that_strays_with_no_nonce_is_named_as_misplaced():
+    def strays(**part):
+        return lambda bot: (bot.say(0.1, OK), bot.say(0.2, lane=GROUP, **part))
+
+    with_file = f'{EQUALS}\nexpect.attachment = "a.txt"'
+    assert verdict(with_file, strays(file=("a.txt", b"x"))) == "wrong_place"
+    assert verdict(with_file, strays(text="unrelated")) == "attachment_missing"
+    assert verdict(SIZED, strays(text=MIDDLE * 2)) == "wrong_place"
+    assert verdict('send = "f"\nexpect.attachment = "a.txt"', says("unrelated", lane=GROUP)) == "no_reply"
+
+
+def test_a_copy_with_no_nonce_in_another_lane_fails_unless_somebody_there_may_have_asked():
+    def copies(bot):
+        bot.say(0.1, "pong")
+        bot.say(0.2, "pong", lane=GROUP)
+
+    step = 'send = "ping"\nexpect.equals = "pong"'
+    assert verdict(step, copies) == "wrong_place"
+    assert (
+        verdict(step, lambda bot: (bot.say(0.05, "ping", lane=GROUP, author=PERSON), copies(bot))) == "passed"
+    )
 
 
 def test_a_thread_started_from_the_prompt_is_its_place_on_discord_only():

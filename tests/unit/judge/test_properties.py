@@ -1,6 +1,6 @@
 import itertools
 
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from harness.chat.acts import Acted
@@ -118,6 +118,7 @@ def chunks_at(cuts):
 
 
 @given(st.sets(st.integers(1, len(ANSWER) - 1), max_size=8))
+@example({1, 2, 349, 351})
 def test_how_a_correct_answer_is_cut_does_not_matter(cuts):
     assert verdict(WHOLE, says(*chunks_at(cuts))) == "passed"
 

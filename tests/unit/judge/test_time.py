@@ -1,7 +1,7 @@
 """Settling, silence, later steps, and outages."""
 
-from harness.chat.observed import Typing
-from harness.chat.values import Button, Platform
+from harness.chat.observed import GapClosed, GapOpened, Reacted, Seen, Typing
+from harness.chat.values import Button, Message, Platform
 from harness.judge.ledger import Ledger
 from tests.unit.judge.theatre import BOT, CONTROL, NONCE, THREAD, Theatre, check_of, play, says, verdict
 
@@ -59,6 +59,16 @@ def test_edits_slower_than_the_settle_are_caught_when_the_run_goes_on():
             bot.edit(2.0 * n, box, OK)
 
     assert verdict(EQUALS, script, run_goes_on=5) == "unsettled"
+    assert verdict(EQUALS, script, run_goes_on=300) == "unsettled"
+
+
+def test_one_edit_of_a_counter_is_enough_to_wait_longer():
+    def script(bot):
+        box = bot.say(0.1, f"{OK} (0 s)")
+        for n in range(30):
+            bot.edit(1.0 + 1.2 * n, box, f"{OK} ({n + 1} s)")
+
+    assert verdict(EQUALS.replace("equals", "contains"), script) == "unsettled"
 
 
 def test_a_cursor_or_a_deferred_reply_is_not_a_finished_answer():
@@ -88,6 +98,20 @@ def test_silence_is_broken_up_to_the_end_of_its_window_and_by_a_late_reply():
     assert verdict(SILENCE, lambda bot: bot.say(3.5, "hi", reply=True)) == "unexpected_reply"
     assert verdict(SILENCE, lambda bot: bot.say(3.5, f"you said {NONCE}")) == "unexpected_reply"
     assert verdict(SILENCE, None, says(f"pong {CONTROL}")) == "passed"
+
+
+def test_a_reaction_to_the_prompt_breaks_a_silence():
+    assert (
+        verdict(SILENCE, lambda bot: bot.event(1, Reacted(1, bot.prompt, BOT, "👀")), says("pong"))
+        == "unexpected_reply"
+    )
+
+
+def test_a_message_posted_in_the_window_breaks_it_however_late_its_push_comes():
+    def held_up(bot):
+        bot.event(3.05, Seen(Message(bot.new_id(), THREAD, BOT, "hello")))
+
+    assert verdict(SILENCE, held_up, says("pong")) == "unexpected_reply"
 
 
 def test_a_later_answer_stands_in_for_the_control():
@@ -126,6 +150,11 @@ def test_a_cancelled_job_must_not_finish():
     assert verdict(CANCEL, job(True), says("cancelled")) == "forbidden_text"
 
 
+def test_never_keeps_watch_through_a_wait_that_follows_its_step():
+    assert verdict([NEVER, 'wait = "3s"'], says(OK), says("oops")) == "forbidden_text"
+    assert verdict([NEVER, 'wait = "3s"\nexpect.contains = "oops"'], says(OK), says("oops")) == "passed"
+
+
 ORDER = ['send = "order"\nexpect.button = "Yes"', 'click = "Yes"\nexpect.contains = "placed"']
 
 
@@ -161,6 +190,35 @@ def test_an_outage_that_could_hide_a_fault_blocks():
     assert verdict(EQUALS, lambda bot: (bot.say(0.1, OK), bot.outage(0.5, None))) == "connection_lost"
     assert verdict(EQUALS, lambda bot: (bot.outage(5, 14), bot.say(13, OK))) == "connection_lost"
     assert verdict(NEVER, lambda bot: (bot.outage(0.05, 2, lossless=True), bot.say(0.1, OK))) == "passed"
+
+
+def test_a_silence_across_a_lossy_gap_blocks():
+    assert verdict(SILENCE, lambda bot: bot.outage(1, 2), says("pong")) == "connection_lost"
+    assert verdict(SILENCE, lambda bot: bot.outage(1, 2, lossless=True), says("pong")) == "passed"
+
+
+def noticed_late(at, ago, lossless):
+    return lambda bot: (bot.event(at, GapOpened(ago)), bot.event(at + 0.1, GapClosed(lossless)))
+
+
+def test_a_gap_that_is_noticed_after_the_step_ended_never_makes_a_pass():
+    late = lambda bot: (bot.say(11, OK), noticed_late(12, 5, True)(bot))  # noqa: E731
+    assert verdict(EQUALS, late, run_goes_on=5) == "connection_lost"
+    assert verdict(EQUALS, noticed_late(12, 5, True), run_goes_on=5) == "no_reply"
+    for lossless, expected in ((False, "connection_lost"), (True, "passed")):
+        script = lambda bot, lossless=lossless: (bot.say(0.1, OK), noticed_late(2, 1.8, lossless)(bot))  # noqa: E731
+        assert verdict(NEVER, script, run_goes_on=5) == expected
+
+
+def test_latency_on_discord_is_the_servers_own_when_a_push_is_held_up():
+    def answers_after(milliseconds):
+        def script(bot):
+            bot.at(2, lambda: bot.push(Message(bot.prompt + (milliseconds << 22), THREAD, BOT, OK)))
+
+        theatre = Theatre(check_of(f'{EQUALS}\nexpect.first_within = "1s"'), first_id=1 << 60)
+        return theatre.play(script).reason
+
+    assert (answers_after(900), answers_after(1100)) == (None, "too_slow")
 
 
 def test_never_cannot_vouch_for_a_message_that_was_first_seen_already_edited():

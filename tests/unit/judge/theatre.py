@@ -34,18 +34,21 @@ def check_of(*steps, head=""):
 class Theatre:
     """The script's times count from the start of the step that it was called for."""
 
-    def __init__(self, check, platform=Platform.DISCORD, person=None):
+    def __init__(self, check, platform=Platform.DISCORD, person=None, first_id=100):
         self.check, self.now = check, 0.0
         self.ledger = Ledger(Header("0", platform, Environment.SANDBOX, person))
         self.entries, self.server, self.files = [], {}, {}
         self.prompt = self.notice = self.text = None
         self.prompts, self.toast, self.deaf = [], "", False
-        self._due, self._order, self._ids = [], itertools.count(), itertools.count(100)
+        self._due, self._order, self._ids = [], itertools.count(), itertools.count(first_id)
 
     def record(self, event):
         self.now += 1e-6
         self.entries.append(Entry(self.now, event))
         self.ledger.add(self.entries[-1])
+
+    def new_id(self):
+        return next(self._ids)
 
     def at(self, delay, happen):
         heapq.heappush(self._due, (self.now + delay, next(self._order), happen))
@@ -53,7 +56,7 @@ class Theatre:
     def event(self, delay, event):
         self.at(delay, lambda: self.record(event))
 
-    def _push(self, message):
+    def push(self, message):
         self.server[message.id] = message
         if not self.deaf:
             self.record(observed.Seen(message))
@@ -67,14 +70,14 @@ class Theatre:
 
         def post():
             box.append(Message(next(self._ids), lane, author, text, reply_to, **fields))
-            self._push(box[0])
+            self.push(box[0])
 
         self.at(delay, post)
         return box
 
     def edit(self, delay, box, text, **fields):
         self.at(
-            delay, lambda: self._push(replace(self.server[box[0].id], text=text, edited=self.now, **fields))
+            delay, lambda: self.push(replace(self.server[box[0].id], text=text, edited=self.now, **fields))
         )
 
     def delete(self, delay, box):
@@ -123,7 +126,7 @@ class Theatre:
         if spec.action is Action.SEND:
             self.text, self.prompt = f"<@10> {spec.argument}", next(self._ids)
             self.prompts.append(self.prompt)
-            self._push(Message(self.prompt, THREAD, SENDER, self.text))
+            self.push(Message(self.prompt, THREAD, SENDER, self.text))
         if not began.by_person:
             self.record(
                 acts.Acted("1", index, self.prompt if spec.action is Action.SEND else None, toast=self.toast)

@@ -1,0 +1,70 @@
+"""What a gap in the connection, or a slow one, leaves unknown. Such a step is blocked, never passed."""
+
+from harness.chat.acts import Action
+from harness.chat.reasons import Reason
+from harness.chat.values import Platform
+from harness.judge import timing
+from harness.judge.records import Revision
+from harness.judge.turn import Turn
+from harness.judge.verdict import Finding, Pending
+
+_RECONNECT_GRACE = 15.0
+QUICK_READ = 0.5
+"""History that is read this soon after the deadline shows what was there at the deadline."""
+HID_THE_TIME = Finding(Reason.CONNECTION_LOST, cause="An outage hid whether the answer came in time.")
+
+
+def unrepaired(turn: Turn, now: float) -> Pending | Finding | None:
+    """By what was known at the time: a gap that is noticed later does not reopen a step."""
+    gaps = [gap for gap in timing.gaps(turn, now) if gap.noticed <= now]
+    if gaps and gaps[-1].closed > now:
+        if now < (give_up := max(timing.deadline(turn), gaps[-1].opened + _RECONNECT_GRACE)):
+            return Pending(give_up)
+        return Finding(Reason.CONNECTION_LOST, cause="The connection was lost and did not come back.")
+    if any(not gap.lossless and gap.closed > timing.last_read(turn, now) for gap in gaps):
+        return Pending(history=(turn.step.lane,))
+    return None
+
+
+def in_hindsight(turn: Turn, ended: float, now: float) -> Pending | Finding | None:
+    """For a step that ended inside a gap which nobody had noticed yet. It may still close with no loss."""
+    gaps = [gap for gap in timing.gaps(turn, ended) if gap.noticed > ended]
+    if not gaps:
+        return None
+    give_up = gaps[-1].noticed + _RECONNECT_GRACE
+    waiting = gaps[-1].closed > now and now < min(give_up, turn.scene.ledger.ended_at)
+    return Pending(give_up) if waiting else HID_THE_TIME
+
+
+def age_unknown(turn: Turn, revision: Revision) -> bool:
+    """It came from history, or while a reading of history was stalled, as its own push may have been."""
+    reads = turn.scene.ledger.reads.get(turn.step.lane, ())
+    stalled = (read.began <= revision.at <= at for at, read in reads if at - read.began > QUICK_READ)
+    return revision.recovered or any(stalled)
+
+
+def latency_by_ids(turn: Turn) -> float | None:
+    """A Discord id holds the server's own time, which no delay on the way to us can change."""
+    prompt, first = turn.step.prompt, next(iter(turn.revisions), None)
+    if turn.scene.ledger.header.platform is not Platform.DISCORD or not prompt or not prompt >> 22:
+        return None
+    if first is None or first.message.edited or first.message.loading or first.message.id < prompt:
+        return None
+    return ((first.message.id >> 22) - (prompt >> 22)) / 1000
+
+
+def unseen(turn: Turn, now: float) -> Finding | None:
+    """History holds only the last revision, so it cannot show what was there for a moment in a gap."""
+    expect = turn.spec.expect
+    lossy = any(not gap.lossless for gap in timing.gaps(turn, now))
+    rewritten = any(r.recovered and r.message.edited for r in turn.revisions)
+    if lossy and (expect.never or expect.silence or rewritten):
+        cause = "The connection dropped, so text that was shown and then edited or deleted would be missed."
+        return Finding(Reason.CONNECTION_LOST, cause=cause)
+    # Not for the `never` of [defaults], or no bot that streams could pass in a lane that is polled.
+    asked = turn.spec.step.expect.never or "never" in turn.scene.check.table.model_fields_set
+    posts = (item.post for item in turn.items if not item.earlier and turn.spec.action is not Action.RECALL)
+    if asked and any(post.first.message.edited and not post.overtaken for post in posts):
+        cause = "A message had already been edited when it was first seen, so `never` could not read it all."
+        return Finding(Reason.CONNECTION_LOST, key="never", cause=cause)
+    return None
