@@ -5,6 +5,7 @@ import pytest
 from telethon.network import authenticator
 
 from harness.channels.base import Prompt
+from harness.channels.calls import PATIENCE
 from harness.chat.observed import Deleted, GapClosed, GapOpened, Throttled
 from harness.errors import Blocked
 from harness.sandbox.telegram.model import OTHER_DC, Content, File
@@ -210,3 +211,12 @@ async def test_a_limit_on_a_second_bot_s_polls_is_a_gap_that_loses_nothing(serve
     await stage.channel.history(stage.group)
     assert await stage.log.message(text)
     assert (stage.log.outcomes, len(stage.log.of(Throttled))) == ([True], 1)
+
+
+@second_bot
+async def test_while_a_second_bot_cannot_ask_about_deletions_there_is_a_gap(server, stage):
+    for text in ("preview", "answer"):
+        await stage.bot.say(stage.thread, text)
+    await stage.log.message("answer")
+    server.switches.hang = True
+    assert (await stage.log.event(GapOpened)).ago < PATIENCE.answer

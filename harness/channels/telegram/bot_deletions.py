@@ -5,13 +5,15 @@ changes nothing, and shows whether it is still there. Any other answer is taken 
 """
 
 import math
+import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable
-from contextlib import suppress
 
 import anyio
 
 from harness.channels.calls import Refused
+from harness.channels.tasks import background
+from harness.channels.watching import Gaps
 from harness.chat.observed import Deleted, Observation, Seen, Sink
 from harness.chat.reasons import Reason
 from harness.chat.values import Lane, Role
@@ -23,11 +25,14 @@ _OLDEST = 600
 _MOST_IN_A_LANE = 50
 # A bot that replaces a status line by its answer deletes the one just before or after it posts the other.
 _AFTER_A_SECOND_MESSAGE = 0.5
+_PROMPT_ANSWER = 0.4
+_AFTER_A_FAILURE = 1.0
 
 
 class Deletions:
-    def __init__(self, try_edit: Callable[[Lane, int], Awaitable[object]], sink: Sink) -> None:
+    def __init__(self, try_edit: Callable[[Lane, int], Awaitable[object]], gaps: Gaps, sink: Sink) -> None:
         self._try_edit = try_edit
+        self._gaps = gaps
         self._sink = sink
         self._standing: defaultdict[Lane, dict[int, float]] = defaultdict(dict)
         """The bot's newest messages, with when each came."""
@@ -58,12 +63,28 @@ class Deletions:
                 await anyio.sleep_until(min(self._due.values(), default=math.inf))
             for lane in [lane for lane, at in self._due.items() if at <= anyio.current_time()]:
                 del self._due[lane]
-                # `look` comes before any final verdict, and does not let a failure pass.
-                with suppress(Blocked):
-                    await self._ask(lane, self._of_this_turn(lane)[:-1])
+                await self._sweep(lane)
 
     async def look(self, lane: Lane, after: int) -> None:
         await self._ask(lane, [message_id for message_id in self._standing[lane] if message_id > after])
+
+    async def _sweep(self, lane: Lane) -> None:
+        """While the answer is overdue there is a gap, or a replaced preview would count as a duplicate."""
+        began = time.monotonic()
+
+        async def overdue() -> None:
+            await anyio.sleep(_PROMPT_ANSWER)
+            self._gaps.open(lane, began)
+
+        try:
+            async with background() as tasks:
+                tasks.start_soon(overdue)
+                await self._ask(lane, self._of_this_turn(lane)[:-1])
+        except Blocked:
+            self._gaps.open(lane, began)
+            self._due[lane] = anyio.current_time() + _AFTER_A_FAILURE
+        else:
+            self._gaps.close(lane, lossless=True)
 
     def _of_this_turn(self, lane: Lane) -> list[int]:
         return sorted(each for each in self._standing[lane] if each > self._prompts.get(lane, 0))

@@ -27,14 +27,16 @@ _CONFLICT = 409
 
 
 class Updates:
-    def __init__(self, api: BotApi, chats: Collection[int], bot_id: int, own_id: int, sink: Sink) -> None:
+    def __init__(
+        self, api: BotApi, chats: Collection[int], bot_id: int, own_id: int, gaps: Gaps, sink: Sink
+    ) -> None:
         self.file_ids: Recent[str, str] = Recent()
         """For an attachment's id, the one with which it is fetched."""
         self._api = api
         self._chats = chats
         self._ids = (bot_id, own_id)
         self._sink = sink
-        self._gaps = Gaps(sink)
+        self._gaps = gaps
         self._offset: int | None = None
         self._count = 0
         self._problem: Blocked | None = None

@@ -15,6 +15,7 @@ from harness.channels.telegram.bot_updates import Updates
 from harness.channels.telegram.botapi import BotApi, open_bot_api
 from harness.channels.telegram.common import Manners, addressed, directions, group_lane, topic_name
 from harness.channels.telegram.custody import take_custody
+from harness.channels.watching import Gaps
 from harness.channels.web import Json
 from harness.chat.acts import Action
 from harness.chat.observed import Seen, Sink
@@ -45,10 +46,11 @@ class SecondBotChannel:
             can_create_threads=found.can_create_topics,
             private=found.private,
         )
-        self.deletions = Deletions(self._try_edit, sink)
+        gaps = Gaps(sink)
+        self.deletions = Deletions(self._try_edit, gaps, sink)
         self._sink = self.deletions.observe
         chats = {lane.chat for lane in found.lanes}
-        self.updates = Updates(api, chats, found.bot["id"], found.me["id"], self._sink)
+        self.updates = Updates(api, chats, found.bot["id"], found.me["id"], gaps, self._sink)
         self._api = api
         self._found = found
         self._manners = Manners(settings.paced, sink)
