@@ -1,6 +1,8 @@
 """From settings to a connected driver. Only the driver that is needed gets imported."""
 
-from contextlib import AbstractAsyncContextManager
+import sys
+from collections.abc import Iterator
+from contextlib import AbstractAsyncContextManager, contextmanager
 
 from harness.channels.addresses import check_addresses, uses_account
 from harness.channels.base import Channel
@@ -16,9 +18,24 @@ def connect(settings: Settings, sink: Sink) -> AbstractAsyncContextManager[Chann
 
         return open_discord(settings, sink)
     if uses_account(settings):
-        from harness.channels.telegram.account import open_account
+        # Telethon imports it if it can, for downloads from the web that we never make.
+        with _not_importing("aiohttp"):
+            from harness.channels.telegram.account import open_account
 
         return open_account(settings, sink)
     from harness.channels.telegram.second_bot import open_second_bot
 
     return open_second_bot(settings, sink)
+
+
+@contextmanager
+def _not_importing(name: str) -> Iterator[None]:
+    """Spares a slow, optional import. A module that is loaded already stays in reach."""
+    if name in sys.modules:
+        yield
+        return
+    sys.modules[name] = None  # type: ignore[assignment]
+    try:
+        yield
+    finally:
+        del sys.modules[name]
