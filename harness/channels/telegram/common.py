@@ -18,7 +18,7 @@ BARE_URL = "bare url"
 
 _COMMAND = re.compile(r"/\w+(?=\s|$)", re.ASCII)
 _LINK_MARKUP = re.compile(r"""(\]\\?\(|href=["']?)$""")
-_SUPERGROUP_PREFIX = "-100"
+_SUPERGROUPS_BELOW = -(10**12)
 _TOPIC_NAME_BYTES = 128
 # About the smallest step that a float of today's time still tells apart.
 _STEP = 2**-20
@@ -83,13 +83,13 @@ def directions(lane: Lane, bot: str, group: str) -> str:
     if lane.place is Place.DM:
         return f"the chat with @{bot} (https://t.me/{bot})"
     name = f'topic {lane.thread} of "{group}"' if lane.thread else f'the group "{group}"'
-    if not str(lane.chat).startswith(_SUPERGROUP_PREFIX):
+    if lane.chat > _SUPERGROUPS_BELOW:
         return name
     return f"{name} (https://t.me/c/{bare_id(lane.chat)}/{lane.thread or GENERAL_TOPIC})"
 
 
 def bare_id(chat: int) -> str:
-    return str(chat).removeprefix(_SUPERGROUP_PREFIX).lstrip("-")
+    return str(_SUPERGROUPS_BELOW - chat if chat < _SUPERGROUPS_BELOW else abs(chat))
 
 
 def spans_of(text: str, entities: Iterable[tuple[Format | str | None, int, int]]) -> tuple[Span, ...]:

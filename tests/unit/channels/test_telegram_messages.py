@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from telethon import types
 
 from harness.channels.telegram import bot_messages
-from harness.channels.telegram.common import addressed
+from harness.channels.telegram.common import addressed, directions
 from harness.channels.telegram.feed import Counter
 from harness.channels.telegram.messages import lane_in_group, to_message
 from harness.chat.values import Attachment, Author, Button, Format, Lane, Place, Role, Span
@@ -129,3 +129,11 @@ def test_a_counter_has_a_hole_exactly_while_an_earlier_update_is_missing(arrival
         assert bool(counter.ahead) is (len(came) <= max(came))
     counter.advance(30)
     assert (counter.pts, counter.ahead) == (30, {})
+
+
+@pytest.mark.parametrize(
+    ("chat", "link"),
+    [(-1002140057791, "c/2140057791/1)"), (-1012140057791, "c/12140057791/1)"), (-1001234567, '"Group"')],
+)
+def test_only_a_supergroup_has_a_link_however_its_id_begins(chat, link):
+    assert directions(Lane(Place.GROUP, chat), "a_bot", "Group").endswith(link)
