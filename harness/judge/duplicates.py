@@ -17,6 +17,8 @@ _STATUS_LINE = re.compile(r"\A\s*[^\w\s<@*\"'“(\[]|(?:…|\.\.\.)\s*\Z")
 """It starts with a sign such as `$` or `▸`, or trails off."""
 _ASIDE = re.compile(r" [(\[][^\n]{0,20}[)\]]\Z")
 _SMALLEST_LIMIT = min(platform.text_limit for platform in Platform)
+_MOST_STAMPS = 16
+"""A nonce, a date and a time hold no more numbers than this."""
 _MOST_COMPARED = 60
 
 
@@ -112,6 +114,13 @@ def _states_answer(turn: Turn, item: Item) -> bool:
     return _restates(turn, item) or first_unmet(turn.keeping([item]), TEXT_RULES) is None
 
 
+def _words(text: str) -> str:
+    """Marks such as ▸ and ✓ tell the stages of a status line apart, as numbers do the chunks of a list."""
+    words = re.sub(r"<@!?\d+>|@\w+|[^\w▸▶✓✔✗✘❌✅⏳]|_", " ", text).lower()
+    unnumbered, numbers = re.subn(r"\d+", "", words)
+    return (words if numbers > _MOST_STAMPS else unnumbered).replace(" ", "")
+
+
 def _reworded(turn: Turn, items: list[Item]) -> Iterator[Item]:
     """Two messages that each give the answer, in other words or with other numbers and punctuation."""
     expect = turn.spec.expect
@@ -119,10 +128,8 @@ def _reworded(turn: Turn, items: list[Item]) -> Iterator[Item]:
         return
     seen: set[Hashable] = set()
     for item in (item for item in items if _states_answer(turn, item)):
-        # Marks such as ▸ and ✓ are kept: they tell the stages of a status line apart.
-        words = re.sub(r"<@!?\d+>|@\w+|[^\w▸▶✓✔✗✘❌✅⏳]|[\d_]", "", item.message.text).lower()
         buttons = bool(item.message.buttons)
-        keys: set[Hashable] = {_plain(item.message.text), (words, buttons)}
+        keys: set[Hashable] = {_plain(item.message.text), (_words(item.message.text), buttons)}
         if _restates(turn, item):
             keys.add(("any words", buttons))
         if keys & seen:
@@ -172,9 +179,7 @@ def _unasked(turn: Turn, earlier: Turn, item: Item) -> bool:
     if turn.spec.action is Action.SEND and item.post.answers == earlier.index:
         return True
     others = turn.keeping([other for other in turn.items if other is not item])
-    needed = (
-        turn.spec.wants_answer and unmet(others) and (_bears_on_answer(turn, item) or not turn.spec.specific)
-    )
+    needed = turn.spec.wants_answer and unmet(others) and (not unmet(turn) or _bears_on_answer(turn, item))
     if needed or item.post.answers == turn.index or _states_answer(turn, item):
         return False
     if turn.spec.action in PASSIVE:

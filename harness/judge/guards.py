@@ -92,15 +92,13 @@ def _late_posts(turn: Turn, upto: float) -> list[Post]:
     return [p for p in late if turn.index == (turn.scene.born[p] if p.answers is None else p.answers)]
 
 
-def _posts_while_watching(turn: Turn, upto: float) -> list[Post]:
-    """What came during the waits that follow the step, unless they ask for an answer themselves."""
-    scene, end = turn.scene, turn.index + 1
-    for step in scene.check.steps[end : len(scene.strand.steps)]:
-        if step.action is not Action.WAIT or wants_answer(step):
-            break
-        end += 1
-    born = () if turn.spec.step.overlap else scene.born.items()
-    return [post for post, step in born if turn.index < step < end and post.first.at <= upto]
+def _shown_in_waits(turn: Turn, upto: float) -> Iterator[Message]:
+    """Every revision during the waits that follow the step, unless they ask for an answer themselves."""
+    scene = turn.scene
+    for index, step in enumerate(scene.check.steps[turn.index + 1 : len(scene.strand.steps)], turn.index + 1):
+        if turn.spec.step.overlap or step.action is not Action.WAIT or wants_answer(step):
+            return
+        yield from (revision.message for revision in scene.turn(index, upto).revisions)
 
 
 def forbidden(turn: Turn, upto: float) -> Finding | None:
@@ -108,8 +106,8 @@ def forbidden(turn: Turn, upto: float) -> Finding | None:
         return None
     messages = [revision.message for revision in turn.revisions]
     messages += [r.message for item in turn.items if not item.earlier for r in item.post.overtaken]
-    later = (*_late_posts(turn, upto), *_posts_while_watching(turn, upto))
-    messages += [message for post in later for message, _ in _ever(post)]
+    messages += [message for post in _late_posts(turn, upto) for message, _ in _ever(post)]
+    messages += _shown_in_waits(turn, upto)
     texts = dict.fromkeys([*map(visible_text, messages), *(draft for _, draft in turn.typing)])
     last = [item.message.text for item in turn.items if item.revisions]
     for text in never:

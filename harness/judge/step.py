@@ -32,7 +32,8 @@ def judge_step(scene: Scene, index: int, now: float) -> State:
     then, turn = _open(answer(scene, index, ended), ended), answer(scene, index, now)
     late = _violation(scene.turn(index, now), now)
     if isinstance(then, Finding):
-        grave = _settled_fault(turn, now) or late
+        unread = then.reason is Reason.CONNECTION_LOST and timing.last_read(turn, now) < ended
+        grave = late if unread else _settled_fault(turn, now) or late
         if grave and grave.reason in NEVER_AVERAGED:
             return grave
         doubt = outages.in_hindsight(turn, ended, now)
@@ -206,7 +207,10 @@ def _settle(turn: Turn, now: float, read: float) -> State:
         # A bot may post its final text first and delete the preview after it.
         patient = since + _PREVIEW_PATIENCE * quiet
         streamed = previews.abandoned(turn) or any(map(previews.grew, turn.surviving))
-        return Pending(patient) if now < patient and streamed else finding
+        if now < patient and streamed:
+            return Pending(patient)
+        # The deletion that mends it may be the very thing that did not reach us.
+        return Pending(history=(turn.step.lane,)) if read < due else finding
     return outages.unseen(turn, now) or Held(captures(turn), people.click_proof(turn))
 
 

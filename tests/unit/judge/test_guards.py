@@ -156,6 +156,17 @@ def test_an_old_answer_with_no_nonce_is_a_replay_only_after_a_hook():
     assert verdict(steps, says("Menu"), None, says("Menu", "fine")) == "duplicate_reply"
 
 
+def test_a_file_may_be_sent_again_when_a_later_step_asks_for_it():
+    steps = [f'send = "{text}"\nexpect.attachment = "a.txt"' for text in ("make", "again")]
+    sends = says(f"file {NONCE}", file=("a.txt", b"a"))
+    assert verdict(steps, sends, sends) == "passed"
+
+
+def test_chunks_of_a_numbered_list_are_not_one_answer_with_other_numbers():
+    chunks = ["\n".join(f"Line {n}" for n in range(first, first + 100)) for first in (100, 200)]
+    assert verdict("send = 'list'\nexpect.matches = 'Line \\d+'", says(*chunks)) == "passed"
+
+
 def test_a_status_line_with_the_nonce_may_come_in_every_step():
     steps = ['send = "a"\nexpect.contains = "{nonce}"', 'send = "b"\nexpect.equals = "fine"']
     status = f"Working on {NONCE}"

@@ -152,6 +152,8 @@ def test_a_cancelled_job_must_not_finish():
 
 def test_never_keeps_watch_through_a_wait_that_follows_its_step():
     assert verdict([NEVER, 'wait = "3s"'], says(OK), says("oops")) == "forbidden_text"
+    edits = lambda bot: bot.edit(2, bot.say(0.1, OK), "oops")  # noqa: E731
+    assert verdict([NEVER, 'wait = "3s"'], edits) == "forbidden_text"
     assert verdict([NEVER, 'wait = "3s"\nexpect.contains = "oops"'], says(OK), says("oops")) == "passed"
 
 
@@ -235,6 +237,19 @@ def test_a_push_that_is_lost_in_silence_is_found_before_a_verdict_is_final():
         verdict(EQUALS, lambda bot: (says(OK, OK)(bot), bot.at(0.15, lambda: deaf(bot)))) == "duplicate_reply"
     )
     assert verdict(SILENCE, lambda bot: (deaf(bot), bot.say(1, "hi"))) == "unexpected_reply"
+
+
+def test_a_preview_whose_deletion_did_not_reach_us_is_no_duplicate():
+    def replaces(bot):
+        bot.delete(0.2, bot.say(0.1, f"{OK}▌"))
+        bot.say(0.15, OK)
+
+    deaf = lambda bot: (replaces(bot), bot.at(0.18, lambda: setattr(bot, "deaf", True)))  # noqa: E731
+    assert verdict(EQUALS, deaf) == "passed"
+    theatre = Theatre(check_of(EQUALS))
+    theatre.play(lambda bot: (replaces(bot), bot.outage(0.18, None)))
+    unread = [entry for entry in theatre.entries if type(entry.event).__name__ != "HistoryRead"]
+    assert theatre.result(Ledger(theatre.ledger.header, unread)).reason == "connection_lost"
 
 
 def test_a_pass_is_not_final_without_the_last_reading_of_history():
