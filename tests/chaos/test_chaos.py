@@ -16,6 +16,11 @@ CLEARING = [name for name, weather in WEATHERS.items() if weather.clears]
 COLUMNS = ((True, "passed"), (True, "blocked"), (False, "failed"), (False, "blocked"))
 
 
+@pytest.fixture(autouse=True)
+def no_word_of_each_drop(caplog):
+    caplog.set_level("CRITICAL", logger="telethon")
+
+
 def judged_share(tally, weathers, **which):
     judged = sum(tally.count(weather=w, status=s, **which) for w in weathers for s in ("passed", "failed"))
     return judged / sum(tally.count(weather=weather, **which) for weather in weathers)
