@@ -39,6 +39,8 @@ class Ledger:
         """The latest revision of each message by anybody else."""
         self.heard_at: dict[Ref, float] = {}
         self.others_in: dict[Lane, list[tuple[float, Message]]] = defaultdict(list)
+        self.vanished: dict[int, list[tuple[float, int]]] = defaultdict(list)
+        """By chat: when we learned that a message we had not seen was deleted, and its id."""
         self.downloads: dict[str, acts.Downloaded] = {}
         self.gaps: list[Gap] = []
         self.reads: dict[Lane, list[tuple[float, acts.HistoryRead]]] = defaultdict(list)
@@ -98,6 +100,9 @@ class Ledger:
             case acts.Stopped():
                 self.strands[event.strand].stopped = (at, event)
         return []
+
+    def knows(self, ref: Ref) -> bool:
+        return ref in self.posts or ref in self.others
 
     def home(self, lane: Lane) -> Lane:
         """A Discord thread that was started from a prompt has the prompt's id, and counts as its place."""
@@ -166,6 +171,8 @@ class Ledger:
                     self._delete(at, message.ref)
 
     def _delete(self, at: float, ref: Ref) -> list[Strand]:
+        if ref not in self._deleted and not self.knows(ref):
+            self.vanished[ref[0]].append((at, ref[1]))
         at = self._deleted.setdefault(ref, at)
         if post := self.posts.get(ref):
             post.deleted_at = at

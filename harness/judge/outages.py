@@ -1,5 +1,8 @@
 """What a gap in the connection, or a slow one, leaves unknown. Such a step is blocked, never passed."""
 
+from bisect import bisect_right
+from math import inf
+
 from harness.chat.acts import Action
 from harness.chat.reasons import Reason
 from harness.chat.values import Platform
@@ -9,6 +12,7 @@ from harness.judge.turn import Turn
 from harness.judge.verdict import Finding, Pending
 
 _RECONNECT_GRACE = 15.0
+_SLOWEST_POLL = 3.0
 QUICK_READ = 0.5
 """History that is read this soon after the deadline shows what was there at the deadline."""
 HID_THE_TIME = Finding(Reason.CONNECTION_LOST, cause="An outage hid whether the answer came in time.")
@@ -53,6 +57,20 @@ def latency_by_ids(turn: Turn) -> float | None:
     return ((first.message.id >> 22) - (prompt >> 22)) / 1000
 
 
+def _came_and_went(turn: Turn, now: float) -> bool:
+    """Where Discord is polled, all that is known of a short-lived message may be its id, a poll later."""
+    ledger, lane = turn.scene.ledger, turn.step.lane
+    vanished, heard = ledger.vanished.get(lane.chat, []), ledger.others_in.get(lane, [])
+    if ledger.header.platform is not Platform.DISCORD or not vanished:
+        return False
+    following = heard[bisect_right(heard, now, key=lambda pair: pair[0]) :][:1]
+    floor, ceiling = turn.scene.strand.floors[lane.chat], following[0][1].id if following else inf
+    meanwhile = vanished[
+        bisect_right(vanished, (turn.start,)) : bisect_right(vanished, (now + _SLOWEST_POLL,))
+    ]
+    return any(floor < id < ceiling and not ledger.knows((lane.chat, id)) for _, id in meanwhile)
+
+
 def unseen(turn: Turn, now: float) -> Finding | None:
     """History holds only the last revision, so it cannot show what was there for a moment in a gap."""
     expect = turn.spec.expect
@@ -63,6 +81,9 @@ def unseen(turn: Turn, now: float) -> Finding | None:
         return Finding(Reason.CONNECTION_LOST, cause=cause)
     # Not for the `never` of [defaults], or no bot that streams could pass in a lane that is polled.
     asked = turn.spec.step.expect.never or "never" in turn.scene.check.table.model_fields_set
+    if (asked or expect.silence) and _came_and_went(turn, now):
+        cause = "A message came and went between two polls, so it could not be read."
+        return Finding(Reason.CONNECTION_LOST, cause=cause)
     posts = (item.post for item in turn.items if not item.earlier and turn.spec.action is not Action.RECALL)
     if asked and any(post.first.message.edited and not post.overtaken for post in posts):
         cause = "A message had already been edited when it was first seen, so `never` could not read it all."

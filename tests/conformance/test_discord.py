@@ -270,14 +270,16 @@ async def test_the_application_registers_one_command_and_reads_its_own_posts(dri
 
 
 @polled
-async def test_a_message_that_came_and_went_between_two_polls_is_a_gap(server, stage):
+async def test_a_message_that_came_and_went_between_two_polls_is_reported_as_deleted(server, stage):
     await stage.channel.watch(stage.group)
     await stage.channel.notify(stage.group, "an instruction, which is never reported")
     await anyio.sleep(0.15)
-    assert stage.log.gaps == []
+    assert stage.log.of(Deleted) == []
     await server.person_says(stage.group, "shown for a moment")
-    posting.delete(server._hub, server.world.general.messages[server.world.general.last_message])
-    assert await stage.log.event(GapClosed) == GapClosed(lossless=False)
+    last = server.world.general.last_message
+    posting.delete(server._hub, server.world.general.messages[last])
+    assert await stage.log.event(Deleted) == Deleted(stage.group.chat, last)
+    assert stage.log.gaps == []
 
 
 async def test_an_outage_of_the_server_is_a_gap_though_the_gateway_stays_up(server, stage):

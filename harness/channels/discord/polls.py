@@ -2,7 +2,7 @@
 
 That token never opens a gateway session, which would spend the bot's own daily identifies. Polling sees
 no typing, and no revision that lives for less than the time between two polls. A channel does keep the id
-of its last message after that is deleted, so one that came and went since the last poll shows as a gap.
+of its last message after that is deleted, so one that came and went between polls is reported as deleted.
 """
 
 import time
@@ -76,7 +76,7 @@ class Polls:
                 current = {message.id: message for message in await self._rooms.read(self._rest, lane, after)}
                 unseen = last > accounted and last not in current
                 if unseen and await self._is_gone(lane, last):
-                    self._gaps.open(lane, polled)
+                    self._sink(Deleted(lane.chat, last))
                 accounted = max([accounted, last, *(m.id for m in current.values() if m.lane == lane)])
             except Blocked as problem:
                 if isinstance(problem, Refused) and problem.code == UNKNOWN_CHANNEL:

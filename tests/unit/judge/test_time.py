@@ -1,6 +1,6 @@
 """Settling, silence, later steps, and outages."""
 
-from harness.chat.observed import GapClosed, GapOpened, Reacted, Seen, Typing
+from harness.chat.observed import Deleted, GapClosed, GapOpened, Reacted, Seen, Typing
 from harness.chat.values import Button, Message, Platform
 from harness.judge.ledger import Ledger
 from tests.unit.judge.theatre import BOT, CONTROL, NONCE, THREAD, Theatre, check_of, play, says, verdict
@@ -221,6 +221,17 @@ def test_latency_on_discord_is_the_servers_own_when_a_push_is_held_up():
         return theatre.play(script).reason
 
     assert (answers_after(900), answers_after(1100)) == (None, "too_slow")
+
+
+def test_a_message_that_came_and_went_unseen_blocks_only_a_step_that_forbids_something():
+    def blinks(bot):
+        bot.event(0.05, Deleted(1, bot.new_id()))
+
+    answers = lambda bot: (blinks(bot), bot.say(0.1, OK))  # noqa: E731
+    assert verdict(EQUALS, answers) == "passed"
+    assert verdict(NEVER, answers) == "connection_lost"
+    assert verdict(SILENCE, blinks, says("pong")) == "connection_lost"
+    assert verdict(NEVER, lambda bot: (bot.event(0.05, Deleted(1, 5)), bot.say(0.1, OK))) == "passed"
 
 
 def test_never_cannot_vouch_for_a_message_that_was_first_seen_already_edited():
