@@ -41,10 +41,9 @@ def in_hindsight(turn: Turn, ended: float, now: float) -> Pending | Finding | No
 
 
 def age_unknown(turn: Turn, revision: Revision) -> bool:
-    """It came from history, or while a reading of history was stalled, as its own push may have been."""
+    """It came from history, or during a reading of it, which also frees what a stalled poll held."""
     reads = turn.scene.ledger.reads.get(turn.step.lane, ())
-    stalled = (read.began <= revision.at <= at for at, read in reads if at - read.began > QUICK_READ)
-    return revision.recovered or any(stalled)
+    return revision.recovered or any(read.began <= revision.at <= at for at, read in reads)
 
 
 def latency_by_ids(turn: Turn) -> float | None:

@@ -129,7 +129,8 @@ def _too_slow(turn: Turn) -> Finding | None:
         "first_within",
     )
     slow_send = began - origin > 0.25 and first - began <= limit
-    if slow_send or timing.gaps(turn, first) or any(r.recovered for r in turn.revisions[:1]):
+    fetched = any(outages.age_unknown(turn, revision) for revision in turn.revisions[:1])
+    if slow_send or fetched or timing.gaps(turn, first):
         return replace(finding, reason=Reason.CONNECTION_LOST, cause="The delay may have been the network's.")
     return finding
 
@@ -186,7 +187,9 @@ def _overran(turn: Turn, deadline: float) -> Finding | None:
     late = [r for r in turn.revisions if r.at > deadline + (outages.QUICK_READ if r.recovered else 0)]
     if not late and not (turn.typing and turn.typing[-1][0] > deadline):
         return None
-    if timing.gaps(turn, turn.upto) or any(outages.age_unknown(turn, revision) for revision in late):
+    # Changes that kept coming up to the deadline show that nothing had stalled.
+    flowing = sum(deadline - 2 * timing.quiet_needed(turn) < r.at <= deadline for r in turn.revisions) >= 3
+    if timing.gaps(turn, turn.upto) or (not flowing and any(outages.age_unknown(turn, r) for r in late)):
         return outages.HID_THE_TIME
     if turn.spec.wants_answer and (turn.first_reply or inf) > deadline:
         return unmet(turn.keeping([])) or _still_changing(turn)

@@ -138,6 +138,15 @@ def test_an_earlier_prompts_thread_does_not_answer_the_next_cell_in_its_parent()
     assert room.verdicts() == ["no_reply", "no_reply"]
 
 
+def test_a_push_that_a_reading_of_history_frees_is_of_unknown_age():
+    room = Room(PLAIN)
+    room.ask(A, GROUP)
+    room.now = began = room.now + 10.001
+    room.say(GROUP, "pong")
+    room.add(acts.HistoryRead(GROUP, 0, began, None))
+    assert room.verdicts() == ["connection_lost"]
+
+
 def test_an_answer_to_a_bystander_is_no_duplicate():
     room = Room(PLAIN)
     room.say(GROUP, "pong", room.ask(A, GROUP))
