@@ -18,7 +18,8 @@ def test_what_is_over_a_limit_is_refused_by_its_name(tmp_path, name):
 
 
 @pytest.mark.anyio
-async def test_a_file_that_understates_its_size_is_cut_off_at_the_limit():
+async def test_a_file_that_understates_its_size_is_cut_off_at_the_limit(monkeypatch):
+    monkeypatch.setattr("harness.redact._known", set())
     given = []
 
     async def endless(message, file):

@@ -1,0 +1,17 @@
+import pytest
+
+from harness.matrix.resolve import Overrides
+from harness.run.replay import replay
+from tests.support import ROOT
+
+
+@pytest.mark.parametrize("platform", ["telegram", "discord"])
+def test_a_version_1_transcript_gives_the_verdicts_of_its_run(platform):
+    _, cells = replay(
+        ROOT / "tests" / "fixtures" / "transcript" / f"v1-{platform}.jsonl", [], {}, Overrides()
+    )
+    assert {cell.id.name: cell.reason or cell.status for cell in cells} == {
+        f"{platform}/thread/order": "passed",
+        f"{platform}/group/wrong": "wrong_text",
+        f"{platform}/any/hooked": "needs_hook",
+    }
