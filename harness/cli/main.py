@@ -69,8 +69,8 @@ def configure_logging(verbose: bool) -> None:
     handler = logging.StreamHandler() if verbose else logging.NullHandler()
     handler.setFormatter(_ScrubbingFormatter("%(asctime)s %(name)s: %(message)s"))
     # The libraries' debug logs hold raw frames, in which a secret can be in a form we would not know.
-    logging.basicConfig(level=logging.INFO, handlers=[handler], force=True)
-    logging.getLogger("harness").setLevel(logging.DEBUG)
+    logging.basicConfig(level=logging.INFO if verbose else logging.WARNING, handlers=[handler], force=True)
+    logging.getLogger("harness").setLevel(logging.DEBUG if verbose else logging.NOTSET)
 
 
 @click.group(
