@@ -48,12 +48,18 @@ class SlowPattern(Exception):
     pass
 
 
+@lru_cache(maxsize=64)
+def _without_noise(text: str) -> str:
+    """A long answer is searched for each form of each prompt, every time that its step is judged."""
+    return _NOISE.sub("", text)
+
+
 def _copies(text: str, prompt: str) -> Iterator[tuple[int, int]]:
     """Where the text holds the whole prompt, or a long start of it clipped by an ellipsis."""
     # A few words differ from an answer by case or markup alone: `status x` and `**Status** x: ok`.
     short = len(prompt.split(None, 4)) < 4
     fold = str if short else str.lower
-    wanted, solid = fold(_NOISE.sub("", prompt)), _NOISE.sub("", text)
+    wanted, solid = fold(_without_noise(prompt)), _without_noise(text)
     if len(folded := fold(solid)) == len(solid):
         solid = folded
     start = wanted[:_SHORTEST_CLIPPED]

@@ -9,7 +9,7 @@ from harness.matrix.load import load_matrix
 from tests.support import harness
 
 QUICK = ("--settle", "300ms", "--jobs", "16", "--json")
-WAITS = {"quiet": "500ms", "watch": "1s", "work_seconds": "2"}
+WAITS = {"quiet": "500ms", "watch": "1s", "work_seconds": "4"}
 
 
 def run(folder, matrix, *args, bot="", checks=None, timeout=20):
