@@ -41,6 +41,8 @@ class Connection:
     can_create_threads: bool
     private: frozenset[str]
     """Every raw id and account name that the driver resolved."""
+    application_id: int | None = None
+    """On Discord, the application of the bot under test."""
 
 
 class Channel(Protocol):

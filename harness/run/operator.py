@@ -89,6 +89,7 @@ def record_watcher(stage: Stage, strand: str, step: int, command: str) -> Callab
             now=datetime.now(UTC),
             earlier=earlier,
             person=stage.tape.ledger.header.person,
+            application=stage.channel.connection.application_id,
         )
         event = ClickRecorded(strand, step, state.problem, state.detail, state.command_verified)
         if event != last:

@@ -12,7 +12,7 @@ from harness.chat.values import Platform
 from harness.config.project import load_project
 from harness.lemon.probes import click_wait_anywhere
 from harness.matrix.load import parse_matrix
-from harness.recorder import DEFAULT_PATH
+from harness.recorder import DEFAULT_PATH, id_hash
 from harness.run import operator
 from harness.run.execute import execute
 from harness.run.request import CheckOptions, Context, RunRequest
@@ -130,6 +130,23 @@ async def test_the_recorder_writes_only_for_an_answer_that_completed(in_sandbox,
     record = json.loads((tmp_path / DEFAULT_PATH).read_text())
     assert (record["details"]["command"], record["status"]) == ("shop shout", "failed")
     assert [path.name for path in (tmp_path / DEFAULT_PATH).parent.iterdir()] == [DEFAULT_PATH.name]
+
+
+@pytest.mark.anyio
+async def test_a_record_written_by_another_application_does_not_pass(in_sandbox, tmp_path, monkeypatch):
+    path = tmp_path / "click.json"
+    record = json.loads((ROOT / "tests/fixtures/click_record/lemon.json").read_text())
+
+    async def another_bot_answers(stage, step, label):
+        record["generated_at"] = now = datetime.now(UTC).isoformat()
+        record["details"]["application_hash"] = id_hash(now, "application", 111111111111111111)
+        path.write_text(json.dumps(record))
+
+    monkeypatch.setattr(operator, "simulate", another_bot_answers)
+    matrix = slash_checks({"click": "/media status"}, timeouts={"click": "500ms"})
+    (cell,) = (await execute(replace(in_sandbox, matrices=(matrix,), click_record=path))).results[0].cells
+    assert cell.status == "blocked"
+    assert "another application" in repr(cell.shown.explanation)
 
 
 @pytest.mark.anyio

@@ -55,6 +55,7 @@ class DiscordChannel:
             lanes=tuple(found.names),
             can_create_threads=found.can_create_threads,
             private=frozenset(found.private),
+            application_id=found.application_id,
         )
         self._settings = settings
         self._found = found

@@ -26,6 +26,8 @@ _COPY_ID = "Copy the id again (Developer Mode, then right-click), and check that
 @dataclass(slots=True)
 class Found:
     cast: Cast
+    application_id: int
+    """Without the bot's token this is the bot's id, which differs only for an old application."""
     observer_id: int
     reads_content: bool
     private: set[str]
@@ -79,7 +81,8 @@ async def _bots(target: DiscordTarget, responder: Rest | None, sender: Rest | No
             "Pass --bot-id, or set DISCORD_BOT_TOKEN to its token.",
         )
     # An old application's id differs from its bot's, and people give either.
-    if bot and target.bot_id not in (None, bot_id, int(bot[1]["id"])):
+    application_id = int(bot[1]["id"]) if bot else bot_id
+    if bot and target.bot_id not in (None, bot_id, application_id):
         raise InputError(
             f"{BOT_TOKEN} belongs to {bot[0]['username']} ({bot_id}), not to the bot {target.bot_id}.",
             "Correct the token or the bot's id.",
@@ -99,7 +102,8 @@ async def _bots(target: DiscordTarget, responder: Rest | None, sender: Rest | No
     private = {str(bot_id)}
     for account, owner in filter(None, (bot, second)):
         private |= {account["id"], account["username"], owner["id"]}
-    return Found(Cast(bot_id, sender_id), int(user["id"]), has_content_intent(application), private)
+    cast = Cast(bot_id, sender_id)
+    return Found(cast, application_id, int(user["id"]), has_content_intent(application), private)
 
 
 async def _channel(rest: Rest, channel_id: int, kind: str) -> Json:
