@@ -6,13 +6,14 @@ from math import inf
 from harness.chat.acts import Action
 from harness.chat.reasons import Reason
 from harness.chat.values import Platform
-from harness.judge import timing
+from harness.judge import guards, timing
 from harness.judge.records import Revision
 from harness.judge.turn import Turn
 from harness.judge.verdict import Finding, Pending
 
 _RECONNECT_GRACE = 15.0
 _SLOWEST_POLL = 3.0
+_HELD_UP = 1.0
 QUICK_READ = 0.5
 """History that is read this soon after the deadline shows what was there at the deadline."""
 HID_THE_TIME = Finding(Reason.CONNECTION_LOST, cause="An outage hid whether the answer came in time.")
@@ -44,6 +45,18 @@ def age_unknown(turn: Turn, revision: Revision) -> bool:
     """It came from history, or during a reading of it, which also frees what a stalled poll held."""
     reads = turn.scene.ledger.reads.get(turn.step.lane, ())
     return revision.recovered or any(read.began <= revision.at <= at for at, read in reads)
+
+
+def too_late_to_stop(turn: Turn) -> Finding | None:
+    """A step was to stop a job, but was held up until the job had shown what it must never show."""
+    scene, step = turn.scene, turn.step
+    if not turn.index or not scene.check.steps[turn.index - 1].overlap:
+        return None
+    arrived = min(timing.began(turn), scene.ledger.heard_at.get((step.lane.chat, step.prompt or 0), inf))
+    if arrived - step.at > _HELD_UP and guards.forbidden(scene.turn(turn.index, arrived), arrived):
+        cause = f"This step was held up for {arrived - step.at:.0f} s, and the bot's work ended meanwhile."
+        return Finding(Reason.CONNECTION_LOST, key="never", cause=cause)
+    return None
 
 
 def latency_by_ids(turn: Turn) -> float | None:

@@ -63,7 +63,7 @@ def _violation(turn: Turn, now: float) -> Finding | None:
     finding = guards.forbidden(turn, now) or guards.broken_silence(turn, now)
     if finding and finding.reason is Reason.UNEXPECTED_REPLY:
         return _repeat_of_earlier(turn) or finding
-    return finding
+    return finding and (outages.too_late_to_stop(turn) or finding)
 
 
 def _repeat_of_earlier(turn: Turn) -> Finding | None:

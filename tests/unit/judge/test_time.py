@@ -150,6 +150,18 @@ def test_a_cancelled_job_must_not_finish():
     assert verdict(CANCEL, job(True), says("cancelled")) == "forbidden_text"
 
 
+def test_a_job_that_ends_while_a_rate_limit_holds_the_cancel_up_is_not_the_bots_fault():
+    def result(held, finishes_at):
+        theatre = Theatre(check_of(*CANCEL, head='never = "FINISHED"'))
+        theatre.limits[1] = held
+        job = lambda bot: (bot.say(0.1, "started"), bot.say(finishes_at, "FINISHED"))  # noqa: E731
+        return theatre.play(job, says("cancelled")).reason
+
+    assert result(held=40, finishes_at=4) == "connection_lost"
+    assert result(held=3, finishes_at=3.5) == "forbidden_text"
+    assert result(held=0.5, finishes_at=0.2) == "forbidden_text"
+
+
 def test_never_keeps_watch_through_a_wait_that_follows_its_step():
     assert verdict([NEVER, 'wait = "3s"'], says(OK), says("oops")) == "forbidden_text"
     edits = lambda bot: bot.edit(2, bot.say(0.1, OK), "oops")  # noqa: E731

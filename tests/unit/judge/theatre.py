@@ -40,6 +40,8 @@ class Theatre:
         self.entries, self.server, self.files = [], {}, {}
         self.prompt = self.notice = self.text = None
         self.prompts, self.toast, self.deaf = [], "", False
+        self.limits = {}
+        """By step: how long a rate limit holds its action up."""
         self._due, self._order, self._ids = [], itertools.count(), itertools.count(first_id)
 
     def record(self, event):
@@ -123,6 +125,11 @@ class Theatre:
             self.notice = next(self._ids)
             began = replace(began, by_person=True, notice=self.notice)
         self.record(began)
+        if index in self.limits:
+            self.record(observed.Throttled(self.limits[index]))
+            until = self.now + self.limits[index]
+            while self._advance(until):
+                pass
         if spec.action is Action.SEND:
             self.text, self.prompt = f"<@10> {spec.argument}", next(self._ids)
             self.prompts.append(self.prompt)
