@@ -1,7 +1,8 @@
 """Telling an answer that was given twice from a long answer, or a status line, that repeats itself."""
 
+import itertools
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 
 from harness.chat.acts import Action
@@ -13,13 +14,16 @@ from harness.judge.turn import Item, Turn
 from harness.judge.verdict import Finding
 from harness.matrix.checks import PASSIVE
 
-_STATUS_LINE = re.compile(r"\A\s*[^\w\s<@*\"'“(\[]|(?:…|\.\.\.)\s*\Z")
-"""It starts with a sign such as `$` or `▸`, or trails off."""
+_STATUS_LINE = re.compile(
+    r"\A\s*[^\w\s<@*\"'“(\[]|\A\W*(?:Running|Calling|Executing|Using tool|Tool call)\b|(?:…|\.\.\.)\s*\Z"
+)
+"""It starts with a sign such as `$` or `▸`, announces a tool, or trails off."""
 _ASIDE = re.compile(r" [(\[][^\n]{0,20}[)\]]\Z")
 _SMALLEST_LIMIT = min(platform.text_limit for platform in Platform)
 _MOST_STAMPS = 16
 """A nonce, a date and a time hold no more numbers than this."""
 _MOST_COMPARED = 60
+_NEARLY_ALL = 0.8
 
 
 def _plain(text: str) -> str:
@@ -137,6 +141,26 @@ def _reworded(turn: Turn, items: list[Item]) -> Iterator[Item]:
         seen |= keys
 
 
+def _phrases(text: str) -> Counter[tuple[str, ...]]:
+    words = re.findall(r"\w+", text.lower())
+    return Counter(zip(words, words[1:], words[2:], strict=False))
+
+
+def _nearly_identical(turn: Turn, items: list[Item]) -> Iterator[Item]:
+    """Two long messages that each give the answer once, and differ by little, such as a heading or footer."""
+    long = [item for item in items if len(item.message.text) >= CHUNK]
+    if not (markers := _markers(turn)) or not 1 < len(long) <= _MOST_COMPARED:
+        return
+    answers = [
+        (item, _phrases(item.message.text))
+        for item in long
+        if all(item.message.text.count(marker) == 1 for marker in markers) and _states_answer(turn, item)
+    ]
+    for (_, first), (item, second) in itertools.combinations(answers, 2):
+        if (first & second).total() > _NEARLY_ALL * max(first.total(), second.total()):
+            yield item
+
+
 def _finding(copy: Item) -> Finding:
     return Finding(Reason.DUPLICATE_REPLY, "the answer once", f"a second time: {shown(copy.message)}")
 
@@ -153,7 +177,7 @@ def within(turn: Turn) -> Finding | None:
     else:
         groups = [items]
     for group in (group for group in groups if len(group) > 1):
-        for rule in (_identical, _repeated_ending, _reworded):
+        for rule in (_identical, _repeated_ending, _reworded, _nearly_identical):
             for copy in rule(turn, group):
                 return _finding(copy)
     return None

@@ -47,10 +47,11 @@ async def download(channel: Channel, message: Message, file: Attachment, wanted:
     over = Downloaded(file.id, problem=Reason.LIMIT_EXCEEDED, cause="it is over the download limit of 50 MiB")
     if file.size > LARGEST:
         return over
-    secrets = known_secrets()
-    needles = {text: text.encode() for text in (*wanted, *secrets)}
-    overlap = max(map(len, needles.values()), default=1)
-    digest, size, head, window, found = hashlib.sha256(), 0, b"", b"", set[str]()
+    # With a NUL between its characters, a secret is found in UTF-16 of either byte order.
+    secrets = {form.encode() for secret in known_secrets() for form in (secret, "\0".join(secret))}
+    needles = {*secrets, *(text.encode() for text in wanted)}
+    overlap = max(map(len, needles), default=1)
+    digest, size, head, window, found = hashlib.sha256(), 0, b"", b"", set[bytes]()
     try:
         async with aclosing(channel.download(message, file)) as chunks:
             async for chunk in chunks:
@@ -59,18 +60,20 @@ async def download(channel: Channel, message: Message, file: Attachment, wanted:
                 digest.update(chunk)
                 head += chunk[: _HEAD - len(head)]
                 window = window[-overlap:] + chunk
-                found |= {text for text, needle in needles.items() if needle in window}
+                found |= {needle for needle in needles if needle in window}
     except Blocked as blocked:
         return Downloaded(file.id, problem=blocked.reason, cause=blocked.cause)
     text, leaks = mask(head.decode(errors="replace"))
-    binary = "\x00" in text
+    leaks, binary = leaks or not found.isdisjoint(secrets), "\x00" in text
+    if binary:
+        text = "\x00" if leaks else f"{text[:64]}\x00"
     return Downloaded(
         file.id,
         size,
         digest.hexdigest(),
         sniff(head),
-        head=f"{text[:64]}\x00" if binary else text,
+        head=text,
         whole=size == len(head) and not binary,
-        searched={text: text in found for text in wanted},
-        leaks=leaks or not found.isdisjoint(secrets),
+        searched={text: text.encode() in found for text in wanted},
+        leaks=leaks,
     )

@@ -13,6 +13,7 @@ SIZED = 'send = "long {nonce}"\nexpect.min_length = 3000'
 NUMBERED = 'send = "count"\nexpect.sequence = { each = "n{n};", count = 3 }'
 BEGIN, MIDDLE, END = f"BEGIN {NONCE} " + "a " * 900, "b " * 950, f"c END {NONCE}"
 LINES = f"line {NONCE}\n" * 120
+ESSAY = "Here is a little more detail on that. " * 20
 
 
 @pytest.mark.parametrize(
@@ -25,6 +26,9 @@ LINES = f"line {NONCE}\n" * 120
         (CONTAINS, [f"[12:00:01] {OK}", f"[12:00:02] {OK}."]),
         (CONTAINS, [f"Here: {OK}", f"Sure, the answer is {OK}"]),
         (EQUALS, [OK, f"Again: {OK}"]),
+        (CONTAINS, [f"{OK} {ESSAY}", f"{OK} {ESSAY}\n(took 1.2 s)"]),
+        (CONTAINS, [f"{OK} {ESSAY}\nmodel: large", f"[retry] {OK} {ESSAY}\nmodel: small"]),
+        (CONTAINS, [f"Running fine: {OK}", f"Running fine: {OK}"]),
         ('send = "ping"\nexpect.equals = "pong"', ["pong", "pong (retry)"]),
         (NUMBERED, ["n1; " + MIDDLE, "n2; " + MIDDLE, "n2; " + MIDDLE, "n3;"]),
         (EQUALS, ["…the end of a window ▌", OK]),
@@ -67,6 +71,10 @@ def test_an_answer_given_twice_fails(step, texts):
         (EQUALS, ["Working…", "Working…", OK]),
         (CONTAINS, ["Working…", f"Working on it: {OK}"]),
         (CONTAINS, [f"$ echo {OK}", OK]),
+        (CONTAINS, [f"Running tool: echo {OK}", OK]),
+        (CONTAINS, [f"**Calling** write_file({OK})", OK]),
+        (CONTAINS, [f"{OK} {ESSAY}", f"{MIDDLE} To sum up: {OK}"]),
+        (CONTAINS, [f"{OK} {ESSAY}", ESSAY]),
         (CONTAINS, [f"▸ {OK}", f"✓ {OK}"]),
         (CONTAINS, ["progress ████", OK]),
         ('send = "go {nonce}"\nexpect.contains = "{nonce}"', [f"step 1 {NONCE}", f"step 2 {NONCE}"]),

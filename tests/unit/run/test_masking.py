@@ -1,7 +1,10 @@
+from types import SimpleNamespace
+
 import pytest
 
 from harness import redact
 from harness.chat.values import Attachment, Author, Button, Format, Lane, Message, Place, Role, Span
+from harness.run.downloads import download
 from harness.run.masking import Masker, mask
 
 KEY = "AAFq7_Zk2mWx9Rt4_Lp8Yc3Vb6Nd1Hs5Gj0"
@@ -63,3 +66,18 @@ def test_a_secret_split_over_two_messages_is_noticed(cut):
     first, second = masker.message(posted(1, f"key {KEY[:cut]}")), masker.message(posted(2, KEY[cut:]))
     assert first[1] or second[1]
     assert KEY not in first[0].text + second[0].text
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("shown", [KEY, "nothing of the kind"])
+async def test_a_file_is_searched_across_its_chunks_and_no_part_of_a_secret_is_kept(encoding, shown):
+    data = f"T={shown}".encode(encoding)
+
+    async def chunks(message, file):
+        yield data[:15]
+        yield data[15:]
+
+    got = await download(SimpleNamespace(download=chunks), None, Attachment("1", "env", "", len(data)), [])
+    assert got.leaks is (shown == KEY)
+    assert KEY[:8] not in got.head.replace("\0", "")
