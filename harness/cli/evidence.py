@@ -22,6 +22,7 @@ from harness.doctor.evidence import Claim, Claims, Context, Ledger, Text
 from harness.doctor.gates import gates_of
 from harness.doctor.verdict import Verdict, judge
 from harness.errors import InputError
+from harness.files.problems import FileError
 from harness.proof import keys
 from harness.proof.barrier import Barrier
 from harness.proof.flat import read_flat
@@ -193,9 +194,19 @@ class Evidence:
     def _listed(self) -> list["Matrix"]:
         if not self.project.matrices:
             return []
+        from harness.matrix import templates
         from harness.matrix.load import load_matrices
 
-        return load_matrices(self.project.matrices, self.project.vars, self.project.root)
+        variables = dict(self.project.vars)
+        while True:
+            try:
+                return load_matrices(self.project.matrices, variables, self.project.root)
+            except FileError as error:
+                # What runs give with --var is no part of a check's text, so any value will do here.
+                unset = set(templates.names(error.problems[0].cause)) - variables.keys()
+                if not unset:
+                    raise
+                variables |= dict.fromkeys(unset, "1")
 
     def _claims(self, unsigned_dir: str) -> Claims:
         folder = typed_path(unsigned_dir, self.project.root)
@@ -214,15 +225,17 @@ class Evidence:
 
 
 def _text(matrix: "Matrix", shareable: bool) -> Text:
-    digests = {
-        f"{platform}/{place}/{check.name}": check.digest
+    checks = {
+        f"{platform}/{place}/{check.name}": check
         for check in matrix.checks
         for platform in check.table.platforms
         for place in check.table.where
     }
+    digests = {name: check.digest for name, check in checks.items()}
+    opt_in = frozenset(name for name, check in checks.items() if check.table.opt_in)
     if matrix.origin == matrix.name:
-        return Text(matrix.name, digests, whole=False)
-    return Text(f"path/to/{matrix.name}.toml" if shareable else shown(matrix.origin), digests)
+        return Text(matrix.name, digests, whole=False, opt_in=opt_in)
+    return Text(f"path/to/{matrix.name}.toml" if shareable else shown(matrix.origin), digests, opt_in=opt_in)
 
 
 def _ledger(found: Iterable[Verified | Flawed]) -> Ledger:

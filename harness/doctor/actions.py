@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterable, Sequence
 
 from harness.chat.values import Platform
-from harness.doctor.evidence import Context, Result
+from harness.doctor.evidence import Context, Result, Text
 from harness.doctor.gates import Need
 
 _MOST_CHECKS = 6
@@ -30,6 +30,11 @@ def rerun(results: Sequence[Result], context: Context) -> str:
     together = (r for r in results if (r.origin.platform, r.subject.matrix) == (platform, matrix))
     argument = text.argument if text else f"path/to/{matrix}.toml"
     return command([platform], _selection(argument, (r.subject.name for r in together)), context)
+
+
+def run_cells(cells: Sequence[str], text: Text, context: Context) -> str:
+    platforms = [platform for platform in Platform if any(c.startswith(f"{platform}/") for c in cells)]
+    return command(platforms, _selection(text.argument, cells), context)
 
 
 def first_run(need: Need, context: Context) -> str:

@@ -86,6 +86,8 @@ class Text:
     """By the name of each cell that it has."""
     whole: bool = True
     """False for a built-in matrix: code adds cells to those, and a user's own may share the name."""
+    opt_in: frozenset[str] = frozenset()
+    """The cells that a run of the whole matrix leaves out."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from harness.chat.reasons import Status
-from harness.chat.values import Environment
+from harness.chat.values import Environment, Platform
 from harness.config.gates import INTEGRITY
 from harness.doctor import actions
 from harness.doctor.cells import (
@@ -22,7 +22,7 @@ from harness.doctor.cells import (
     judge_cell,
 )
 from harness.doctor.claims import judge_claims
-from harness.doctor.evidence import Context, Ledger, Result, same_commit
+from harness.doctor.evidence import Context, Ledger, Result, Subject, same_commit
 from harness.doctor.gates import NEVER_EVIDENCE, Gate, Need, Selector
 
 _WORST_FIRST = list(GateStatus)
@@ -168,7 +168,36 @@ def _cells(selector: Selector, gate: Gate, ledger: Ledger, context: Context) -> 
         owed = cut_short and subject.name not in by_name and selector.takes(subject.matrix, subject.name)
         if owed and is_fresh(skip.origin.at, gate.max_age, context):
             findings[subject.name] = Finding(GateStatus.WARN, f"{subject.name} was never run", skip)
+    if by_name:
+        platforms = context.configured | {results[0].origin.platform for results in by_name.values()}
+        for name, finding in _never_run(selector, platforms, ledger, context):
+            if name not in findings or findings[name].status is GateStatus.PASS:
+                findings[name] = finding
     return [findings[name] for name in sorted(findings)]
+
+
+def _never_run(
+    selector: Selector, platforms: frozenset[Platform], ledger: Ledger, context: Context
+) -> Iterator[tuple[str, Finding]]:
+    """A listed matrix says which cells there are, so a run of some of them does not speak for the rest."""
+
+    def tried(matrix: str, name: str, digest: str) -> bool:
+        skip = ledger.skips.get((Subject(matrix, name, False), False))
+        judged = any(Subject(matrix, name, unsigned) in ledger.results for unsigned in (False, True))
+        return judged or (skip is not None and skip.digest == digest)
+
+    for matrix in context.matrices:
+        if text := context.text(matrix):
+            owed = [
+                name
+                for name, digest in text.digests.items()
+                if name.partition("/")[0] in platforms and name not in text.opt_in
+                if selector.takes(matrix, name) and not tried(matrix, name, digest)
+            ]
+            command = actions.run_cells(owed, text, context)
+            for name in owed:
+                reason = f"{name} of matrix {matrix} was never run"
+                yield name, Finding(GateStatus.WARN, reason, command=command)
 
 
 def _missing(need: Need, partial: list[Finding], gate: Gate, ledger: Ledger, context: Context) -> Finding:

@@ -251,6 +251,55 @@ def test_a_removed_check_is_forgotten_unless_it_failed(desk, reason, status):
     assert desk.status() == status
 
 
+def listed(desk, text, top="", requires=("*/*/*",)):
+    """Lists a matrix, and gives the digest of each of its checks."""
+    (desk.root / "shop.toml").write_text(text)
+    desk.configure(f'matrices = ["shop.toml"]\n{top}', requires)
+    return [check.digest for check in load_matrix(desk.root / "shop.toml", {"user": "ann"}).checks]
+
+
+ORDER = '[[check]]\nname = "order"\n{}\n[[check.step]]\nsend = "hi"\nexpect.reply = true\n'
+
+
+def test_running_part_of_a_listed_matrix_does_not_open_a_gate_on_all_of_it(desk):
+    ping, order = listed(desk, MATRIX.format("one") + ORDER.format(""))
+    desk.prove(cell(digest=ping))
+    gate = desk.gates()["release"]
+    assert (gate["status"], gate["reason"]) == ("warn", "telegram/any/order of matrix shop was never run")
+    assert gate["next_action"] == "harness telegram --matrix shop.toml --check order"
+    desk.prove(cell("telegram/any/order", "no_lane", digest="0" * 64))
+    assert desk.status() == "warn", "that skip was of another text"
+    desk.prove(cell("telegram/any/order", "no_lane", digest=order))
+    assert desk.status() == "pass"
+
+
+@pytest.mark.parametrize(
+    ("order", "top", "requires", "status"),
+    [
+        ("opt_in = true", "", "*/*/*", "pass"),
+        ("", "", "*/*/ping", "pass"),
+        ("", 'platforms = ["telegram", "discord"]', "*/*/ping", "warn"),
+        ("", 'platforms = ["telegram", "discord"]', "telegram/*/ping", "pass"),
+    ],
+)
+def test_a_cell_is_owed_only_if_it_is_required_and_would_run(desk, order, top, requires, status):
+    ping, _ = listed(desk, MATRIX.format("one") + ORDER.format(order), top, [requires])
+    desk.prove(cell(digest=ping))
+    assert desk.status() == status
+
+
+def test_a_namesake_in_an_unlisted_matrix_does_not_stand_in_for_a_listed_check(desk):
+    listed(desk, MATRIX.format("one"))
+    desk.prove(cell(matrix="scratch"))
+    assert desk.status() == "warn"
+
+
+def test_a_listed_matrix_may_take_its_variables_from_each_run(desk):
+    (ping,) = listed(desk, MATRIX.format("hello {user}"))
+    desk.prove(cell(digest=ping))
+    assert desk.status() == "pass"
+
+
 def test_a_missing_shard_is_noticed(desk):
     def shard(index, *cells, **more):
         desk.prove(*cells, shard=Shard(index, 2, "5" * 64, (Platform.TELEGRAM,)), **more)

@@ -93,9 +93,8 @@ def test_pruning_changes_no_verdict_for_any_commit_target_or_later_time(runs):
     for commit in (None, A, B):
         for hours in (0, 6):
             for targets, texts in (({}, {}), (configured, {"shop": Text("shop.toml", {PING: "d" * 64})})):
-                context = Context(
-                    now + timedelta(hours=hours), commit=commit, targets=targets, text=texts.get
-                )
+                later = now + timedelta(hours=hours)
+                context = Context(later, commit=commit, targets=targets, text=texts.get, matrices=(*texts,))
                 before, after = ([g.status for g in judge(gates, x, context).gates] for x in (whole, pruned))
                 assert before == after
 
