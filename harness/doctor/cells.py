@@ -125,8 +125,10 @@ def _commit(origin: Origin, context: Context) -> Doubt | None:
         return Doubt(f"for no recorded commit, not for {context.commit[:12]}", certain=False)
     if not same_commit(origin.commit, context.commit):
         # An abbreviation that is too short to vouch for a commit may still mean it.
-        maybe = origin.commit.startswith(context.commit) or context.commit.startswith(origin.commit)
-        return Doubt(f"for another commit, {origin.commit[:12]}", certain=not maybe)
+        if origin.commit.startswith(context.commit) or context.commit.startswith(origin.commit):
+            short = min(origin.commit, context.commit, key=len)
+            return Doubt(f"but {short} is too short to name a commit: give seven digits", certain=False)
+        return Doubt(f"for another commit, {origin.commit[:12]}")
     return Doubt("with uncommitted changes on top of the commit", certain=False) if origin.dirty else None
 
 

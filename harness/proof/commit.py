@@ -25,12 +25,12 @@ def current_commit(cwd: Path) -> str | None:
 
 
 def parse_commit(text: str, cwd: Path) -> str:
-    """A SHA, perhaps abbreviated, or anything that git resolves to one."""
+    """Git is asked first: a tag such as 20250101 looks like a SHA. The bot's repository may be another."""
     text = text.strip()
-    if _SHA.fullmatch(text.lower()):
-        return text.lower()
     if commit := text and _resolve(text, cwd):
         return commit
+    if _SHA.fullmatch(text.lower()):
+        return text.lower()
     raise InputError(
         f"--commit {text[:60]!r} is not a commit",
         "Give a SHA of 4 to 64 hex digits, or a tag or branch of this repository.",

@@ -16,11 +16,13 @@ from cryptography.hazmat.primitives import serialization
 from securesystemslib.dsse import Envelope
 from securesystemslib.signer import SSlibKey
 
+from harness.channels.settings import DiscordTarget, TelegramTarget
 from harness.chat.reasons import Reason, Status
 from harness.chat.results import TryResult
 from harness.chat.values import Environment
 from harness.errors import InputError
 from harness.proof.commit import current_commit, parse_commit
+from harness.proof.keys import make_pin
 from harness.proof.schema import json_schema
 from harness.proof.store import ProofNotWritten, ProofWriter
 from harness.redact import Secret
@@ -28,6 +30,8 @@ from tests.support import ROOT
 from tests.unit.evidence.desk import Desk, cell, result, signature_of
 
 SAMPLE = ROOT / "tests" / "fixtures" / "proof"
+KEYS = ROOT / "tests" / "fixtures" / "test_only_keys"
+SHOP = TelegramTarget("@shop_bot", "-1001234567890")
 
 
 def open_writer(root, signing=None, hashing=None):
@@ -65,6 +69,22 @@ def test_a_stored_proof_of_version_1_still_verifies(desk):
     done = desk.run("proofs", "verify", SAMPLE, "--key", SAMPLE / "signer.pem", "--json")
     assert (done.code, len(done.json["proofs"])) == (0, 1)
     jsonschema.validate(json.loads(next(SAMPLE.glob("*.json")).read_text()), json_schema())
+
+
+def test_stored_keys_keep_their_ids_hashes_and_pins(tmp_path):
+    (tmp_path / ".harness").mkdir()
+    for name in ("signing.key", "hash.key"):
+        shutil.copy(KEYS / name, tmp_path / ".harness")
+    writer = open_writer(tmp_path)
+    found = {
+        "public_key": str(writer.signing_key.public),
+        "key_id": writer.signing_key.public.id,
+        "hash_key_id": writer.hash_key.id,
+        "target_hash": writer.hash("target", SHOP.identity),
+        "pin": make_pin(writer.hash_key, SHOP.identity),
+        "discord_target_hash": writer.hash("target", DiscordTarget(channel_id=2002, bot_id=1001).identity),
+    }
+    assert found == json.loads((KEYS / "expected.json").read_text())
 
 
 def test_every_try_is_in_the_proof_with_the_rate_and_latency(desk):
@@ -233,6 +253,9 @@ def test_the_commit_is_head_and_says_when_tracked_files_differ(desk):
     head = git("rev-parse", "HEAD")
     proof.unlink()
     assert current_commit(desk.root) == parse_commit("HEAD", desk.root) == head
+    git("tag", "20250101")
+    assert parse_commit("20250101", desk.root) == parse_commit(head[:5], desk.root) == head
+    assert parse_commit("ABCDEF12", desk.root) == "abcdef12"
     desk.configure("# changed")
     assert current_commit(desk.root) == f"{head}-dirty"
     assert desk.run("doctor", "--commit", "").code == 2
