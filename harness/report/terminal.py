@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 from click import style
 
@@ -12,6 +13,9 @@ from harness.chat.results import CellResult, Explanation, TryResult
 from harness.files.durations import show_duration
 from harness.redact import scrub
 
+if TYPE_CHECKING:
+    from harness.proof.schema import Cell
+
 MARKS = {
     Status.FAILED: ("✗", "red"),
     Status.BLOCKED: ("!", "yellow"),
@@ -19,6 +23,7 @@ MARKS = {
     Status.PASSED: ("✓", "green"),
     Status.SKIPPED: ("–", "bright_black"),
 }
+"""A sign and a colour, worst first."""
 
 _NOT_PLAIN = re.compile(r"[^\n\x20-\x7e]")
 _HIDDEN = frozenset({"Cc", "Cf", "Cs", "Zl", "Zp"})
@@ -97,7 +102,7 @@ def cell_lines(cells: Sequence[CellResult]) -> list[str]:
     ]
 
 
-def tally(cells: Iterable[CellResult]) -> str:
+def tally(cells: Iterable["CellResult | Cell"]) -> str:
     counts = Counter(cell.status for cell in cells)
     return ", ".join(f"{counts[status]} {status}" for status in MARKS if counts[status]) or "no cells"
 

@@ -1,6 +1,5 @@
 """How every report words a cell. Only a proof's fields are used, so each of these is safe to share."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from harness.chat.reasons import Status
@@ -8,15 +7,12 @@ from harness.chat.results import PlatformResult
 from harness.proof.barrier import Barrier
 from harness.proof.build import build_cell
 from harness.proof.schema import Cell, Proof
+from harness.report import terminal
 
-MARKS = {
-    Status.FAILED: "✗",
-    Status.BLOCKED: "!",
-    Status.INCONCLUSIVE: "?",
-    Status.PASSED: "✓",
-    Status.SKIPPED: "–",
-}
+MARKS = {status: sign for status, (sign, _) in terminal.MARKS.items()}
 """Worst first."""
+
+tally = terminal.tally
 
 
 def shareable_cells(result: PlatformResult) -> list[Cell]:
@@ -31,11 +27,6 @@ def shareable_cells(result: PlatformResult) -> list[Cell]:
 
 def milliseconds(value: int) -> str:
     return f"{value} ms" if value < 1000 else f"{value / 1000:.1f} s"
-
-
-def tally(cells: Iterable[Cell]) -> str:
-    counts = Counter(cell.status for cell in cells)
-    return ", ".join(f"{counts[status]} {status}" for status in MARKS if counts[status]) or "no cells"
 
 
 def latency(cell: Cell) -> str:
