@@ -53,6 +53,7 @@ def show_gates(
     """Prints the verdict, and returns the doctor's exit code."""
     evidence = Evidence(project, proof_dir)
     verdict = evidence.verdict(environment, commit)
+    evidence.warn_of_strays()
     if as_json:
         click.echo(scrub(json.dumps(verdict.as_json())), err=err)
         return verdict.exit_code(strict)

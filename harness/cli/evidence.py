@@ -26,7 +26,15 @@ from harness.files.problems import FileError
 from harness.proof import keys
 from harness.proof.barrier import Barrier
 from harness.proof.flat import read_flat
-from harness.proof.folder import CLOCK_SKEW, Flawed, Verified, folder_of, list_names, read_folder
+from harness.proof.folder import (
+    CLOCK_SKEW,
+    Flawed,
+    Verified,
+    folder_of,
+    list_names,
+    read_folder,
+    stray_folders,
+)
 from harness.redact import Secret, scrub
 
 if TYPE_CHECKING:
@@ -70,6 +78,12 @@ class Evidence:
     def read(self, environment: Environment) -> Iterator[Verified | Flawed]:
         trusted = self.trusted
         return read_folder(self.folder(environment), environment, trusted, self.now)
+
+    def warn_of_strays(self) -> None:
+        for place in stray_folders(self.proof_dir):
+            said = f"the proofs in {shown(place)} are not read"
+            fix = f"Move them into {' or '.join(shown(self.folder(each)) for each in Environment)}."
+            click.echo(f"warning: {printable(said)}\n  fix: {printable(fix)}", err=True)
 
     @cached_property
     def trusted(self) -> list[keys.PublicKey]:

@@ -3,6 +3,7 @@
 import heapq
 import json
 import os
+import re
 from collections.abc import Iterator
 from datetime import timedelta
 from pathlib import Path
@@ -60,6 +61,7 @@ def list_proofs(env: str | None, proof_dir: Path | None, as_json: bool) -> None:
     """List the proofs, oldest first."""
     evidence = Evidence(load_project(), proof_dir)
     rows = [_row(item) for environment in _environments(env) for item in evidence.read(environment)]
+    evidence.warn_of_strays()
     rows.sort(key=lambda row: (not row["verified"], row.get("generated_at", "")))
     if as_json:
         click.echo(json.dumps({"version": 1, "proofs": rows}))
@@ -85,14 +87,12 @@ def show(which: str | None, env: str | None, proof_dir: Path | None, as_json: bo
     if which and os.path.lexists(which):
         found = list(_at(Path(which), evidence))
     else:
-        every = (item for environment in _environments(env) for item in evidence.read(environment))
-        ours = (i for i in every if isinstance(i, Verified) and i.proof.run.startswith(which or ""))
-        found = [*heapq.nlargest(2 if which and not as_json else 1, ours, lambda i: i.proof.generated_at)]
+        found = _of_run(which or "", env, evidence, most=2 if which and not as_json else 1)
     if not found:
         raise InputError(
             f"there is no proof{f' {which}' if which else ''}", "`harness proofs list` lists them."
         )
-    if as_json and len(found) > 1:
+    if as_json and sum(isinstance(item, Verified) for item in found) > 1:
         raise InputError("--json shows one proof, and that folder has several", "Name one of its files.")
     for item in found:
         if isinstance(item, Flawed):
@@ -114,7 +114,7 @@ def verify(paths: tuple[Path, ...], given: tuple[str, ...], proof_dir: Path | No
     """
     evidence = Evidence(load_project(), proof_dir)
     if given:
-        evidence.trusted = [keys.PublicKey.parse(read_text(k) if os.path.isfile(k) else k) for k in given]
+        evidence.trusted = list(map(_given_key, given))
     rows = []
     for item in (item for path in paths or [evidence.proof_dir] for item in _at(path, evidence)):
         rows.append(_row(item))
@@ -152,7 +152,10 @@ def prune(keep: int, older_than: float, dry_run: bool, env: str | None, proof_di
             else:
                 flawed += 1
         kept = needed(ledger, evidence.now, max_age) | set(heapq.nlargest(keep, dates, dates.__getitem__))
-        for base in (base for base, at in dates.items() if base not in kept and not (cutoff and at > cutoff)):
+        kept |= {base for base, at in dates.items() if cutoff and at > cutoff}
+        # What is kept may be a link to another proof here.
+        linked = {file for base in kept for file in folder.real_files(base)}
+        for base in (base for base in dates if base not in kept and not linked & folder.real_files(base)):
             if not dry_run:
                 folder.remove(base)
             click.echo(printable(f"{'would remove' if dry_run else 'removed'} {shown(base + folder.PROOF)}"))
@@ -187,6 +190,8 @@ def bundle(output: Path, last: int, env: str | None, commit: str | None, proof_d
     """Pack the gates, the newest proofs, versions and the shape of the config. Safe to share."""
     from harness.report.bundle import archive, bundle_files
 
+    if str(output) == "-":
+        raise InputError("a bundle is not written to stdout", "Name a .zip or a .tar.gz file.")
     evidence = Evidence(load_project(), proof_dir)
     packed: list[Verified] = []
     for environment in _environments(env):
@@ -219,6 +224,28 @@ def key(pem: bool) -> None:
 
 def _environments(env: str | None) -> list[Environment]:
     return [Environment(env)] if env else list(Environment)
+
+
+def _of_run(run: str, env: str | None, evidence: Evidence, most: int) -> list[Verified | Flawed]:
+    """The newest that verify, and those that do not but, going by their names, should have been shown."""
+    newest: list[Verified] = []
+    flawed = []
+    for item in (item for environment in _environments(env) for item in evidence.read(environment)):
+        if isinstance(item, Flawed):
+            flawed.append(item)
+        elif item.proof.run.startswith(run):
+            newest = heapq.nlargest(most, [*newest, item], lambda each: each.proof.generated_at)
+    since = newest[0].path.name if newest and not run else ""
+    named = re.compile(rf"[0-9]{{8}}T[0-9]{{12}}Z-\w+-{re.escape(run)}")
+    return [*newest, *(item for item in flawed if named.match(item.path.name) and item.path.name > since)]
+
+
+def _given_key(text: str) -> keys.PublicKey:
+    typed = read_text(text) if os.path.isfile(text) else text
+    try:
+        return keys.PublicKey.parse(typed)
+    except InputError as error:
+        raise InputError("--key is neither a public key nor a file that holds one", error.fix) from None
 
 
 def _at(path: Path, evidence: Evidence) -> Iterator[Verified | Flawed]:

@@ -50,7 +50,10 @@ class _Listed(NamedTuple):
     help="Where to write it; - for stdout.  [default: report.html; with --transcript, in .harness/]",
 )
 @click.option(
-    "--format", "form", type=click.Choice(list(_SUFFIXES)), help="By default, from the file's name."
+    "--format",
+    "form",
+    type=click.Choice(list(_SUFFIXES), case_sensitive=False),
+    help="By default, from the file's name.",
 )
 @click.option("--transcript", is_flag=True, help="Add the chats themselves. The report is then private.")
 @click.option("--env", type=ENVIRONMENT, help="Whose proofs to read.  [default: the newest proof's]")
@@ -71,6 +74,7 @@ def report(
     """
     evidence = Evidence(load_project(), proof_dir)
     listed = sorted(_list(evidence, [Environment(env)] if env else list(Environment)), reverse=True)
+    evidence.warn_of_strays()
     chosen = _choose(listed, which, evidence)
     environment = chosen[0].environment
     proofs = list(_reread(sorted(chosen, key=lambda i: (i.platform != Platform.TELEGRAM, i.shard)), evidence))
@@ -122,7 +126,7 @@ def _choose(listed: Sequence[_Listed], which: str | None, evidence: Evidence) ->
         base = os.path.realpath(base_of(path) or path)
         by_path = (item.run for item in listed if os.path.basename(item.base) == os.path.basename(base))
         run = next(by_path, path.parent.name if path.is_file() else path.name)
-        runs = {item.run for item in listed if item.run.startswith(run)}
+        runs = {item.run for item in listed if run and item.run.startswith(run)}
         if len(runs) > 1:
             raise InputError(f"{len(runs)} runs begin with {which}", "Give more of the run's id.")
         listed = [item for item in listed if item.run in runs]

@@ -84,6 +84,19 @@ def list_names(folder: Path) -> list[str]:
         ) from None
 
 
+def stray_folders(proof_dir: Path) -> list[Path]:
+    """Where copying proofs one level too high or too low leaves them, unread."""
+
+    def inside(folder: Path) -> list[Path]:
+        with suppress(InputError):
+            return [folder / name for name in list_names(folder) if not base_of(name)]
+        return []
+
+    read = [folder_of(proof_dir, environment) for environment in Environment]
+    near = {proof_dir, *(place for folder in {proof_dir, *read} for place in inside(folder))}
+    return sorted(place for place in near - set(read) if any(place.glob(f"*{SIGNATURE}")))
+
+
 def read_folder(
     folder: Path, environment: Environment | None, trusted: Sequence[PublicKey], now: datetime
 ) -> Iterator[Verified | Flawed]:
@@ -106,6 +119,10 @@ def read_proof(
     if found and found.proof.generated_at > now + CLOCK_SKEW:
         return Flawed(base, Flaw.FUTURE)
     return found
+
+
+def real_files(base: str) -> set[str]:
+    return {os.path.realpath(base + suffix) for suffix in (PROOF, SIGNATURE)}
 
 
 def remove(base: str) -> None:

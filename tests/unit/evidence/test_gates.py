@@ -105,6 +105,17 @@ def test_a_foreign_key_counts_only_once_it_is_listed(desk, tmp_path):
     assert not (desk.root / ".harness").exists()
 
 
+@pytest.mark.parametrize("place", ["proofs", "proofs/shard-1", "proofs/live/live"])
+def test_proofs_copied_to_the_wrong_level_are_pointed_out(desk, place):
+    path = desk.prove(FAILED)
+    assert desk.run("doctor").err == desk.run("doctor", "--proof-dir", desk.live).err == ""
+    (desk.root / place).mkdir(exist_ok=True)
+    for file in (path, signature_of(path)):
+        shutil.move(file, desk.root / place)
+    for command in ("doctor --json", "proofs list", "report"):
+        assert f"the proofs in {place} are not read" in desk.run(*command.split()).err
+
+
 def test_a_stale_pass_warns_though_its_file_is_new(desk):
     desk.prove(cell(), age=25 * HOUR)
     assert desk.status() == "warn"
@@ -184,6 +195,11 @@ def test_each_pattern_must_match_and_each_match_must_pass(desk):
 def test_evidence_must_be_for_the_commit(desk, commit, status):
     desk.prove(cell(), commit=commit)
     assert (desk.status("--commit", A), desk.status()) == (status, "pass")
+
+
+def test_a_commit_that_is_too_short_is_not_called_another(desk):
+    desk.prove(cell())
+    assert f"{A[:5]} is too short" in desk.reason("--commit", A[:5])
 
 
 @pytest.mark.parametrize("failed_for", [A, None])

@@ -3,6 +3,7 @@ import tarfile
 import zipfile
 from datetime import UTC, datetime, timedelta
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -31,6 +32,32 @@ def test_list_and_show_say_what_is_evidence_and_what_is_not(desk):
     assert (shown.code, shown.out) == (1, "")
 
 
+def test_show_does_not_pass_over_a_damaged_proof_for_an_older_one(desk):
+    desk.prove(cell(), run="aa")
+    desk.prove(cell(reason="no_reply"), run="bb").write_text("{}")
+    for which in ([], ["bb"], ["--json"]):
+        done = desk.run("proofs", "show", *which)
+        assert (done.code, "was altered" in done.err) == (1, True)
+    assert desk.run("proofs", "show", "aa").code == 0
+    desk.prove(cell())
+    assert desk.run("proofs", "show").code == 0
+
+
+@pytest.mark.parametrize(
+    ("command", "said"),
+    [
+        ("proofs verify --key gone.pem", "--key is neither"),
+        ("proofs verify --key .harness/signing.key", "--key is neither"),
+        ("proofs bundle -o -", "stdout"),
+        ("report harness.toml", "no verified proof of harness.toml"),
+    ],
+)
+def test_a_wrong_argument_is_named(desk, command, said):
+    desk.prove(cell())
+    done = desk.run(*command.split())
+    assert (done.code, said in done.err) == (2, True), done.err
+
+
 def test_verify_is_about_the_signature_and_never_passes_on_nothing(desk):
     assert [desk.run("proofs", "verify", *path).code for path in ([], ["gone.json"], ["harness.toml"])] == [
         2
@@ -47,6 +74,14 @@ def test_prune_removes_what_is_superseded_and_leaves_what_is_damaged(desk):
     assert [path.exists() for path in old] == [False, True]
     desk.run("proofs", "prune")
     assert set(desk.live.iterdir()) == {damaged, newest, signature_of(damaged), signature_of(newest)}
+
+
+def test_prune_keeps_the_proof_that_a_link_stands_for(desk):
+    path = desk.prove(cell())
+    (desk.live / "latest.json").symlink_to(path.name)
+    (desk.live / "latest.intoto.jsonl").symlink_to(signature_of(path).name)
+    desk.run("proofs", "prune")
+    assert desk.run("doctor", "--strict").code == 0
 
 
 CELLS = st.builds(
