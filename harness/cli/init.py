@@ -1,13 +1,18 @@
 """`harness init`."""
 
+import os
+import re
 import shlex
+from contextlib import suppress
 from pathlib import Path
 
 import click
 
 from harness.chat.values import Platform
+from harness.config import resolve
 from harness.config.guess import Guess, guess_bot
-from harness.config.project import CONFIG
+from harness.config.project import CONFIG, load_project
+from harness.errors import InputError
 from harness.files.home import PRIVATE
 
 EXAMPLES = """\b
@@ -37,11 +42,17 @@ def init(folder: Path, bot_cmd: str | None, platforms: tuple[str, ...], github: 
     from harness.config.scaffold import write_files
     from harness.proof.keys import ensure_keys
 
+    if re.search("[\ud800-\udfff]", bot_cmd or ""):
+        raise InputError("--bot-cmd is not UTF-8", "Retype it, or rename the file that it names.")
     folder.mkdir(parents=True, exist_ok=True)
-    bot = guess_bot(folder, (bot_cmd or "").strip(), tuple(map(Platform, dict.fromkeys(platforms))))
+    command, known = _configured(folder)
+    bot = guess_bot(
+        folder, (bot_cmd or "").strip() or command, tuple(map(Platform, dict.fromkeys(platforms))) or known
+    )
+    configured = command if os.path.lexists(folder / CONFIG) else bot.command
     had_keys = any((folder / PRIVATE).glob("*.key"))
     signing_key, _ = ensure_keys(folder, None, None)
-    done = list(write_files(folder, bot, str(signing_key.public), workflow=github))
+    done = list(write_files(folder, bot, str(signing_key.public), workflow=github, configured=configured))
     for outcome, name in [*done, ("kept" if had_keys else "created", f"{PRIVATE}/ (keys)")]:
         click.echo(f"{outcome:<9}{name}")
     if ("created", CONFIG) in done:
@@ -50,6 +61,14 @@ def init(folder: Path, bot_cmd: str | None, platforms: tuple[str, ...], github: 
         click.echo(
             f"\n{CONFIG} was left as it is. `harness lint` checks it, and `harness run --sandbox` runs it."
         )
+
+
+def _configured(folder: Path) -> tuple[str | None, tuple[Platform, ...]]:
+    """The bot's command and platforms in a project that is already set up."""
+    with suppress(InputError):
+        project = load_project(folder)
+        return project.bot_cmd, tuple(resolve.configured(project))
+    return None, ()
 
 
 def _next_steps(folder: Path, bot: Guess) -> list[str]:

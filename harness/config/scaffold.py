@@ -1,6 +1,8 @@
 """The files of a new project. Nothing that exists is replaced."""
 
 import os
+import re
+import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -26,8 +28,10 @@ _FILES = {
 }
 
 
-def write_files(folder: Path, bot: Guess, public_key: str, *, workflow: bool) -> Iterator[tuple[str, str]]:
-    """Yields what became of each file, and its name."""
+def write_files(
+    folder: Path, bot: Guess, public_key: str, *, workflow: bool, configured: str | None
+) -> Iterator[tuple[str, str]]:
+    """Yields what became of each file, and its name. `configured` is harness.toml's command for the bot."""
     # GitHub's own expressions use Jinja's usual braces.
     templates = jinja2.Environment(
         "<%",
@@ -43,6 +47,7 @@ def write_files(folder: Path, bot: Guess, public_key: str, *, workflow: bool) ->
     values = {
         "bot": bot,
         "public_key": public_key,
+        "sandbox_run": _sandbox_run(bot.command, configured),
         "cells": [f"{platform}/*/replies" for platform in bot.platforms],
         "credentials": [each.variable for each in CREDENTIALS if each.table in bot.platforms],
         "keys": [each.variable for each in CREDENTIALS if each.table == "proofs"],
@@ -60,12 +65,18 @@ def write_files(folder: Path, bot: Guess, public_key: str, *, workflow: bool) ->
         yield "created", name
 
 
+def _sandbox_run(command: str | None, configured: str | None) -> str:
+    """With no command from either side, CI would check the demo bot, and pass."""
+    in_ci = re.sub(r"""[^\s'"]*venv/bin/""", "", command or "python bot.py")
+    return "harness run --sandbox" + ("" if in_ci == configured else f" --bot-cmd {shlex.quote(in_ci)}")
+
+
 def ignore_secrets(folder: Path) -> str:
     """Adds the missing rules after whatever the file holds, and says what it did."""
     path = folder / ".gitignore"
     existed = path.exists()
     old = read_bytes(path) if existed else b""
-    present = {line.strip().lstrip(b"/") for line in old.splitlines()}
+    present = {line.rstrip(b" ").removeprefix(b"/") for line in old.splitlines()}
     missing = [rule.encode() for rule in _IGNORED if rule.encode() not in present]
     if not missing:
         return "kept"

@@ -9,6 +9,7 @@ from click.testing import CliRunner
 
 from harness.cli.init import init
 from harness.config.guess import guess_bot
+from harness.errors import InputError
 from tests.support import ROOT, harness
 
 START_ONLY = """
@@ -70,6 +71,37 @@ def test_what_it_writes_is_private_where_it_must_be_and_lints_clean(tmp_path):
     assert "secrets." not in sandbox
     assert "doctor --strict" in live
     assert "concurrency:" in live
+
+
+@pytest.mark.parametrize(
+    ("config", "arguments", "flag"),
+    [
+        ('[sandbox]\nbot_cmd = "node src/run.js"', [], []),
+        ("", [], ["--bot-cmd", "python bot.py"]),
+        ("", ["--bot-cmd", "node run.js"], ["--bot-cmd", "node run.js"]),
+        (None, ["--bot-cmd", "node run.js"], []),
+        (None, ["--bot-cmd", "A=$B .venv/bin/python b.py"], ["--bot-cmd", "A=$B python b.py"]),
+    ],
+)
+def test_the_workflow_starts_this_projects_bot_and_never_the_demo(config, arguments, flag):
+    if config is not None:
+        Path("harness.toml").write_text(f'platforms = "discord"\n{config}')
+    run("--github", *arguments)
+    workflow = Path(".github/workflows/harness.yml").read_text()
+    assert shlex.split(workflow.partition("harness run --sandbox")[2].partition("\n")[0]) == flag
+    assert ("TELEGRAM_" in workflow) == (config is None)
+
+
+def test_a_command_that_is_not_text_is_refused_before_anything_is_written():
+    with pytest.raises(InputError, match="--bot-cmd"):
+        run("--bot-cmd", "python caf\udce9.py")
+    assert not contents()
+
+
+def test_an_indented_ignore_rule_is_not_taken_for_one_that_git_obeys():
+    Path(".gitignore").write_text("  secrets.toml\n")
+    run()
+    assert "secrets.toml" in Path(".gitignore").read_text().splitlines()
 
 
 def test_it_never_overwrites():
