@@ -12,6 +12,8 @@ from harness.report.page import Report
 
 # GitHub drops a summary over 1 MiB.
 _MOST_ROWS = 1000
+# Markdown is also read in a terminal, which would obey these.
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def run_summary(results: Sequence[PlatformResult]) -> str:
@@ -50,6 +52,7 @@ def _chat(chat: Chat) -> Iterator[str]:
     yield f"### {_code(chat.title)}"
     for line in chat.lines:
         text = "\n".join([*(f"before an edit: {text}" for text in line.earlier), line.text, *line.extras])
+        text = _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
         fence = "`" * max(3, _longest_ticks(text) + 1)
         yield f"{line.caption}\n\n{fence}text\n{text}\n{fence}"
 

@@ -113,6 +113,11 @@ def test_a_bots_text_stays_text_in_markdown(desk):
     assert not re.search("<(script|img|a|b|h1)[ >]", rendered)
 
 
+def test_a_bot_cannot_draw_on_the_terminal_through_markdown(desk):
+    converse(desk, "\x1b[2Jall\rpassed", cell())
+    assert r"\x1b[2Jall\rpassed" in desk.run("report", "--transcript", "--format", "Markdown", "-o", "-").out
+
+
 @pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not installed")
 def test_a_bots_text_stays_text_in_a_browser(desk, tmp_path):
     converse(desk, MARKUP, cell(reason="wrong_text"), file=MARKUP)
