@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 
 from harness.chat.values import Platform
-from harness.config.credentials import CREDENTIALS, DISCORD_BOT, Credential
+from harness.config.credentials import CREDENTIALS, DISCORD_BOT, HASH_KEY, SIGNING_KEY, Credential
 from harness.config.kinds import Kind, is_ours, kind_of, toml_files
 from harness.config.layers import variable
 from harness.config.project import CONFIG, Project, load_project, read_project
@@ -25,6 +25,8 @@ from harness.files.toml import Document
 from harness.files.validation import Loc
 from harness.matrix.checks import Matrix
 from harness.matrix.load import MOST_CELLS, builtin_names, load_matrix, parse_matrix
+from harness.matrix.select import cells_of
+from harness.redact import Secret
 
 # The sandbox plays these itself, so only a live run needs them.
 _SANDBOX_HOOKS = frozenset({"restart", "stop", "start"})
@@ -177,10 +179,17 @@ class Linter:
                 # The slash command cells are made in code, and a bare name is another tool's check.
                 if name == pattern or name.startswith("slash_"):
                     continue
-                matrices = (matrix for matrix in known() if gate.matrix in (None, matrix.name))
-                if not any(fnmatchcase(check.name, name) for matrix in matrices for check in matrix.checks):
-                    cause = f"no matrix of this project has a check `{name}`"
-                    fix = "Correct the name, or list its file under `matrices`."
+                cells = (
+                    cell.name
+                    for matrix in known()
+                    if gate.matrix in (None, matrix.name)
+                    for check in matrix.checks
+                    for cell in cells_of(check, list(Platform))
+                )
+                if not any(fnmatchcase(cell, pattern) for cell in cells):
+                    where = f"the matrix `{gate.matrix}`" if gate.matrix else "this project's matrices"
+                    cause = f"`{pattern}` matches no cell of {where}"
+                    fix = "Correct it, or list its file under `matrices`. With no `where`, the place is `any`."
                     report.warnings += document.error(("gate", index, "requires", at), cause, fix).problems
 
     @cached_property
@@ -238,6 +247,11 @@ def _secrets(path: Path, text: str, report: Report) -> None:
         key = (credential.table, credential.key)
         if isinstance(typed := file.sources.get(key), str):
             _judge(credential, typed, report, file.document.line(key))
+            if credential in (SIGNING_KEY, HASH_KEY):
+                from harness.proof.keys import HashKey, SigningKey
+
+                with report.catching(file.document.line(key)):
+                    (SigningKey if credential is SIGNING_KEY else HashKey)(Secret(credential.tidy(typed)))
 
 
 def _judge(credential: Credential, typed: str, report: Report, line: int | None) -> None:

@@ -7,7 +7,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from harness.chat.values import PLACE_ALIASES, Place, Platform
-from harness.files.fields import Many, Name, Seconds, Table, Text
+from harness.files.fields import Filled, Many, Name, Seconds, Table, Text
 
 INTEGRITY = "proofs.integrity"
 DEFAULT_MAX_AGE = 7 * 86400.0
@@ -49,7 +49,7 @@ class GateSpec(Table):
     max_age: Seconds = Field(default=DEFAULT_MAX_AGE, ge=0)
     allow_unsigned: bool = False
     """Count a click record that was checked after the fact, though it is only the bot's own word."""
-    unsigned_dir: str | None = Field(default=None, min_length=1)
+    unsigned_dir: Filled | None = None
     """A folder of flat, unsigned proofs from another tool."""
 
     @model_validator(mode="after")

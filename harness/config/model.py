@@ -10,15 +10,7 @@ from harness.chat.values import Platform, SenderKind
 from harness.config import links
 from harness.config.gates import GateSpec
 from harness.config.links import DiscordPlace, TelegramPlace
-from harness.files.fields import Folded, Many, Seconds, Table, Text, listed
-
-
-def _filled(value: str) -> str:
-    if not value.strip():
-        raise ValueError("this is empty; give it a value or remove it")
-    if "\0" in value:
-        raise ValueError("this holds a NUL character")
-    return value.strip()
+from harness.files.fields import Filled, Folded, Many, Seconds, Table, Text, filled, listed
 
 
 def _command_line(value: Any) -> Any:
@@ -32,7 +24,7 @@ def _hook(value: Any) -> Any:
 def _program(argv: tuple[str, ...]) -> tuple[str, ...]:
     if any("\0" in word for word in argv):
         raise ValueError("this holds a NUL character")
-    return (_filled(argv[0]), *argv[1:])
+    return (filled(argv[0]), *argv[1:])
 
 
 def _ids(value: Any) -> Any:
@@ -50,7 +42,6 @@ def _discord_sender(kind: SenderKind) -> SenderKind:
     return kind
 
 
-Filled = Annotated[Text, AfterValidator(_filled)]
 Argv = Annotated[Many[Text], Field(min_length=1), AfterValidator(_program)]
 Version = Annotated[Literal[1], BeforeValidator(lambda value: 1 if str(value).strip() == "1" else value)]
 UserId = Annotated[int, PlainValidator(links.user_id)]

@@ -22,6 +22,7 @@ _ADDRESS = (
 )
 _MISPLACED = {
     **dict.fromkeys(("api_id", "api_hash", "session", "token", "bot_token", "sender_bot_token"), _SECRET),
+    **dict.fromkeys(("signing_key", "hash_key", "never_show"), _SECRET),
     **dict.fromkeys(("api_url", "base_url", "gateway_url"), _ADDRESS),
 }
 
@@ -108,12 +109,12 @@ def _matrix(entry: str, folder: Path) -> str:
 
 
 def _table(document: Document, root: Path) -> ProjectTable:
-    for platform in Platform:
-        keys = document.data.get(platform)
+    for loc in ((), *((name,) for name in (*Platform, "proofs"))):
+        keys = document.data.get(loc[0]) if loc else document.data
         for key in keys if isinstance(keys, dict) else ():
             if key in _MISPLACED:
                 cause, fix = _MISPLACED[key]
-                raise document.error((platform, key), f"`{key}` {cause}", fix)
+                raise document.error((*loc, key), f"`{key}` {cause}", fix)
     table = document.validate(ProjectTable)
     seen: set[str] = set()
     for index, gate in enumerate(table.gate):

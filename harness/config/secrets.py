@@ -58,6 +58,10 @@ class SecretsFile:
         self.document = document
         self._folder = folder
         self._fetched: dict[Key, str | InputError] = {}
+        for credential in CREDENTIALS:
+            if (name := credential.variable) in document.data:
+                fix = f"In this file it is `{credential.key}`, under [{credential.table}]."
+                raise document.error((name,), f"`{name}` is the name of an environment variable", fix)
         tables = {name: dict(table) for name, table in document.validate(SecretsTable) if name != "version"}
         self.sources: dict[Key, Reference | str] = {
             (name, key): source

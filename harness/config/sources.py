@@ -8,10 +8,10 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, PlainValidator, model_validator
 
-from harness.config.model import Argv, Filled
+from harness.config.model import Argv
 from harness.config.project import is_shell_line, typed_path
 from harness.errors import InputError
-from harness.files.fields import Seconds, Table, as_text
+from harness.files.fields import Filled, Seconds, Table, as_text
 from harness.files.problems import FileError
 from harness.files.text import decode, read_text
 

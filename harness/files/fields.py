@@ -2,9 +2,9 @@
 
 import re
 import unicodedata
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
 
 from harness.files.durations import parse_duration
 
@@ -17,6 +17,17 @@ class Table(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
 
+class TypedFloat(float):
+    """Remembers how it was written: where text is wanted, 1.10 is not 1.1."""
+
+    text: str
+
+    def __new__(cls, text: str) -> Self:
+        number = super().__new__(cls, text)
+        number.text = text
+        return number
+
+
 def listed(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
@@ -26,7 +37,17 @@ def folded(value: Any) -> Any:
 
 
 def as_text(value: Any) -> Any:
+    if isinstance(value, TypedFloat):
+        return value.text
     return str(value) if isinstance(value, int | float) and not isinstance(value, bool) else value
+
+
+def filled(value: str) -> str:
+    if not value.strip():
+        raise ValueError("this is empty; give it a value or remove it")
+    if "\0" in value:
+        raise ValueError("this holds a NUL character")
+    return value.strip()
 
 
 def _name(value: Any) -> Any:
@@ -41,5 +62,6 @@ Many = Annotated[tuple[T, ...], BeforeValidator(listed)]
 Folded = Annotated[T, BeforeValidator(folded)]
 """An enum value in any case."""
 Text = Annotated[str, BeforeValidator(as_text)]
+Filled = Annotated[Text, AfterValidator(filled)]
 Name = Annotated[str, BeforeValidator(_name)]
 Seconds = Annotated[float, BeforeValidator(parse_duration)]

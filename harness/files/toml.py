@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from harness.files.fields import TypedFloat
 from harness.files.outline import DEEPEST, Outline, TooDeep
 from harness.files.problems import FileError, Problem
 from harness.files.text import read_text
@@ -62,7 +63,7 @@ def parse(text: str, name: str, *, secret: bool = False) -> Document:
         cause = f"nesting is deeper than the limit of {DEEPEST} levels"
         raise FileError(Problem(name, deep.line, cause, "Flatten these lists or tables.")) from None
     try:
-        data = tomllib.loads(text)
+        data = tomllib.loads(text, parse_float=TypedFloat)
     except (ValueError, RecursionError) as error:
         problem = _syntax_problem(str(error), text, name, outline)
     else:

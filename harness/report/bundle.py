@@ -77,7 +77,9 @@ def _shape(value: object, key: str = "") -> object:
         if key in _OPEN_TABLES:
             return f"{len(value)} entries"
         return {name: _shape(inner, name) for name, inner in value.items()}
-    return [_shape(inner) for inner in value] if isinstance(value, list) else type(value).__name__
+    if isinstance(value, list):
+        return [_shape(inner) for inner in value]
+    return "float" if isinstance(value, float) else type(value).__name__
 
 
 def _versions() -> dict[str, str]:

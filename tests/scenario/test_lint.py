@@ -71,6 +71,9 @@ def test_each_kind_of_file_is_told_apart(name, text, kind, encoding):
         ("shop.toml", MATRIX + "expect.contians = 1", 6),
         ("harness.toml", 'jobs = 2\ntrusted_keys = "ed25519:00"', 2),
         ("harness.toml", '[sandbox]\nswitches = [\n"privacy-mod"]', 3),
+        ("harness.toml", '[[gate]]\nid = "g"\nrequires = "a"\nunsigned_dir = "\\u0000"', 4),
+        ("secrets.toml", '[proofs]\nsigning_key = "hunter2hunter2"', 2),
+        ("secrets.toml", '[proofs]\nhash_key = "hunter2"', 2),
         ("secrets.toml", f"[discord]\nbot_token = {TOKEN}", 2),
         ("secrets.toml", f'[discord]\nbot_token = "\u200b{TOKEN}"', 2),
         ("tg.env", "TELEGRAM_API_HASH=a\nTELEGRAM_API_ID=hunter2\nTELEGRAM_SESSION_STRING=1", 2),
@@ -126,8 +129,22 @@ def test_the_whole_project_includes_hooks_and_listed_matrices():
     ]
 
 
-def test_a_gate_that_no_check_can_open_is_warned_of():
-    gate = '[[gate]]\nid = "g"\nrequires = ["*/*/ping", "*/*/round_trip",\n"*/*/pnig"]'
+@pytest.mark.parametrize(
+    ("name", "text", "fix"),
+    [
+        ("harness.toml", f'bot_token = "{TOKEN}"', "Move it to secrets.toml"),
+        ("harness.toml", f'[proofs]\nhash_key = "{TOKEN}"', "Move it to secrets.toml"),
+        ("secrets.toml", f'DISCORD_BOT_TOKEN = "{TOKEN}"', "`bot_token`, under [discord]"),
+    ],
+)
+def test_a_secret_in_the_wrong_place_is_shown_the_right_one(name, text, fix):
+    write({name: text})
+    assert fix in run(name)[1][name]["problems"][0]["fix"]
+
+
+@pytest.mark.parametrize("pattern", ["*/*/pnig", "telegram/thread/ping"])
+def test_a_gate_that_no_check_can_open_is_warned_of(pattern):
+    gate = f'[[gate]]\nid = "g"\nrequires = ["*/*/ping", "*/*/round_trip",\n"{pattern}"]'
     write({"harness.toml": gate, "matrices/shop.toml": MATRIX})
     code, files = run()
     assert (code, problems(files)) == (0, [("harness.toml", 4, "warning")])

@@ -32,6 +32,11 @@ def test_with_no_file_there_are_defaults(folder):
     )
 
 
+def test_a_decimal_number_where_text_is_wanted_is_kept_as_typed():
+    found = project("timeout = 1.50\n[vars]\nrelease = 1.10\nbuild = 12e345")
+    assert (found.timeout, found.vars) == (1.5, {"release": "1.10", "build": "12e345"})
+
+
 def test_values_are_read_as_people_type_them(folder):
     found = project(
         """
