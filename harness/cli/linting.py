@@ -189,7 +189,9 @@ class Linter:
                 if not any(fnmatchcase(cell, pattern) for cell in cells):
                     where = f"the matrix `{gate.matrix}`" if gate.matrix else "this project's matrices"
                     cause = f"`{pattern}` matches no cell of {where}"
-                    fix = "Correct it, or list its file under `matrices`. With no `where`, the place is `any`."
+                    fix = (
+                        "Correct it, or list its file under `matrices`. With no `where`, the place is `any`."
+                    )
                     report.warnings += document.error(("gate", index, "requires", at), cause, fix).problems
 
     @cached_property
