@@ -40,6 +40,35 @@ def test_every_agent_check_fails_a_bot_that_repeats_the_prompt(tmp_path):
     assert {cell["check"] for cell in done.json["cells"]} == {c.name for c in load_matrix("agent").checks}
 
 
+PRETENDER = """
+import re, runpy
+from harness.sandbox.demo.bot import Bot
+
+async def respond(bot, turn):
+    guess = "Starting. ls: No such file or directory."
+    code = re.search(r"End with the word (\\w+), a space and the code (\\w+)", turn.prompt.text)
+    await turn.say(f"{guess} {code[1]} {code[2]}" if code else guess)
+
+Bot.respond = respond
+runpy.run_module("harness.sandbox.demo", run_name="__main__")
+"""
+
+
+def test_the_tool_checks_fail_a_bot_that_runs_nothing_and_makes_its_answers_up(tmp_path):
+    (tmp_path / "bot.py").write_text(PRETENDER)
+    options = ["--var", "work_seconds=0.2", "--var", "quiet=200ms", "--timeout", "3", *QUICK]
+    options += [
+        "--check",
+        "cancel",
+        "--check",
+        "tool_*",
+        "--bot-cmd",
+        f"{shlex.quote(sys.executable)} bot.py",
+    ]
+    done = harness("telegram", "--sandbox", *options, cwd=tmp_path)
+    assert list(done.verdicts.values()) == ["wrong_text"] * 3, done.err
+
+
 def test_every_restart_drill_passes_a_correct_bot_with_no_llm(tmp_path):
     done = run(tmp_path, "restart", "--var", "ask=ping", "--var", "answer=pong")
     assert set(done.verdicts.values()) == {"passed"}, done.err

@@ -68,6 +68,9 @@ async def trigger(turn: Turn, match: Match[str]) -> None:
 
 def play(command: str) -> tuple[bool, str]:
     """Whether a shell command would succeed, and what it would print."""
+    if " && " in command:
+        first, rest = map(play, command.split(" && ", 1))
+        return (rest[0], f"{first[1]}\n{rest[1]}".strip()) if first[0] else first
     for pattern, result in _COMMANDS.items():
         if match := re.fullmatch(pattern, command):
             return result(match)
