@@ -56,7 +56,8 @@ class DiscordTarget:
     @property
     def identity(self) -> str | None:
         """What a proof's target hash is made from. Known offline; None when nothing is configured."""
-        return f"discord {self.bot_id or ''} {self.channel_id}" if self.channel_id else None
+        place = self.channel_id or self.dm_channel_id or self.dm_recipient_id or min(self.threads, default=0)
+        return f"discord {self.bot_id or ''} {place}" if place else None
 
 
 @dataclass(frozen=True, slots=True)

@@ -40,8 +40,10 @@ def _project(proof_dir: Path | None) -> "Project":
     from harness.config.project import load_project, read_project
 
     theirs = load_project()
-    # The demo signs with the local key. Among proofs that must have other keys, that would read as forgery.
-    usual = theirs.root / ".harness" / "demo-proofs" if theirs.trusted_keys else theirs.proof_dir
+    # The demo signs with the local key. Among proofs that must have other keys, that would read as forgery,
+    # and among those of the user's own bot, it would open that bot's gates.
+    apart = theirs.trusted_keys or theirs.bot_cmd
+    usual = theirs.root / ".harness" / "demo-proofs" if apart else theirs.proof_dir
     return replace(read_project(None, theirs.root), proof_dir=proof_dir.absolute() if proof_dir else usual)
 
 

@@ -32,6 +32,14 @@ def test_a_defect_fails_as_a_run_does_and_says_how_to_run_the_cell_again(tmp_pat
     assert rerun.verdicts == {"telegram/any/formatting": "wrong_formatting"}
 
 
+def test_the_demo_does_not_open_the_gates_of_the_project_s_own_bot(tmp_path):
+    gate = '[[gate]]\nid = "mine"\nrequires = "*/*/unicode"\n'
+    (tmp_path / "harness.toml").write_text(f'[sandbox]\nbot_cmd = "exit 1"\n{gate}')
+    done = harness("demo", "--defect", "unicode", "--json", cwd=tmp_path)
+    assert done.verdicts["discord/any/unicode"] == "passed"
+    assert harness("doctor", "--env", "sandbox", "--strict", cwd=tmp_path).code == 1
+
+
 def test_the_demo_leaves_a_real_project_s_secrets_settings_and_trusted_proofs_alone(tmp_path):
     key = SigningKey(Secret("11" * 32)).public
     (tmp_path / "harness.toml").write_text(

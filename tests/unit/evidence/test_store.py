@@ -259,3 +259,8 @@ def test_the_commit_is_head_and_says_when_tracked_files_differ(desk):
     desk.configure("# changed")
     assert current_commit(desk.root) == f"{head}-dirty"
     assert desk.run("doctor", "--commit", "").code == 2
+
+
+@pytest.mark.parametrize("place", [{"dm_channel_id": 5}, {"dm_recipient_id": 5}, {"threads": (5,)}])
+def test_two_discord_bots_are_two_targets_also_with_no_channel(place):
+    assert DiscordTarget(bot_id=1, **place).identity != DiscordTarget(bot_id=2, **place).identity
