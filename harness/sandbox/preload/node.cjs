@@ -59,7 +59,10 @@ function refusal(platform, what) {
 
 // An application's id goes with its token, whose first part spells it.
 const withOwnId = (where, token) =>
-  where.replace(/^\/applications\/(\d+|undefined)\//, `/applications/${Buffer.from(token.split(".")[0], "base64")}/`);
+  where.replace(
+    /^\/applications\/(?!@me\/|%40me\/)[^/]*\//,
+    `/applications/${Buffer.from(token.split(".")[0], "base64")}/`,
+  );
 
 // Gives {url, authorization} to use instead, {error}, or nothing for a request that is not a platform's.
 function route(address, authorization = "") {

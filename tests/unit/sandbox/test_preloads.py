@@ -64,10 +64,13 @@ ROUTES = [
         "Bot own",
         ["http://127.0.0.1:2/api/v10/gateway", "Bot NDI.d"],
     ),
-    (
-        "https://discord.com/api/v10/applications/7/commands",
-        "Bot own",
-        ["http://127.0.0.1:2/api/v10/applications/42/commands", "Bot NDI.d"],
+    *(
+        (
+            f"https://discord.com/api/v10/applications/{given}/commands",
+            "Bot own",
+            [f"http://127.0.0.1:2/api/v10/applications/{used}/commands", "Bot NDI.d"],
+        )
+        for given, used in [("7", 42), ("", 42), ("undefined", 42), ("YOUR_ID", 42), ("@me", "@me")]
     ),
     ("https://discord.com/api/webhooks/1/x", "", ["http://127.0.0.1:2/api/v10/webhooks/1/x", ""]),
     ("wss://gateway.discord.gg/?v=10", "", ["ws://127.0.0.1:2/gateway?v=10", ""]),
@@ -146,12 +149,15 @@ async def main():
         print(await (await session.get("/bot{OWN}/getMe")).text())
     async with httpx.AsyncClient() as client:
         print((await client.get(url)).text)
+    async with httpx.AsyncClient(transport=httpx.AsyncHTTPTransport(http1=False, http2=True)) as client:
+        print((await client.get(url)).text)
 asyncio.run(main())
+print(httpx.Client(transport=httpx.HTTPTransport(http1=False, http2=True)).get(url).text)
 print(httpx.get(url, proxy="http://proxy.invalid:1").text)
 print(urllib.request.urlopen(url).read().decode())
 """
     proxies = dict.fromkeys(("https_proxy", "http_proxy"), "http://proxy.invalid:1")
-    assert run(python(code), Platform.TELEGRAM, variables, **proxies).stdout == "/bot1:t/getMe\n" * 4
+    assert run(python(code), Platform.TELEGRAM, variables, **proxies).stdout == "/bot1:t/getMe\n" * 6
 
 
 def test_python_refuses_what_it_cannot_redirect(variables):

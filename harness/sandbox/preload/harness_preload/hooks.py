@@ -6,7 +6,7 @@ handed the sandbox's token, from which some work out their own id. Sockets and T
 
 from __future__ import annotations
 
-from .routes import keep_preload, note, refuse, route, token_for
+from .routes import is_sandbox, keep_preload, note, refuse, route, token_for
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -94,6 +94,17 @@ def _httpx_request(request: Any) -> Any:
 
 def _httpx_transport(original: Function) -> Function:
     return lambda self, url: self._transport if route(str(url)) else original(self, url)
+
+
+def _http1(original: Function) -> Function:
+    """The sandbox has no HTTP/2, which is all that python-telegram-bot 20.1 speaks by default."""
+
+    def init(self: Any, origin: Any, *args: Any, **kwargs: Any) -> None:
+        if is_sandbox(origin.host.decode("latin-1"), origin.port):
+            kwargs.update(http1=True, http2=False)
+        original(self, origin, *args, **kwargs)
+
+    return init
 
 
 def _requests(original: Function) -> Function:
@@ -184,6 +195,8 @@ PATCHES: dict[str, list[tuple[str, Wrap]]] = {
             ("_transport_for_url", _httpx_transport),
         )
     ],
+    "httpcore._sync.connection": [("HTTPConnection.__init__", _http1)],
+    "httpcore._async.connection": [("AsyncHTTPConnection.__init__", _http1)],
     "requests.sessions": [("Session.send", _requests)],
     "urllib.request": [("OpenerDirector.open", _urllib)],
     "telegram._bot": [("Bot.__init__", _token("telegram")), ("Bot.initialize", _login("telegram"))],

@@ -34,6 +34,10 @@ def token_for(platform: str) -> str | None:
     return sandbox.get(f"{prefix}_BOT_TOKEN") if f"{prefix}_API_URL" in sandbox else None
 
 
+def is_sandbox(host: str, port: object) -> bool:
+    return any(f"://{host}:{port}/" in f"{value}/" for value in sandbox.values())
+
+
 def platform_of(host: object) -> str | None:
     """The platform that a host name or an address belongs to."""
     if not _refused:
@@ -83,7 +87,7 @@ def _with_own_id(path: str, token: str) -> str:
     def own(_: object) -> str:
         return f"/applications/{base64.b64decode(token.partition('.')[0] + '==').decode()}/"
 
-    return re.sub(r"^/applications/\d+/", own, path)
+    return re.sub(r"^/applications/(?!@me/|%40me/)[^/]*/", own, path)
 
 
 def route(url: str, authorization: str = "") -> tuple[str, str] | None:
