@@ -33,6 +33,10 @@ class Switches:
     """Discord: the person accepts no DMs (50007)."""
     omit_command_name: bool = False
     """Discord: replies to commands leave out the deprecated `interaction` field."""
+    human_sender: bool = False
+    """Discord: the sender is shown as a person, for a bot that ignores bots. Read once, at the start."""
+    webhook_port: int = 0
+    """Telegram: the loopback port that a webhook with a public URL is delivered to."""
     clock_skew: float = 0.0
     """Seconds by which the servers' clock is ahead."""
 

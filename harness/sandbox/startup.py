@@ -30,6 +30,11 @@ _FIXES = (
         "Its library, or this version of it, is not one that the sandbox can redirect. "
         "Have the bot take its address from {THIS}_API_URL.",
     ),
+    (
+        r"webhook-port=PORT|nothing listens on its port",
+        "Give the port that the bot's web server listens on, as in `--switch webhook-port=8080`.",
+    ),
+    (r"is not spoken, only", "Use discord.py 2, discord.js 13 or a later version."),
     (r"has no sandbox for it$", _OTHER_PLATFORM),
     (r"{OTHER}_\w*(TOKEN|URL)", _OTHER_PLATFORM),
     (
@@ -74,10 +79,10 @@ def describe_exit(process: BotProcess) -> str:
     return f"The bot exited with code {process.exit_code}. {_printed(process)}"
 
 
-def _fix(platform: Platform, process: BotProcess) -> str:
+def _fix(platform: Platform, process: BotProcess, refused: Sequence[str]) -> str:
     other = next(p for p in Platform if p is not platform)
     names = {"THIS": platform.upper(), "other": other, "Other": other.title(), "OTHER": other.upper()}
-    output = "\n".join([*process.notes, process.output()]).strip()
+    output = "\n".join([*process.notes, process.output(), *refused]).strip()
     for pattern, fix in _FIXES:
         if re.search(pattern.format(**names), output, re.MULTILINE):
             return fix.format(**names)
@@ -102,4 +107,4 @@ def failure_to_start(
         *(f"The sandbox {note}." for note in process.notes[:3] if note not in process.output()),
         *list(dict.fromkeys(refused))[-5:],
     ]
-    return InputError(scrub("\n".join(lines)), _fix(platform, process))
+    return InputError(scrub("\n".join(lines)), _fix(platform, process, refused))

@@ -67,6 +67,12 @@ def _whole_number(value: str) -> int:
     return int(value)
 
 
+def _port(value: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,5}", value) or not 0 < int(value) < 2**16:
+        raise ValueError("it takes the port that the bot listens on, such as 8080")
+    return int(value)
+
+
 _BY_DEFAULT: dict[type, Callable[[str], object]] = {
     bool: _flag,
     float: _chance,
@@ -76,7 +82,7 @@ _BY_DEFAULT: dict[type, Callable[[str], object]] = {
 }
 READERS = {
     field.name.replace("_", "-"): _BY_DEFAULT[type(field.default)] for field in dataclasses.fields(Switches)
-} | {"latency": _duration, "retry-after": _duration, "clock-skew": _signed_duration}
+} | {"latency": _duration, "retry-after": _duration, "clock-skew": _signed_duration, "webhook-port": _port}
 
 
 def parse_switches(texts: Iterable[str]) -> Switches:

@@ -106,4 +106,3 @@ class MessageType(IntEnum):
 class InteractionType(IntEnum):
     COMMAND = 2
     COMPONENT = 3
-    MODAL_SUBMIT = 5

@@ -36,7 +36,8 @@ DIFFERENCES: list[str] = [
     "server, so a bot that names its own test server starts. Discord would answer 50001.",
     "A call that is not implemented gets 400 with code 0, whether or not Discord has it. So does forwarding "
     "a message.",
-    "Interactions arrive over the gateway only, never at an interactions endpoint. There is no autocomplete.",
+    "Interactions arrive over the gateway only, never at an interactions endpoint. There is no autocomplete. "
+    "A modal is checked, but nobody fills it in.",
     "The person owns the server and the applications, so every command is open to them.",
     "Links are not unfurled, and pictures in embeds are not fetched or measured.",
     "Rate limits apply only with the `rate-limits` switch. Discord publishes only the global one; the "
@@ -47,7 +48,11 @@ DIFFERENCES: list[str] = [
     "The inner codes of a 50035 answer are names, as in Discord's reference. Its OpenAPI description, which "
     "every answer is otherwise tested against, calls them integers.",
     "The rules for file names and the statuses that go with 50007 follow reports, not documentation.",
-    "The gateway speaks JSON only, and a resume replays at most 2,000 events. API v9 is served as v10.",
+    "The gateway speaks JSON only, and a resume replays at most 2,000 events.",
+    "API v9 is served as v10, except that it needs no Message Content Intent in its identify. The deprecated "
+    "v6 to v8, which discord.py 1 and discord.js 12 speak, are refused.",
+    "The notices of the threads that the server starts with can be fetched by id, but are not in the "
+    "channel's history.",
     "The `User-Agent` header is not checked.",
 ]
 

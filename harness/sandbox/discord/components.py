@@ -257,9 +257,7 @@ def read_components(form: Form, media: Media, v2: bool) -> tuple[Json, ...]:
     return components
 
 
-def read_modal(form: Form, media: Media) -> Json:
-    return {
-        "custom_id": form.need_text("custom_id", 100),
-        "title": form.need_text("title", 45),
-        "components": _Reader(media, in_row=(4,)).top(form, (1, 10, 18), 5, least=1),
-    }
+def check_modal(form: Form, media: Media) -> None:
+    form.need_text("custom_id", 100)
+    form.need_text("title", 45)
+    _Reader(media, in_row=(4,)).top(form, (1, 10, 18), 5, least=1)

@@ -80,6 +80,7 @@ class Connection:
         self._hub, self._world, self._request = hub, hub.world, request
         self._socket = web.WebSocketResponse(compress=False, timeout=1)
         self._outbox, self._pending = anyio.create_memory_object_stream[tuple[float, _Outgoing]](math.inf)
+        self._version = request.query.get("v", "10")
         self._user: User | None = None
         self._session: Session | None = None
         self._commands: deque[float] = deque(maxlen=_MOST_A_MINUTE)
@@ -107,9 +108,11 @@ class Connection:
             self._world.refuse("gateway", "only JSON, zlib-stream and zstd-stream are spoken", None, True)
             return web.Response(status=400, text="The sandbox does not implement this encoding")
         await self._socket.prepare(self._request)
-        if query.get("v", "10") in ("9", "10"):
+        if self._version in ("9", "10"):
             self._tell(Op.HELLO, {"heartbeat_interval": int(HEARTBEAT_INTERVAL * 1000)})
         else:
+            error = f"v{self._version[:4]} is not spoken, only v9 and v10. Upgrade the bot's library."
+            self._world.refuse("gateway", error, None, unimplemented=True)
             self.close(4012)
         try:
             with self._outbox, self._pending:
@@ -212,13 +215,16 @@ class Connection:
             raise _Close(4013)
         if intents & Intent.MESSAGE_CONTENT and not world.has_content_intent(user):
             raise _Close(4014, "The application lacks the Message Content Intent.")
+        # Before v10 the application's setting is enough, and the client need not ask.
+        if self._version == "9" and world.has_content_intent(user):
+            intents |= Intent.MESSAGE_CONTENT
         shard = form.snowflakes("shard", 2) or [0, 1]
         if len(shard) != 2 or shard[0] >= shard[1]:
             raise _Close(4010)
         gets_guild = (world.guild_id >> 22) % shard[1] == shard[0]
         session = self._session = Session(user, Intent(intents), gets_guild, shard[0] == 0, self)
         self._hub.sessions[session.id] = session
-        greet(self._hub, session, form, int(self._request.query.get("v", "10")))
+        greet(self._hub, session, form, int(self._version))
         self._tasks.start_soon(self._confirm, session)
 
     async def _confirm(self, session: Session) -> None:

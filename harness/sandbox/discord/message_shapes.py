@@ -24,9 +24,6 @@ def _metadata(world: World, interaction: Interaction) -> Json:
         user=shapes.user(interaction.user),
         authorizing_integration_owners=integration_owners(world, interaction),
         interacted_message_id=str(pressed.id) if pressed else None,
-        triggering_interaction_metadata=_metadata(world, interaction.trigger)
-        if interaction.trigger
-        else None,
     )
 
 

@@ -168,8 +168,6 @@ class Interaction:
     """The command with its subcommands, or the label that was pressed."""
     source: "Message | None" = None
     """The message that holds the component."""
-    trigger: "Interaction | None" = None
-    """What opened the modal."""
     acknowledged: bool = False
     original: "Message | None" = None
 

@@ -16,7 +16,7 @@ from harness.sandbox.discord.forms import Form, present
 from harness.sandbox.discord.mentions import EVERYTHING, Allowed
 from harness.sandbox.discord.model import Body, Channel, Interaction, Message, User
 from harness.sandbox.discord.routes import interactions
-from harness.sandbox.discord.slash import Invocation, NotRegistered, split_fields
+from harness.sandbox.discord.slash import Invocation, NotRegistered
 
 REGISTRATION_WAIT = 5.0
 """Many bots register their commands in `on_ready`, which discord.py calls two seconds after it connects."""
@@ -35,23 +35,6 @@ def _controls(message: Message) -> dict[str, Json]:
             for option in part.get("options", ()):
                 controls.setdefault(option["label"], data | {"values": [option["value"]]})
     return controls
-
-
-def _filled(part: Json, typed: dict[str, str]) -> Json:
-    shape = {"type": part["type"], "id": part["id"]}
-    if "components" in part:
-        return shape | {"components": [_filled(child, typed) for child in part["components"]]}
-    if "component" in part:
-        return shape | {"component": _filled(part["component"], typed)}
-    if part["type"] == Kind.TEXT_DISPLAY:
-        return shape
-    value = typed.get(part["custom_id"], part.get("value", ""))
-    answers: dict[int, Json] = {
-        Kind.TEXT_INPUT: {"value": value},
-        Kind.RADIO_GROUP: {"value": None},
-        Kind.CHECKBOX: {"value": False},
-    }
-    return shape | {"custom_id": part["custom_id"]} | answers.get(part["type"], {"values": []})
 
 
 class Person:
@@ -99,32 +82,12 @@ class Person:
             raise LookupError(f"the bot's message has no button {label!r} that can be pressed")
         self._interact(InteractionType.COMPONENT, channel, data, label, source=message)
 
-    def submits(self, lane: Lane, text: str) -> None:
-        channel = self._channel(lane)
-        if channel.id not in self._world.modals:
-            raise LookupError(f"no modal is open in {lane}")
-        trigger, modal = self._world.modals[channel.id]
-        inputs = [part["custom_id"] for part in walk(modal["components"]) if part["type"] == Kind.TEXT_INPUT]
-        typed = split_fields(text, inputs, len(inputs))
-        del self._world.modals[channel.id]
-        data = {
-            "custom_id": modal["custom_id"],
-            "components": [_filled(part, typed) for part in modal["components"]],
-        }
-        self._interact(InteractionType.MODAL_SUBMIT, channel, data, modal["title"], trigger.source, trigger)
-
     def _interact(
-        self,
-        kind: InteractionType,
-        channel: Channel,
-        data: Json,
-        name: str,
-        source: Message | None = None,
-        trigger: Interaction | None = None,
+        self, kind: InteractionType, channel: Channel, data: Json, name: str, source: Message | None = None
     ) -> None:
         world, token = self._world, "aW50ZXJhY3Rpb246" + secrets.token_hex(80)
         interaction = world.interactions[token] = Interaction(
-            world.new_id(), kind, world.person, channel, data, time.monotonic(), token, name, source, trigger
+            world.new_id(), kind, world.person, channel, data, time.monotonic(), token, name, source
         )
         self._hub.publish("INTERACTION_CREATE", None, channel, self._shape(interaction), only=world.bot)
         asyncio.get_running_loop().call_later(interactions.DEADLINE, self._give_up, interaction)

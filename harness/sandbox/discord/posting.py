@@ -126,8 +126,9 @@ def remove(hub: Hub, message: Message) -> None:
     del channel.messages[message.id]
     channel.pins.pop(message.id, None)
     _forget_files(hub, message.body)
-    if not message.ephemeral:
-        del channel.history[bisect.bisect_left(channel.history, message.id)]
+    at = bisect.bisect_left(channel.history, message.id)
+    if channel.history[at : at + 1] == [message.id]:
+        del channel.history[at]
 
 
 def delete(hub: Hub, message: Message) -> None:

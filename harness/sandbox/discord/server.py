@@ -105,10 +105,6 @@ class DiscordServer:
     async def person_clicks(self, lane: Lane, message: int, label: str) -> None:
         self._person.clicks(lane, message, label)
 
-    async def person_submits(self, lane: Lane, text: str) -> None:
-        """Fill in the modal that is open there, written as a command's options are, and submit it."""
-        self._person.submits(lane, text)
-
     async def bystanders_say(self, lane: Lane, text: str) -> None:
         self._person.bystanders_say(lane, text)
 

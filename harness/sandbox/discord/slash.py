@@ -26,7 +26,7 @@ def _unquoted(text: str) -> str:
     return text[1:-1] if re.fullmatch(r'"[^"]*"', text) else text
 
 
-def split_fields(text: str, names: list[str], positional: int) -> dict[str, str]:
+def _split_fields(text: str, names: list[str], positional: int) -> dict[str, str]:
     """Values by name: those written `name:value`, and before them up to `positional` unnamed ones."""
     marks = "|".join(map(re.escape, names)) or "(?!)"
     rest, *named = re.split(rf"(?:^|\s)({marks})[:=]", text)
@@ -94,8 +94,8 @@ class Invocation:
         # Unnamed text is first tried as the required options alone: a question is not cut at its first space.
         required = sum(bool(option.get("required")) for option in options)
         with suppress(LookupError):
-            return self._values(by_name, split_fields(text, list(by_name), max(required, 1)))
-        return self._values(by_name, split_fields(text, list(by_name), len(by_name)))
+            return self._values(by_name, _split_fields(text, list(by_name), max(required, 1)))
+        return self._values(by_name, _split_fields(text, list(by_name), len(by_name)))
 
     def _values(self, options: dict[str, Json], typed: dict[str, str]) -> list[Json]:
         for name, option in options.items():

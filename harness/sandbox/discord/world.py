@@ -6,10 +6,17 @@ import time
 from collections.abc import Sequence
 
 from harness.sandbox.base import Refusal, Switches
-from harness.sandbox.discord.bits import ALL_PERMISSIONS, ChannelType, Permission, permissions_named
+from harness.sandbox.discord.bits import (
+    ALL_PERMISSIONS,
+    ChannelType,
+    MessageType,
+    Permission,
+    permissions_named,
+)
 from harness.sandbox.discord.errors import ApiError, Code, Json
 from harness.sandbox.discord.model import (
     Attachment,
+    Body,
     Channel,
     Interaction,
     Member,
@@ -23,6 +30,8 @@ from harness.sandbox.discord.model import (
 
 _EPOCH_MS = 1_420_070_400_000
 _THREADS = 8
+# The same in every run, so that a bot's settings can name them. They date from January 2024.
+_GUILD, _GENERAL, _PERSON, _BYSTANDER, _OTHER_BOT, _SENDER, _BOT = (12 * 10**17 + n for n in range(1, 8))
 _NEED_SEND = (
     Permission.MENTION_EVERYONE
     | Permission.SEND_TTS_MESSAGES
@@ -70,25 +79,29 @@ class World:
         self.signing_key = secrets.token_bytes(32)
         self._last_id = 0
 
-        self.guild_id = self.new_id()
+        self.guild_id = _GUILD
         self.users: dict[int, User] = {}
         self._members: dict[int, Member] = {}
         self.roles = {self.guild_id: Role(self.guild_id, "@everyone", _EVERYONE, 0)}
         crew = Role(self.new_id(), "crew", 0, 1, mentionable=True)
         self.roles[crew.id] = crew
-        self.person = self._add_user("person", [crew.id])
-        self.bystander = self._add_user("bystander", [crew.id])
-        self.other_bot = self._add_bot("other_bot", 0)
-        self.sender = self._add_bot("sender_bot", Permission.MANAGE_THREADS.value)
-        self.bot = self._add_bot("sandbox_bot", ALL_PERMISSIONS & ~Permission.ADMINISTRATOR.value)
+        self.person = self._add_user(_PERSON, "person", [crew.id])
+        self.bystander = self._add_user(_BYSTANDER, "bystander", [crew.id])
+        self.other_bot = self._add_bot(_OTHER_BOT, "other_bot", 0)
+        self.sender = self._add_bot(_SENDER, "sender_bot", Permission.MANAGE_THREADS.value)
+        if switches.human_sender:
+            self.sender.bot, self.sender.discriminator = False, "0"
+        self.bot = self._add_bot(_BOT, "sandbox_bot", ALL_PERMISSIONS & ~Permission.ADMINISTRATOR.value)
 
         self.channels: dict[int, Channel] = {}
-        self.general = self.add_channel(Channel(self.new_id(), ChannelType.TEXT, "general"))
+        self.general = self.add_channel(Channel(_GENERAL, ChannelType.TEXT, "general"))
         ids = dict.fromkeys([*threads, *(self.new_id() for _ in range(_THREADS))])
-        self.threads = tuple(
-            self.add_thread(id, f"thread-{number}", self.general, self.person).id
-            for number, id in enumerate(ids, 1)
-        )
+        self.threads = tuple(ids)
+        for number, id in enumerate(ids, 1):
+            name = self.add_thread(id, f"thread-{number}", self.general, self.person).name
+            # Bots fetch the message that has a thread's id, to learn how the thread began.
+            notice = Message(id, self.general, self.person, Body(name), MessageType.THREAD_CREATED)
+            self.general.messages[id] = notice
         self.dm = self.open_dm(self.bot, self.person)
 
         self.webhooks: dict[int, Webhook] = {}
@@ -98,8 +111,6 @@ class World:
         self.commands: dict[tuple[int, int | None], dict[int, Json]] = {}
         """By application and guild."""
         self.interactions: dict[str, Interaction] = {}
-        self.modals: dict[int, tuple[Interaction, Json]] = {}
-        """What the person has open, by channel."""
         self.nonces: dict[tuple[int, str], Message] = {}
 
     def now(self) -> float:
@@ -109,16 +120,16 @@ class World:
         self._last_id = max(self._last_id + 1, (int(self.now() * 1000) - _EPOCH_MS) << 22)
         return self._last_id
 
-    def _add_user(self, name: str, roles: list[int]) -> User:
-        user = User(self.new_id(), name)
+    def _add_user(self, id: int, name: str, roles: list[int]) -> User:
+        user = User(id, name)
         self.users[user.id] = user
         self._members[user.id] = Member(user, roles)
         return user
 
-    def _add_bot(self, name: str, permissions: int) -> User:
+    def _add_bot(self, id: int, name: str, permissions: int) -> User:
         role = Role(self.new_id(), name, permissions, len(self.roles))
         self.roles[role.id] = role
-        role.bot = user = self._add_user(name, [role.id])
+        role.bot = user = self._add_user(id, name, [role.id])
         user.bot, user.discriminator = True, str(1000 + role.position)
         public = base64.b64encode(str(user.id).encode()).decode().rstrip("=")
         user.token = f"{public}.G{secrets.token_urlsafe(6)[:5]}.{secrets.token_urlsafe(28)}"
@@ -149,7 +160,7 @@ class World:
             member.roles = [id for id in member.roles if id != role.id]
 
     def user_with_token(self, token: str) -> User | None:
-        return next((user for user in self.users.values() if user.bot and user.token == token), None)
+        return next((user for user in self.users.values() if token and user.token == token), None)
 
     def member(self, user_id: int) -> Member | None:
         absent = {self.bot.id: self.switches.bot_absent, self.sender.id: self.switches.sender_absent}

@@ -10,7 +10,8 @@ DIFFERENCES = [
     "would answer 404.",
     "A file given by its URL is fetched only from loopback, which Telegram could not reach, and with no "
     "redirect. Any other URL is refused as not implemented, and links get no preview.",
-    "A webhook must be on loopback, and may use plain HTTP and any port.",
+    "A webhook on loopback may use plain HTTP and any port. Any other is delivered to `webhook-port`, and "
+    "its name and certificate are not checked.",
     "Any second `getUpdates` ends a waiting one with 409. Telegram does so only if the second waits too.",
     "A bot's first `getUpdates` does not wait if its offset is negative, so skipping the backlog is quick.",
     "The only updates are `message`, `edited_message`, `callback_query` and `message_reaction`. There is no "

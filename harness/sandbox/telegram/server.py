@@ -145,7 +145,7 @@ async def serve(switches: Switches, threads: Sequence[int] = ()) -> AsyncIterato
         tasks = await stack.enter_async_context(anyio.create_task_group())
 
         for inbox in server.bot_api.inboxes.values():
-            tasks.start_soon(Courier(inbox, server.bot_api.perform).run)
+            tasks.start_soon(Courier(inbox, server.bot_api.perform, server.bot_api.report_webhook).run)
 
         def connected(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
             writer.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

@@ -39,6 +39,7 @@ def test_switches_are_read_as_people_type_them(typed, expected):
         ("deny", "not a permission"),
         ("faults-for=all", "bot, sender or both"),
         ("seed=1.5", "whole number"),
+        ("webhook-port=65536", "the port that the bot listens on"),
     ],
 )
 def test_a_bad_switch_says_what_it_takes(typed, said):

@@ -83,15 +83,15 @@ class Client:
         path = f"/channels/{to}/messages" if to else self.messages
         return await self("POST", path, {"content": content, **fields}, files)
 
-    async def open(self, compress=None):
-        url = self.server.bot_env()["DISCORD_GATEWAY_URL"] + "/?v=10&encoding=json"
+    async def open(self, compress=None, version=10):
+        url = self.server.bot_env()["DISCORD_GATEWAY_URL"] + f"/?v={version}&encoding=json"
         socket = await self.session.ws_connect(url + (f"&compress={compress}" if compress else ""))
         gateway = Gateway(socket, self.user.token, compress)
         assert (await gateway.receive())["op"] == 10
         return gateway
 
-    async def connect(self, intents=VALID_INTENTS, compress=None, **fields):
-        gateway = await self.open(compress)
+    async def connect(self, intents=VALID_INTENTS, compress=None, version=10, **fields):
+        gateway = await self.open(compress, version)
         await gateway.send(2, {"token": self.user.token, "intents": intents, "properties": {}, **fields})
         gateway.ready = await gateway.next("READY")
         gateway.greeting = dict(await gateway.drain())

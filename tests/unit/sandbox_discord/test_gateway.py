@@ -173,3 +173,19 @@ async def test_the_bot_listens_only_while_it_has_a_session(bot, sender, server):
     assert await listens(PATIENCE)
     server.forget_bot()
     assert not await listens(0.2)
+
+
+@pytest.mark.parametrize(("version", "granted", "seen"), [(9, True, "hi"), (9, False, ""), (10, True, "")])
+async def test_before_v10_content_comes_without_being_asked_for(
+    bot, sender, switches, version, granted, seen
+):
+    switches.no_content_intent = not granted
+    socket = await bot.connect(Intent.GUILDS | Intent.GUILD_MESSAGES, version=version)
+    await sender.say("hi")
+    assert (await socket.next("MESSAGE_CREATE"))["content"] == seen
+
+
+async def test_a_deprecated_version_is_named_as_the_reason_for_closing(server, world, session):
+    async with session.ws_connect(f"{world.gateway_url}/?v=6") as socket:
+        assert (await socket.receive(PATIENCE)).data == 4012
+    assert server.refusals[0].error.startswith("v6 is not spoken")

@@ -244,16 +244,12 @@ async def test_a_disabled_link_or_missing_button_cannot_be_pressed(bot, click, l
         await click(await bot.say(components=[row(button("Off", disabled=True), link)]), label)
 
 
-async def test_a_modal_comes_back_filled_in(bot, server, world, socket, run):
+async def test_a_modal_is_checked_and_named_as_something_that_nobody_fills_in(bot, server, run):
     field = {"type": 4, "style": 1, "custom_id": "name", "label": "Name"}
     labelled = {"type": 18, "label": "Why", "component": {"type": 4, "style": 2, "custom_id": "why"}}
-    modal = {"type": 9, "data": {"custom_id": "form", "title": "Form", "components": [row(field), labelled]}}
-    await bot("POST", callback(await run()), modal)
-    await server.person_submits(world.general.lane, "Ada why:no reason")
-    submitted = await socket.next("INTERACTION_CREATE")
-    first, second = submitted["data"]["components"]
-    assert (first["components"][0]["value"], second["component"]["value"]) == ("Ada", "no reason")
-    assert (await bot.attempt("POST", callback(submitted), modal)).fault[0] == "type"
-    await bot("POST", callback(submitted) + "?with_response=true", REPLY)
-    with pytest.raises(LookupError, match="no modal"):
-        await server.person_submits(world.general.lane, "")
+    form = {"custom_id": "form", "title": "Form", "components": [row(field), labelled]}
+    address = callback(await run())
+    too_long = await bot.attempt("POST", address, {"type": 9, "data": form | {"title": "x" * 46}})
+    assert too_long.fault[0] == "data.title"
+    await bot("POST", address, {"type": 9, "data": form})
+    assert (server.refusals[-1].call, server.refusals[-1].unimplemented) == ("modal", True)

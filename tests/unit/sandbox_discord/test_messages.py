@@ -295,3 +295,10 @@ async def test_an_archived_thread_refuses_edits_and_wakes_for_a_message(bot, swi
     assert not (await bot("PATCH", "/channels/35", {"locked": True}))["thread_metadata"]["archived"]
     switches.deny = frozenset({"manage_threads"})
     assert (await bot.attempt("POST", "/channels/35/messages", {"content": "a"})).refusal == (403, 160005)
+
+
+async def test_a_ready_made_thread_has_its_notice_and_deleting_that_leaves_the_history(bot, world):
+    kept, notice = await bot.say("kept"), f"{bot.messages}/{world.threads[1]}"
+    assert (await bot("GET", notice))["thread"]["id"] == str(world.threads[1])
+    await bot("DELETE", notice)
+    assert [found["id"] for found in await bot("GET", bot.messages)] == [kept["id"]]

@@ -17,6 +17,7 @@ class Hook:
         self.sock = sock
         self.url = f"http://127.0.0.1:{sock.getsockname()[1]}/hook"
         self.received = []
+        self.paths = []
         self.answers = []
         self.runner = web.ServerRunner(web.Server(self.handle))
 
@@ -27,6 +28,7 @@ class Hook:
     async def handle(self, request):
         update = await request.json()
         validate("getUpdates", [update])
+        self.paths.append(request.path_qs)
         self.received.append(
             (update["message"]["text"], request.headers.get("X-Telegram-Bot-Api-Secret-Token"))
         )
@@ -63,6 +65,40 @@ async def test_an_update_is_repeated_until_taken_and_holds_up_its_chat(server, b
     await until(lambda: not server.bot_api.under_test.pending)
     assert [text for text, _ in hook.received] == ["a", "a", "b"]
     assert (await bot("getWebhookInfo"))["last_error_message"] == "Wrong response from the webhook: 302 Found"
+    assert [(r.call, r.error, r.lane) for r in server.refusals] == [
+        ("webhook", "Wrong response from the webhook: 302 Found", Lane(Place.GROUP, group))
+    ]
+
+
+async def test_a_port_that_stays_shut_is_reported(server, bot, hook):
+    await bot("setWebhook", url=hook.url)
+    await until(lambda: server.refusals)
+    assert server.refusals[0].error == f"nothing listens on its port, {hook.sock.getsockname()[1]}"
+
+
+async def test_a_public_url_is_delivered_to_the_port_that_the_switch_names(server, bot, hook, group):
+    url = "https://bot.invalid:8443/in?key=1"
+    assert "webhook-port=PORT" in await bot.refusal("setWebhook", url=url)
+    server.switches.webhook_port = hook.sock.getsockname()[1]
+    await hook.listen()
+    await bot("setWebhook", url=url)
+    await server.person_says(Lane(Place.GROUP, group), "ping")
+    await until(lambda: hook.paths)
+    assert (hook.paths, (await bot("getWebhookInfo"))["url"]) == (["/in?key=1"], url)
+
+
+@pytest.mark.parametrize(
+    ("url", "said"),
+    [
+        ("http://bot.invalid/", "An HTTPS URL must be provided"),
+        ("https://bot.invalid:8080/", "only on ports 80, 88, 443 or 8443"),
+        ("https://bot.invalid:port/", "invalid webhook URL"),
+        ("https:///in", "invalid webhook URL"),
+    ],
+)
+async def test_a_public_url_must_be_one_that_telegram_takes(server, bot, hook, url, said):
+    server.switches.webhook_port = hook.sock.getsockname()[1]
+    assert said in await bot.refusal("setWebhook", url=url)
 
 
 async def test_a_failed_method_in_a_response_is_recorded(server, bot, hook, group):

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from enum import IntEnum
 
 from harness.sandbox.discord import posting
-from harness.sandbox.discord.bits import Flag, InteractionType, MessageType
+from harness.sandbox.discord.bits import Flag, MessageType
 from harness.sandbox.discord.bodies import new_body
 from harness.sandbox.discord.commands import CHAT_INPUT
-from harness.sandbox.discord.components import read_modal
+from harness.sandbox.discord.components import check_modal
 from harness.sandbox.discord.errors import ApiError, Code, Json
 from harness.sandbox.discord.forms import Form, present
 from harness.sandbox.discord.media import Media
@@ -69,7 +69,10 @@ def _update(call: Call, interaction: Interaction, data: Form) -> Message:
 
 
 def _open_modal(call: Call, interaction: Interaction, data: Form) -> None:
-    call.world.modals[interaction.channel.id] = interaction, read_modal(data, Media(call.world, ()))
+    check_modal(data, Media(call.world, ()))
+    # The call succeeds. This tells the user why nothing follows it.
+    error = "it is valid, but the sandbox's person cannot fill in a modal"
+    call.world.refuse("modal", error, interaction.channel, unimplemented=True)
 
 
 _RESPONSES: dict[int, Callable[[Call, Interaction, Form], Message | None]] = {
@@ -83,10 +86,8 @@ _RESPONSES: dict[int, Callable[[Call, Interaction, Form], Message | None]] = {
 
 def _possible(interaction: Interaction) -> list[int]:
     kinds = [Response.MESSAGE, Response.DEFERRED_MESSAGE]
-    # Discord lets any modal be closed with a deferred update, even one that no message led to.
-    kinds += [] if interaction.type is InteractionType.COMMAND else [Response.DEFERRED_UPDATE]
-    kinds += [Response.UPDATE] if interaction.source else []
-    kinds += [] if interaction.type is InteractionType.MODAL_SUBMIT else [Response.MODAL]
+    kinds += [Response.DEFERRED_UPDATE, Response.UPDATE] if interaction.source else []
+    kinds += [Response.MODAL]
     return [kind.value for kind in kinds]
 
 

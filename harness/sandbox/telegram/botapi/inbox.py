@@ -28,6 +28,8 @@ class Webhook:
     secret: str
     max_connections: int
     last_error: tuple[int, str] | None = None
+    knocks: int = 0
+    """How often its port has been found shut."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -15,6 +15,7 @@ from harness.sandbox.telegram.registry import Registry
 method = Registry("Bot API: start-up, updates and files")
 
 DOWNLOAD_LIMIT = 20 * MIB
+_WEBHOOK_PORTS = (80, 88, 443, 8443)
 
 
 @method("getMe")
@@ -60,6 +61,26 @@ def loopback_url(url: str) -> str | None:
     return parts._replace(netloc=f"{host}:{port}" if port else str(host)).geturl()
 
 
+def _behind_proxy(call: Call, url: str) -> str:
+    """Where a public URL leads on this machine. The sandbox stands in for the bot's reverse proxy."""
+    try:
+        parts = urlsplit(url if "://" in url else f"https://{url}")
+        public_port = parts.port or 443
+    except ValueError:
+        raise Refused("invalid webhook URL specified") from None
+    if not parts.hostname:
+        raise Refused("invalid webhook URL specified")
+    if parts.scheme != "https":
+        raise Refused("bad webhook: An HTTPS URL must be provided for webhook")
+    if public_port not in _WEBHOOK_PORTS:
+        raise Refused("bad webhook: Webhook can be set up only on ports 80, 88, 443 or 8443")
+    if not (port := call.world.switches.webhook_port):
+        raise Unimplemented("webhooks outside loopback, unless --switch webhook-port=PORT is given")
+    # A bot that uploads a certificate serves TLS itself.
+    scheme = "https" if call.uploads else "http"
+    return parts._replace(scheme=scheme, netloc=f"localhost:{port}").geturl()
+
+
 @method("setWebhook")
 def set_webhook(call: Call) -> bool:
     url, secret = call.text("url"), call.text("secret_token")
@@ -67,10 +88,7 @@ def set_webhook(call: Call) -> bool:
         return delete_webhook(call)
     if not re.fullmatch(r"[A-Za-z0-9_-]{0,256}", secret):
         raise Refused("secret token contains unallowed characters")
-    if (address := loopback_url(url)) is None:
-        if not url.startswith("https://"):
-            raise Refused("bad webhook: An HTTPS URL must be provided for webhook")
-        raise Unimplemented("webhooks outside loopback; give the bot a URL on 127.0.0.1")
+    address = loopback_url(url) or _behind_proxy(call, url)
     _allow(call)
     if call.flag("drop_pending_updates"):
         call.inbox.clear()

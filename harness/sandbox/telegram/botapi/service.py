@@ -12,6 +12,7 @@ from typing import Any
 import anyio
 from aiohttp import web
 
+from harness.chat.values import Lane
 from harness.redact import scrub
 from harness.sandbox.base import Refusal
 from harness.sandbox.telegram.botapi.bodies import UPLOAD_LIMIT, read_body
@@ -62,6 +63,11 @@ class BotApi:
         except Refused as error:
             self._record(name, call, error)
             raise
+
+    def report_webhook(self, inbox: Inbox, error: str, lane: Lane | None) -> None:
+        """Telegram tells only `getWebhookInfo` of a failed delivery. A failing cell should show it too."""
+        if inbox is self.under_test:
+            self._refusals.append(Refusal(time.time(), "webhook", scrub(error), lane))
 
     def _record(self, name: str, call: Call, error: Refused) -> None:
         if call.inbox is self.under_test:

@@ -9,23 +9,28 @@ from urllib.parse import urlsplit
 import aiohttp
 import anyio
 
+from harness.chat.values import Lane
 from harness.sandbox.telegram.botapi.bodies import read_body
 from harness.sandbox.telegram.botapi.call import Call
 from harness.sandbox.telegram.botapi.inbox import Inbox, Update, Webhook
 from harness.sandbox.telegram.refusals import Refused
 
 Perform = Callable[[str, Call], Awaitable[Any]]
+Report = Callable[[Inbox, str, Lane | None], None]
 
 _TIMEOUT = 60
+_KNOCKS_BEFORE_REPORT = 10
+_INJECTED = "Connection reset by peer"
 _NEVER_IN_A_RESPONSE = ("get", "setwebhook", "deletewebhook", "close", "logout")
 
 
 class Courier:
     """Like Telegram, it has one update of a chat under way at a time, and repeats it until it is taken."""
 
-    def __init__(self, inbox: Inbox, perform: Perform) -> None:
+    def __init__(self, inbox: Inbox, perform: Perform, report: Report) -> None:
         self._inbox = inbox
         self._perform = perform
+        self._report = report
         self._busy: set[object] = set()
 
     async def run(self) -> None:
@@ -52,11 +57,13 @@ class Courier:
     async def _knock(self, hook: Webhook) -> None:
         """Bots often set their webhook before they open its port."""
         parts = urlsplit(hook.address)
+        port = parts.port or (443 if parts.scheme == "https" else 80)
         try:
-            stream = await anyio.connect_tcp(
-                parts.hostname or "", parts.port or (443 if parts.scheme == "https" else 80)
-            )
+            stream = await anyio.connect_tcp(parts.hostname or "", port)
         except OSError:
+            hook.knocks += 1
+            if hook.knocks == _KNOCKS_BEFORE_REPORT:
+                self._report(self._inbox, f"nothing listens on its port, {port}", None)
             hook.last_error = (self._inbox.view.world.now(), "Connection refused")
             await anyio.sleep(0.05)
         else:
@@ -71,7 +78,10 @@ class Courier:
                 if error is None:
                     inbox.confirm(update)
                     return
-                hook.last_error = (inbox.view.world.now(), error)
+                world = inbox.view.world
+                hook.last_error = (world.now(), error)
+                if error != _INJECTED:
+                    self._report(inbox, error, world.lane(update.post.chat, update.post.topic))
                 with anyio.move_on_after(pause):
                     while inbox.webhook is hook and inbox.is_listening:
                         await inbox.changed()
@@ -86,7 +96,7 @@ class Courier:
         drop = faults.moment("drop")
         await anyio.sleep(faults.on.latency)
         if drop == "before" or faults.on.hang or faults.on.revoked:
-            return "Connection reset by peer"
+            return _INJECTED
         headers = {"Content-Type": "application/json"}
         if hook.secret:
             headers["X-Telegram-Bot-Api-Secret-Token"] = hook.secret
@@ -101,7 +111,7 @@ class Courier:
         if not 200 <= response.status < 300:
             return f"Wrong response from the webhook: {response.status} {response.reason}"
         if drop:
-            return "Connection reset by peer"
+            return _INJECTED
         # The bot is not told if a method in its response fails; the record of refusals still has it.
         with suppress(Refused):
             call = Call(self._inbox, *read_body(response.headers.get("Content-Type", ""), answer))
