@@ -15,7 +15,8 @@ from harness.errors import Blocked
 from harness.judge.repeats import cell_result, wants_more
 from harness.judge.tries import judge_try
 from harness.matrix.select import Cell
-from harness.run.conversation import Conversation, find_earlier_prompt
+from harness.run.actions import find_earlier_prompt
+from harness.run.conversation import Conversation
 from harness.run.lanes import Hold, LanePool
 from harness.run.needs import Need, need_of, runs_alone
 from harness.run.stage import Stage

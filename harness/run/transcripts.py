@@ -107,10 +107,6 @@ def read_run(path: Path) -> tuple[Transcript, Plan]:
     return Transcript(header, tuple(entries)), plan
 
 
-def read_transcript(path: Path) -> Transcript:
-    return read_run(path)[0]
-
-
 def find_transcripts(root: Path, given: str | None = None) -> list[Path]:
     """A file, a run's folder, or a run's id or the start of one; by default the latest run."""
     if given and Path(given).is_file():

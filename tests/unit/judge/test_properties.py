@@ -8,7 +8,7 @@ from harness.chat.observed import Deleted, Seen
 from harness.chat.transcript import Entry, Transcript
 from harness.chat.values import Author, Role
 from harness.judge.ledger import Ledger
-from harness.run.transcripts import Plan, read_transcript, write_transcript
+from harness.run.transcripts import Plan, read_run, write_transcript
 from tests.unit.judge.theatre import GROUP, NONCE, THREAD, Theatre, check_of, says, verdict
 
 OK = f"OK {NONCE}"
@@ -98,7 +98,7 @@ def test_a_reply_that_comes_before_the_sends_result_counts_the_same(check, posts
 def test_a_replay_from_the_file_equals_its_run(tmp_path_factory, check, posts):
     theatre, result = played(check, posts)
     transcript = Transcript(theatre.ledger.header, tuple(theatre.entries))
-    stored = read_transcript(write_transcript(tmp_path_factory.mktemp("run"), transcript, Plan())[0])
+    stored, _ = read_run(write_transcript(tmp_path_factory.mktemp("run"), transcript, Plan())[0])
     assert stored == transcript
     assert theatre.result(Ledger(stored.header, stored.entries)) == result
 

@@ -1,0 +1,197 @@
+"""Taking one step: a prompt, a click, a hook, or a request to a person."""
+
+import logging
+import re
+import secrets
+import string
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import PurePosixPath
+
+from harness.channels.base import Prompt, Upload
+from harness.chat.acts import Acted, Action, StepBegan
+from harness.chat.reasons import Reason
+from harness.chat.values import Button, Lane, Message, Place, Platform, Role
+from harness.errors import Blocked
+from harness.judge.expectations import same_label
+from harness.judge.records import Strand
+from harness.matrix import templates
+from harness.matrix.checks import Check
+from harness.matrix.resolve import Overrides, Resolved, resolve
+from harness.run import operator
+from harness.run.masking import mask
+from harness.run.request import HookCall
+from harness.run.stage import Stage
+
+log = logging.getLogger(__name__)
+
+LOOK_BACK = 500
+_COMMAND_ADDRESS = re.compile(r"\A(/\w+)@\w+")
+
+
+def new_nonce() -> str:
+    """A letter, a digit, then eight of either: the shape that the ledger looks for."""
+    letters = "bcdfghjkmnpqrstvwxz"  # No vowels, so no words.
+    rest = (secrets.choice(letters + string.digits) for _ in range(8))
+    return secrets.choice(letters) + secrets.choice(string.digits) + "".join(rest)
+
+
+class Actor:
+    def __init__(self, stage: Stage, strand: Strand, check: Check) -> None:
+        self._stage, self._tape, self._channel = stage, stage.tape, stage.channel
+        self._strand, self._key, self._cell = strand, strand.began.strand, strand.began.cell
+        self.check = check
+        self.variables: Mapping[str, str] = {**check.variables, **strand.began.variables}
+        self.look_at_record: Callable[[], None] | None = None
+        """While a person is asked for a slash command: notes a change in the bot's click record."""
+
+    def call(self, lane: Lane) -> HookCall:
+        return HookCall(self._cell, lane, self.variables, self._channel.connection, self._stage.context)
+
+    async def act(self, index: int) -> None:
+        step, lanes = self.check.steps[index], self._strand.began.lanes
+        lane = lanes[(step.lane or 1) - 1]
+        began = StepBegan(self._key, index, step.action, lane, step.argument)
+        log.debug("%s: step %d, %s", self._cell.name, index + 1, step.action)
+        if step.hook:
+            self._tape.add(began)
+            return self._acted(index, variables=await self._stage.hooks[step.hook](self.call(lane)))
+        if step.recall:
+            return await self._recall(began)
+        nonce = new_nonce() if self.check.is_control(index) else ""
+        variables = {**self.variables, "nonce": nonce} if nonce else self.variables
+        header = self._tape.ledger.header
+        spec = resolve(self.check, index, variables, Overrides(header.timeout, header.settle))
+        by_person = step.action is not Action.WAIT and self._channel.needs_person(step.action, lane)
+        began = replace(began, text=spec.argument, nonce=nonce, by_person=by_person)
+        if step.action is Action.CLICK:
+            return await self._click(began, spec)
+        if step.action is Action.SLASH and self._stage.platform is Platform.DISCORD:
+            return await self._ask_person(began, spec, f"run {spec.argument}", "")
+        if step.action in (Action.SEND, Action.SLASH):
+            return await self._send(began, spec, variables)
+        if step.action is Action.REACT:
+            message = self._latest_answer()
+            self._tape.add(replace(began, subject=message.id))
+            await self._channel.react(message, spec.argument)
+        elif step.action is Action.EDIT:
+            sent = next(s for s in reversed(self._strand.steps) if s.prompt is not None)
+            self._tape.add(replace(began, subject=sent.prompt))
+            prompt = self._tape.ledger.others[sent.lane.chat, sent.prompt or 0]
+            await self._channel.edit(prompt, self._addressed(spec, lane))
+        else:
+            self._tape.add(began)
+        return self._acted(index)
+
+    def _acted(
+        self, index: int, *, prompt: int | None = None, variables: Mapping[str, str] | None = None
+    ) -> None:
+        self.variables = {**self.variables, **(variables or {})}
+        self._tape.add(Acted(self._key, index, prompt, dict(variables) if variables else None))
+
+    def _addressed(self, spec: Resolved, lane: Lane) -> str:
+        mention = spec.step.mention and self._stage.request.mention
+        return self._channel.address(spec.argument, lane) if mention else spec.argument
+
+    def _answers(self) -> list[Message]:
+        alive = (post.message for post in self._strand.posts if post.deleted_at == float("inf"))
+        return sorted(alive, key=lambda message: message.id, reverse=True)
+
+    def _latest_answer(self) -> Message:
+        for message in self._answers():
+            return message
+        raise Blocked(Reason.NO_REPLY, "The step acts on the bot's latest message, and there is none.")
+
+    async def _send(self, began: StepBegan, spec: Resolved, variables: Mapping[str, str]) -> None:
+        text, files = self._addressed(spec, began.lane), self._uploads(spec, variables)
+        if mask(text)[1] or any(mask(file.content.decode(errors="replace"))[1] for file in files):
+            raise Blocked(Reason.PROMPT_REFUSED, "The prompt holds a configured secret, so it was not sent.")
+        quoted = self._latest_answer() if spec.step.reply else None
+        if began.by_person and began.lane.place is Place.DM and self._stage.platform is Platform.DISCORD:
+            # Only a message to the person shows whether Discord allows the DM at all.
+            notice = await self._channel.notify(
+                began.lane, "Release check: please send the next prompt here."
+            )
+            began = replace(began, notice=notice.id if notice else None)
+        self._tape.add(began)
+        if began.by_person:
+            sent = await operator.person_sends(self._stage, self._cell, began, text, spec.timeout)
+        else:
+            # The bot's message may be in a thread that it started from an earlier prompt.
+            lane, reply_to = (quoted.lane, quoted.id) if quoted else (began.lane, None)
+            sent = await self._channel.send(lane, Prompt(text, files, reply_to))
+        self._acted(began.step, prompt=sent.id)
+        if after_prompt := self._stage.request.after_prompt:
+            await after_prompt(self.call(began.lane))
+
+    def _uploads(self, spec: Resolved, variables: Mapping[str, str]) -> tuple[Upload, ...]:
+        try:
+            return tuple(
+                Upload(
+                    templates.fill(file.name, variables)
+                    if file.name
+                    else PurePosixPath(file.path or "").name,
+                    self.check.files[file.path]
+                    if file.path
+                    else templates.fill(file.text or "", variables).encode(),
+                )
+                for file in spec.step.attach
+            )
+        except KeyError as name:
+            raise Blocked(Reason.HOOK_FAILED, f"Nothing has set the variable {name}.") from None
+
+    def _find_button(self, label: str) -> tuple[Message, Button]:
+        offered = [(message, button) for message in self._answers() for button in message.buttons]
+        fitting = [pair for pair in offered if pair[1].pressable and same_label(label, pair[1].label.strip())]
+        if not fitting:
+            labels = ", ".join(button.label for _, button in offered if button.pressable) or "none"
+            raise Blocked(Reason.BUTTON_MISSING, f"There is no `{label}` to press. Buttons: {labels}.")
+        latest = [pair for pair in fitting if pair[0] is fitting[0][0]]
+        return next((pair for pair in latest if pair[1].label.strip() == label), latest[0])
+
+    async def _click(self, began: StepBegan, spec: Resolved) -> None:
+        message, button = self._find_button(spec.argument)
+        began = replace(began, subject=message.id)
+        if began.by_person:
+            return await self._ask_person(began, spec, f"press the button “{button.label}”", button.label)
+        self._tape.add(began)
+        toast = await self._channel.click(message, button)
+        return self._tape.add(Acted(self._key, began.step, toast=toast or ""))
+
+    async def _ask_person(self, began: StepBegan, spec: Resolved, what: str, label: str) -> None:
+        stage, options, notice = self._stage, self._stage.options(self._cell.check), None
+        if began.action is Action.SLASH:
+            self.look_at_record = operator.record_watcher(stage, self._key, began.step, spec.argument)
+        lane = operator.scene_of(stage, began)
+        if options.notify:
+            notice = await self._channel.notify(lane, f"Release check: please {what} here now.")
+        began = replace(began, notice=notice.id if notice else None, needs_record=options.needs_record)
+        self._tape.add(began)
+        if began.action is Action.SLASH or not stage.context.sandbox:
+            operator.ask(stage, self._cell, lane, what, spec.timeout)
+        if stage.context.sandbox:
+            self._acted(began.step)
+            await operator.simulate(stage, began, label)
+
+    async def _recall(self, began: StepBegan) -> None:
+        if not (found := await find_earlier_prompt(self._stage, self.check, began.lane)):
+            raise Blocked(Reason.SEED_MISSING, f"None of the last {LOOK_BACK} messages is that prompt.")
+        prompt, values = found
+        self._tape.add(replace(began, text=templates.fill(began.text, {**self.variables, **values})))
+        self._acted(began.step, prompt=prompt.id, variables=values)
+        for lane in dict.fromkeys((began.lane, began.lane.parent)):
+            await self._stage.read_history(lane, prompt.id)
+
+
+async def find_earlier_prompt(
+    stage: Stage, check: Check, lane: Lane
+) -> tuple[Message, dict[str, str]] | None:
+    history = await stage.channel.history(lane, limit=LOOK_BACK)
+    for message in reversed(history or ()):
+        if message.author.role in (Role.SENDER, Role.PERSON):
+            values = templates.read_back(
+                check.steps[0].argument, _COMMAND_ADDRESS.sub(r"\1", message.text), check.variables
+            )
+            if values is not None:
+                return message, values
+    return None
