@@ -4,6 +4,7 @@ import pytest
 
 from harness.api.loop import masked
 from harness.api.values import Blocked, Failed
+from harness.errors import InputError
 
 VENUE = pytest.StashKey[str]()
 """On a test that the plugin serves: where its bot runs."""
@@ -24,6 +25,10 @@ def amend(report: pytest.TestReport, item: pytest.Item, call: pytest.CallInfo[No
     elif error and isinstance(error, Blocked | LateFailure):
         # `xfail` says that the bot is known to fail this test, which neither of these shows.
         report.outcome, status = "failed", "blocked" if isinstance(error, Blocked) else None
+        vars(report).pop("wasxfail", None)
+    elif isinstance(error, InputError) and VENUE in item.stash:
+        # Nor does a mistake in the test, or a bot that never started.
+        report.outcome = status = "failed"
         vars(report).pop("wasxfail", None)
     elif report.failed or (report.passed and report.when == "call"):
         status = report.outcome

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +12,7 @@ from typing import Any
 import pytest
 
 from harness.api.bot import Bot
-from harness.api.chat import Chat
+from harness.api.chat import Chat, end_each
 from harness.api.checks import results_of, run_request
 from harness.api.dialogue import Dialogue
 from harness.api.loop import masked, public_error, shielded
@@ -56,6 +56,12 @@ def _marked(node: pytest.Item) -> dict[str, Any]:
             raise InputError("the harness_chat marker takes only named options", 'Write where="group".')
         options = {**marker.kwargs, **options}
     return _known(options, "platforms")
+
+
+def _conclude(item: pytest.Item) -> None:
+    """Closed chats too: a test that caught a verdict has not passed."""
+    __tracebackhide__ = True
+    end_each(chat._conclude for chat in item.stash.get(_CHATS, []))
 
 
 class Run:
@@ -129,8 +135,8 @@ class Run:
         yield new_chat
         try:
             # Another fixture's teardown may have added steps. A test that did not pass is left as it is.
-            for chat in opened if item.stash[_PASSED] else ():
-                chat.close()
+            if item.stash[_PASSED]:
+                _conclude(item)
         finally:
             for chat in opened:
                 chat._abandon()
@@ -139,10 +145,14 @@ class Run:
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
         """The verdict is given within the test: in a teardown it would be an error after a pass."""
         __tracebackhide__ = True
-        yield
-        for chat in item.stash.get(_CHATS, []):
-            if chat._open:
-                chat._conclude()
+        try:
+            yield
+        except Blocked as blocked:
+            if blocked.status == "skipped":
+                with suppress(InputError):
+                    _conclude(item)
+            raise
+        _conclude(item)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(

@@ -7,7 +7,7 @@ from types import TracebackType
 from typing import Self
 
 from harness import errors
-from harness.api.chat import Chat
+from harness.api.chat import Chat, end_each
 from harness.api.dialogue import Dialogue, Line, open_line
 from harness.api.loop import allow_old_imports, call, open_loop, shielded
 from harness.api.requests import Announcer, Duration, Names, PathLike, base_request, choice, public_cell
@@ -93,13 +93,15 @@ class Bot:
     ) -> None:
         __tracebackhide__ = True
         try:
-            for chat in () if kind else self._chats:
-                chat.close()
-            late = [] if kind and not issubclass(kind, Exception) else self._finish()
+            if kind is None:
+                end_each([*(chat.close for chat in self._chats), self._require_no_late_fault])
         finally:
             shielded(self._stop)
-        faults = sorted((fault for _, fault in late), key=lambda fault: fault.status != "failed")
-        if not kind and faults and (gravest := error_of(faults[0])):
+
+    def _require_no_late_fault(self) -> None:
+        __tracebackhide__ = True
+        faults = sorted((fault for _, fault in self._finish()), key=lambda fault: fault.status != "failed")
+        if faults and (gravest := error_of(faults[0])):
             gravest.args = ("\n\n".join(fault.explanation for fault in faults),)
             raise gravest
 

@@ -1,6 +1,7 @@
 """One conversation with the bot, for code that is not async."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from types import TracebackType
 from typing import Any, Literal, Self, TypedDict, TypeVar, Unpack
@@ -8,10 +9,11 @@ from typing import Any, Literal, Self, TypedDict, TypeVar, Unpack
 import anyio
 from anyio.from_thread import BlockingPortal
 
+from harness.api import values
 from harness.api.dialogue import Dialogue
 from harness.api.loop import call, shielded
 from harness.api.requests import Duration, Names
-from harness.api.values import Cell, Turn, error_of
+from harness.api.values import Cell, Failed, Turn, error_of
 from harness.chat.reasons import Reason
 from harness.chat.values import Attachment, Message
 from harness.errors import Blocked, InputError
@@ -57,6 +59,10 @@ class Chat:
     def __init__(self, portal: BlockingPortal, dialogue: Dialogue, connected: Callable[[], bool]) -> None:
         self._portal, self._dialogue, self._connected = portal, dialogue, connected
         self._open = True
+        self._raised: BaseException | None = None
+        """The latest exception that told the caller of this chat's fault."""
+        self._owes_verdict = True
+        """False once the end of the chat has raised or returned it."""
 
     @property
     def platform(self) -> str:
@@ -135,12 +141,14 @@ class Chat:
         except Exception:
             if not raised:
                 raise
+        self._raised = raised[0]
         raise raised[0]
 
     def close(self) -> None:
         """Give the verdict: show that a silent bot is alive, read the history again, and free the lane."""
         __tracebackhide__ = True
-        if self._open and self._connected():
+        if self._owes_verdict and self._connected():
+            self._owes_verdict = False
             try:
                 self._conclude()
             finally:
@@ -153,14 +161,31 @@ class Chat:
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
         __tracebackhide__ = True
-        self._abandon() if kind else self.close()
+        if error is None:
+            return self.close()
+        if error is self._raised:
+            self._owes_verdict = False
+        try:
+            # The caller may catch its own exception and go on, so the verdict is kept for the bot's end.
+            if isinstance(error, Exception):
+                with suppress(InputError, Failed, values.Blocked):
+                    self._conclude()
+        finally:
+            self._abandon()
+        return None
 
     def __repr__(self) -> str:
         return f"<Chat {self.platform}/{self.place}>"
 
     def _conclude(self) -> None:
         __tracebackhide__ = True
-        _require(self._call(self._dialogue.conclude))
+        self._require(self._call(self._dialogue.conclude) if self._open else self._dialogue.fault)
+
+    def _require(self, fault: Cell | None) -> None:
+        __tracebackhide__ = True
+        if fault and (error := error_of(fault)):
+            self._raised = error
+            raise error
 
     def _abandon(self) -> None:
         if self._open and self._connected():
@@ -184,18 +209,31 @@ class Chat:
         dialogue, expect = self._dialogue, dict(given)
         if not self._open:
             raise InputError("this chat is closed", "Open another.")
-        _require(dialogue.fault)
+        self._require(dialogue.fault)
         step = action | {key: expect.pop(key) for key in _OF_THE_STEP if key in expect}
         # `contains=[]` expects nothing either.
         vague = all(value in (None, [], ()) for value in expect.values())
         if vague and not step.get("overlap") and action.keys().isdisjoint(("wait", "hook")):
             expect["reply"] = True
         script = shielded(lambda: dialogue.script.then(step | {"expect": expect}, attach or {}))
-        _require(self._call(partial(dialogue.step, script)))
+        self._require(self._call(partial(dialogue.step, script)))
         return self._call(partial(dialogue.turn, self._fetch))
 
 
-def _require(fault: Cell | None) -> None:
+def end_each(endings: Iterable[Callable[[], None]]) -> None:
+    """Calls them all and raises the gravest verdict, so that a skip or a block never hides a failure."""
     __tracebackhide__ = True
-    if fault and (error := error_of(fault)):
-        raise error
+    errors: list[Exception] = []
+    for end in endings:
+        try:
+            end()
+        except (Failed, values.Blocked, InputError) as error:
+            errors.append(error)
+    if errors:
+        raise min(errors, key=_mildness)
+
+
+def _mildness(error: Exception) -> int:
+    if isinstance(error, values.Blocked):
+        return 2 if error.status == "skipped" else 1
+    return 0 if isinstance(error, Failed) else 3

@@ -5,6 +5,8 @@ from contextlib import aclosing, asynccontextmanager
 from dataclasses import replace
 from functools import partial
 
+import anyio
+
 from harness.api import values
 from harness.api.requests import Announcer, public_cell
 from harness.api.script import Script
@@ -34,6 +36,8 @@ from harness.run.stage import Stage
 from harness.run.tape import Tape
 from harness.run.venue import hooks_for
 from harness.run.verdicts import unplayed
+
+_TIDY_SECONDS = 10.0
 
 
 class Line:
@@ -81,8 +85,12 @@ class Line:
         passed = [dialogue for dialogue in self.dialogues if dialogue.passed]
         await self.read_history(passed)
         verdicts = [(dialogue, await dialogue.play()) for dialogue in passed]
-        await self.pool.remove_created([dialogue.lane for dialogue in self.dialogues if dialogue.fault])
         return [(dialogue, fault) for dialogue, fault in verdicts if fault]
+
+    async def tidy(self) -> None:
+        failed = (d for d in self.dialogues if d.fault and d.fault.status == "failed")
+        with anyio.move_on_after(_TIDY_SECONDS, shield=True):
+            await self.pool.remove_created([dialogue.lane for dialogue in failed])
 
     async def fetch(self, message: Message, file: Attachment) -> bytes:
         content = bytearray()
@@ -102,7 +110,11 @@ async def open_line(request: RunRequest, platform: Platform, context: Context) -
     tape = Tape(Header("", platform, environment_of(settings), settings.target.person))
     async with connect(settings, tape.add) as channel:
         hooks = hooks_for(request, context.sandbox)
-        yield Line(Stage(request, context, channel, tape, hooks, Announcer()), hooks)
+        line = Line(Stage(request, context, channel, tape, hooks, Announcer()), hooks)
+        try:
+            yield line
+        finally:
+            await line.tidy()
 
 
 class Dialogue:
@@ -125,7 +137,11 @@ class Dialogue:
                 raise self.line.halted
             need_of(self.line.stage, Cell(replace(self.id, place=self.lane.place), script.check()))
         except Blocked as blocked:
-            self.fault = public_cell(CellResult.once(self.id, unplayed(blocked)))
+            # A skip must not hide what the bot has done wrong since the last step.
+            if self.script.steps:
+                await self.line.read_history([self])
+                await self.play(until=len(self.script.steps))
+            self.fault = self.fault or public_cell(CellResult.once(self.id, unplayed(blocked)))
             return self.fault
         self.script, self.passed = script, False
         return await self.play(until=len(script.steps))

@@ -58,6 +58,9 @@ class Script:
 
     def then(self, written: dict[str, Any], attach: Mapping[str, str | bytes]) -> Self:
         """Raises `InputError` for a step that a matrix could not hold either."""
+        if not isinstance(attach, Mapping):
+            cause = "`attach` must give each file's content by its name"
+            raise CallSite(written).error((), cause, 'Write attach={"notes.txt": "text or bytes"}.')
         keys = [f"{len(self.steps)}.{number}" for number in range(len(attach))]
         contents = (data.encode() if isinstance(data, str) else data for data in attach.values())
         site = CallSite(

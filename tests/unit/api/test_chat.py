@@ -1,10 +1,14 @@
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 import pytest
 
 import harness
 from harness.api.chat import Expectations
+from harness.channels.discord.driver import DiscordChannel
 from harness.matrix.model import Expect
+from harness.run.venue import sandbox_settings
 from tests.unit.api.moods import MOODY, signal
 
 
@@ -158,6 +162,7 @@ def test_the_other_actions(bot):
         (lambda chat: chat.send("{typo}"), "unknown variable"),
         (lambda chat: chat.send("a", matches="("), "not a regular expression"),
         (lambda chat: chat.send("a", attach={"a.txt": 7}), "text or bytes"),
+        (lambda chat: chat.send("a", attach=["a.txt"]), "content by its name"),
         (lambda chat: chat.click("Confirm"), "first step"),
         (lambda chat: chat.send("mute", overlap=True), "expects nothing"),
         (lambda chat: chat.wait("1ms"), "expects nothing"),
@@ -175,6 +180,13 @@ def test_what_the_target_cannot_serve_is_not_a_pass(bot):
     assert (blocked.value.status, blocked.value.reason) == ("skipped", "needs_hook")
 
 
+def test_a_skip_does_not_hide_an_earlier_duplicate(bot, folder):
+    with pytest.raises(harness.Failed, match="duplicate_reply"), bot.chat("discord", "group") as chat:
+        chat.send("late {nonce}")
+        signal(folder, chat.nonce)
+        chat.hook("deploy", reply=True)
+
+
 @pytest.mark.anyio
 async def test_it_works_inside_a_running_loop(bot):
     with bot.chat("telegram") as chat:
@@ -189,3 +201,31 @@ def test_leaving_the_bot_judges_every_chat_again(tmp_path):
             signal(tmp_path, chat.nonce)
     with pytest.raises(harness.InputError, match="not connected"):
         bot.chat()
+
+
+def test_a_chat_that_another_exception_left_is_judged_with_the_bot(tmp_path):
+    with pytest.raises(harness.Failed, match="duplicate_reply"):  # noqa: SIM117
+        with harness.connect("discord", bot_cmd=MOODY, config=tmp_path, settle="50ms") as bot:
+            with suppress(KeyError), bot.chat() as chat:
+                chat.send("late {nonce}")
+                signal(tmp_path, chat.nonce)
+                raise KeyError
+
+
+def test_a_thread_that_was_made_is_removed_after_ctrl_c(tmp_path, monkeypatch):
+    removed, remove = [], DiscordChannel.remove_thread
+
+    def without_threads(*args):
+        settings = sandbox_settings(*args)
+        return replace(settings, target=replace(settings.target, threads=()))
+
+    async def spy(channel, lane):
+        await remove(channel, lane)
+        removed.append(lane.place)
+
+    monkeypatch.setattr("harness.api.bot.sandbox_settings", without_threads)
+    monkeypatch.setattr(DiscordChannel, "remove_thread", spy)
+    with pytest.raises(KeyboardInterrupt), harness.connect("discord", config=tmp_path) as bot:
+        bot.chat(where="thread")
+        raise KeyboardInterrupt
+    assert removed == ["thread"]

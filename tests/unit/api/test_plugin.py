@@ -64,6 +64,26 @@ def test_swallowed(harness_chat):
     with pytest.raises(AssertionError):
         harness_chat.send("ping a", never="pong")
 
+def test_swallowed_with_its_block(harness_chat):
+    with pytest.raises(AssertionError), harness_chat:
+        harness_chat.send("token")
+
+def test_left_by_another_exception(harness_chat):
+    with pytest.raises(KeyError), harness_chat:
+        harness_chat.send("late {nonce}")
+        signal(".", harness_chat.nonce)
+        raise KeyError
+
+def test_skip_beside_a_failure(harness_new_chat):
+    one, other = harness_new_chat(), harness_new_chat()
+    with pytest.raises(AssertionError):
+        other.send("ping a", never="pong")
+    one.hook("deploy", reply=True)
+
+@pytest.mark.xfail
+def test_typo(harness_chat):
+    harness_chat.send("ping a", equal="pong a")
+
 def test_idle(harness_chat):
     pass
 
@@ -159,6 +179,10 @@ def test_the_fixture(project, monkeypatch):
         "test_bytes": "failure: .*== b'PK'",
         "test_expectation": r"failure: .*failed\[forbidden_text\] discord/any/test_expectation.*pong a",
         "test_swallowed": "failure: .*forbidden_text",
+        "test_swallowed_with_its_block": "failure: .*secret_leak",
+        "test_left_by_another_exception": "failure: .*duplicate_reply",
+        "test_skip_beside_a_failure": "failure: .*forbidden_text",
+        "test_typo": "failure: .*unknown key `equal`",
         "test_idle": "failure: .*had no step",
         "test_late": "failure: .*duplicate_reply",
         "test_later": "error: This test had passed.*duplicate_reply",
@@ -173,7 +197,7 @@ def test_the_fixture(project, monkeypatch):
     for name, pattern in expected.items():
         assert re.match(pattern, found[name], re.DOTALL), name
     result.stdout.fnmatch_lines(
-        ["harness (sandbox, *): 11 failed, 1 blocked, 5 passed, 1 skipped", "BLOCKED *"]
+        ["harness (sandbox, *): 15 failed, 1 blocked, 5 passed, 1 skipped", "BLOCKED *"]
     )
     assert SECRET[:16] not in str(result.stdout) + str(result.stderr) + (project.path / "out.xml").read_text()
     assert result.ret == 1
