@@ -11,11 +11,10 @@ from harness.chat.results import CellId
 from harness.cli.progress import say
 from harness.cli.running import Rerun, cells_of, interruptible, run_with_progress, show_outcome
 from harness.errors import Blocked, InputError
-from harness.proof.commit import current_commit
 from harness.report.terminal import as_text
-from harness.run.execute import selected_cells
+from harness.run.execute import planned_ids
 from harness.run.hooks import run_hook
-from harness.run.repair import failure_report, tampered
+from harness.run.repair import dodged, failure_report, tampered
 from harness.run.request import Outcome, RunRequest
 
 
@@ -42,7 +41,6 @@ def run_attempts(
 ) -> tuple[Outcome, int]:
     """The last outcome and how many attempts were made. `load` reads the matrices anew."""
     request = first = load()
-    built_from = current_commit(first.project.root) if attempts > 1 and first.commit else None
     outcome, broken, failed = run_with_progress(request), "", set[CellId]()
     for attempt in range(1, attempts + 1):
         if not broken:
@@ -50,25 +48,33 @@ def run_attempts(
         if outcome.exit_code != 1 or attempt == attempts:
             break
         cells = cells_of(outcome)
-        failed |= {c.id for c in cells if c.status is Status.FAILED} - {probe.id for probe in request.probes}
+        failed |= {c.id for c in cells if c.status is Status.FAILED}
         say(f"\nAttempt {attempt} of {attempts} failed. Running the hook `{hook}`.", err=True)
         report = failure_report(
             [] if broken else cells, broken or "\n".join(outcome.notes), attempt, attempts
         )
         try:
             interruptible(partial(_repair, first, hook, report, attempt))
-            request = replace(load(), restart_bot=True)
-            if changed := tampered(failed, selected_cells(request)):
+            # Only git can say which commit is tested now.
+            request = replace(load(), restart_bot=True, commit=None)
+            if changed := tampered(failed, planned_ids(request)):
                 raise InputError(f"the repair removed or changed {changed.name}, a check that had failed")
         except Interrupt:
             return replace(outcome, interrupted=True), attempt
         except (Blocked, InputError) as error:
-            say(f"error: the repair loop stopped, failed: {as_text(error.cause)}", err=True)
+            _say_stopped(error.cause)
             break
-        if request.commit and current_commit(first.project.root) != built_from:
-            request = replace(request, commit=None)  # What is tested now is not that commit.
         try:
-            outcome, broken = run_with_progress(request), ""
+            again, broken = run_with_progress(request), ""
         except InputError as error:
             say(f"error: {(broken := as_text(error.cause))}", err=True)
+            continue
+        if not again.interrupted and (cell := dodged(failed, cells_of(again))):
+            _say_stopped(f"{cell.id.name} had failed, and after the repair it was skipped ({cell.reason})")
+            break
+        outcome = again
     return outcome, attempt
+
+
+def _say_stopped(cause: str) -> None:
+    say(f"error: the repair loop stopped, failed: {as_text(cause)}", err=True)

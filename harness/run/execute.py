@@ -9,7 +9,7 @@ from pathlib import Path
 import anyio
 
 from harness.channels.addresses import environment_of
-from harness.chat.results import PlatformResult, Shard
+from harness.chat.results import CellId, PlatformResult, Shard
 from harness.chat.values import Environment, SenderKind
 from harness.config import resolve
 from harness.config.secrets import Secrets, load_secrets
@@ -32,6 +32,12 @@ def selected_cells(request: RunRequest) -> list[Cell]:
     if not request.matrices:
         return []
     return select(request.matrices, request.platforms, request.checks, request.level)
+
+
+def planned_ids(request: RunRequest) -> set[CellId]:
+    """Every cell that the run will give a result: its shard's share, probes included."""
+    cells, probes, _ = _share(request)
+    return {*(cell.id for cell in cells), *(probe.id for probe in probes)}
 
 
 def _share(request: RunRequest) -> tuple[list[Cell], list[Probe], Shard | None]:

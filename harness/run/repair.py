@@ -1,11 +1,10 @@
-"""The repair loop's two rules: what its hook is told, and what a repair may not touch."""
+"""The repair loop's rules: what its hook is told, and what a repair may not touch."""
 
 import secrets
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 
-from harness.chat.reasons import Status
+from harness.chat.reasons import Reason, Status
 from harness.chat.results import CellId, CellResult
-from harness.matrix.select import Cell
 from harness.report.terminal import as_text, evidence
 
 MOST_UNTRUSTED_BYTES = 12_000
@@ -52,7 +51,12 @@ def _clip(text: str, size: int) -> str:
     return text if len(data) <= size else (data[:half] + gap + data[-half:]).decode(errors="ignore")
 
 
-def tampered(failed: Iterable[CellId], selection: Sequence[Cell]) -> CellId | None:
+def tampered(failed: Iterable[CellId], planned: Container[CellId]) -> CellId | None:
     """A cell that failed and is now gone or different. A cell's id holds its check's digest."""
-    present = {cell.id for cell in selection}
-    return next((id for id in failed if id not in present), None)
+    return next((id for id in failed if id not in planned), None)
+
+
+def dodged(failed: Container[CellId], cells: Iterable[CellResult]) -> CellResult | None:
+    """A cell that failed and is now skipped, as when the repair took a sender or a permission away."""
+    skipped = (cell for cell in cells if cell.status is Status.SKIPPED and cell.reason is not Reason.NOT_RUN)
+    return next((cell for cell in skipped if cell.id in failed), None)

@@ -69,3 +69,28 @@ def test_the_loop_fails_closed_when_a_repair_touches_a_failed_check(tmp_path, ch
     done = repaired(tmp_path, edit, 3)
     assert (done.code, done.json["attempts"]) == (1, 1)
     assert "the repair loop stopped, failed" in done.err
+
+
+def test_a_repair_cannot_move_a_failed_check_to_another_shard(tmp_path):
+    easy = '[[check]]\nname = "a"\n[[check.step]]\nsend = "keep it"\nexpect.reply = true\n'
+    (tmp_path / "easy").write_text(easy)
+    add = 'open("shop.toml", "a").write(open("easy").read())'
+    done = repaired(tmp_path, add, 2, PING + easy.replace('"a"', '"z"'), "--shard", "1/2")
+    assert (done.code, done.json["attempts"]) == (1, 1)
+    assert "removed or changed telegram/thread/ping" in done.err
+
+
+def test_a_repair_cannot_change_the_expected_commands(tmp_path):
+    (tmp_path / "names.json").write_text('["media", "missing"]')
+    with_hooks(tmp_path, fix='import json; json.dump(["media"], open("names.json", "w"))')
+    loop = ("--repair", "fix", "--test-iterations", 2)
+    done = harness("discord", "--sandbox", "--expect-commands", "names.json", *loop, cwd=tmp_path)
+    assert done.code == 1
+    assert "removed or changed discord/any/slash_registration" in done.err
+
+
+def test_a_repaired_bot_is_not_the_commit_that_was_named(tmp_path):
+    done = repaired(tmp_path, 'open("fault", "w")', 2, PING, "--commit", "abc123")
+    failed, passed = sorted((tmp_path / "proofs" / "sandbox").glob("*.json"))
+    assert done.code == 0
+    assert [json.loads(proof.read_text()).get("commit") for proof in (failed, passed)] == ["abc123", None]
