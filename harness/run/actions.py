@@ -20,12 +20,14 @@ from harness.matrix.checks import Check
 from harness.matrix.resolve import Overrides, Resolved, resolve
 from harness.run import operator
 from harness.run.masking import mask
+from harness.run.needs import RESTARTS
 from harness.run.request import HookCall
 from harness.run.stage import Stage
 
 log = logging.getLogger(__name__)
 
 LOOK_BACK = 500
+RESTART_MATRIX = "restart"
 _COMMAND_ADDRESS = re.compile(r"\A(/\w+)@\w+")
 
 
@@ -173,10 +175,21 @@ class Actor:
             self._acted(began.step)
             await operator.simulate(stage, began, label)
 
+    def _no_restart_since(self, prompt: Message) -> bool:
+        """Known only for a prompt of this run."""
+        steps = [step for strand in self._tape.ledger.strands.values() for step in strand.steps]
+        sends = (s for s in steps if s.began.action is Action.SEND and s.lane.chat == prompt.lane.chat)
+        sent = next((step for step in sends if step.prompt == prompt.id), None)
+        hooks = (step for step in steps if step.began.action is Action.HOOK and step.acted)
+        return sent is not None and not any(h.began.text in RESTARTS and h.at > sent.at for h in hooks)
+
     async def _recall(self, began: StepBegan) -> None:
         if not (found := await find_earlier_prompt(self._stage, self.check, began.lane)):
             raise Blocked(Reason.SEED_MISSING, f"None of the last {LOOK_BACK} messages is that prompt.")
         prompt, values = found
+        if self._cell.matrix == RESTART_MATRIX and self._no_restart_since(prompt):
+            cause = "This run sent the seed itself, with no restart after it. Each phase is a run of its own."
+            raise Blocked(Reason.SEED_MISSING, cause)
         self._tape.add(replace(began, text=templates.fill(began.text, {**self.variables, **values})))
         self._acted(began.step, prompt=prompt.id, variables=values)
         for lane in dict.fromkeys((began.lane, began.lane.parent)):

@@ -88,6 +88,11 @@ def test_the_verify_phase_sees_a_repeat_that_came_before_it_began(tmp_path):
     assert verdicts["discord/group/restart_verify"] == "duplicate_reply"
 
 
+def test_both_phases_in_one_run_show_nothing_without_a_restart_between_them(tmp_path):
+    done = run(tmp_path, "restart", checks=["group/restart_seed", "group/restart_verify"])
+    assert (done.code, list(done.verdicts.values())) == (3, ["passed", "seed_missing"] * 2)
+
+
 def test_the_demo_bot_answers_the_example_of_a_shop(tmp_path):
     (tmp_path / "shop.toml").write_text(
         """
