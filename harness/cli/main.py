@@ -81,6 +81,8 @@ def configure_logging(verbose: bool) -> None:
 def cli(verbose: bool) -> None:
     """Prove that a chat bot works on Telegram and Discord before it ships."""
     configure_logging(verbose)
+    if os.environ.get("NO_COLOR"):
+        click.get_current_context().color = False
 
 
 def _report(error: BaseException) -> int:
