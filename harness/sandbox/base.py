@@ -35,6 +35,8 @@ class Switches:
     """Discord: replies to commands leave out the deprecated `interaction` field."""
     human_sender: bool = False
     """Discord: the sender is shown as a person, for a bot that ignores bots. Read once, at the start."""
+    show_ephemeral: bool = False
+    """Discord: the sender sees ephemeral replies in the server as ordinary messages."""
     webhook_port: int = 0
     """Telegram: the loopback port that a webhook with a public URL is delivered to."""
     clock_skew: float = 0.0

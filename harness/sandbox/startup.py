@@ -30,10 +30,6 @@ _FIXES = (
         "Its library, or this version of it, is not one that the sandbox can redirect. "
         "Have the bot take its address from {THIS}_API_URL.",
     ),
-    (
-        r"webhook-port=PORT|nothing listens on its port",
-        "Give the port that the bot's web server listens on, as in `--switch webhook-port=8080`.",
-    ),
     (r"is not spoken, only", "Use discord.py 2, discord.js 13 or a later version."),
     (r"has no sandbox for it$", _OTHER_PLATFORM),
     (r"{OTHER}_\w*(TOKEN|URL)", _OTHER_PLATFORM),
@@ -52,6 +48,10 @@ _FIXES = (
         "Hand it the sandbox's token under that name: --bot-cmd 'NAME=${THIS}_BOT_TOKEN …'.",
     ),
     (r"PrivilegedIntents|disallowed intents", "It asks for an intent that a --switch has taken away."),
+    (
+        r"webhook-port=PORT|nothing listens on its port",
+        "Give the port that the bot's web server listens on, as in `--switch webhook-port=8080`.",
+    ),
 )
 
 

@@ -56,6 +56,7 @@ def _content(world: World, found: Message, viewer: User, has_intent: bool) -> Js
 
 def _basic(world: World, found: Message, viewer: User, has_intent: bool) -> Json:
     thread = world.channels.get(found.id)
+    flags = found.body.flags & ~Flag.EPHEMERAL if world.reveals(found, viewer) else found.body.flags
     shape: Json = {
         "id": str(found.id),
         "type": found.type,
@@ -67,7 +68,7 @@ def _basic(world: World, found: Message, viewer: User, has_intent: bool) -> Json
         "mention_everyone": found.mentions.everyone,
         "timestamp": shapes.timestamp(time_of(found.id)),
         "edited_timestamp": shapes.optional_timestamp(found.edited),
-        "flags": found.body.flags | (Flag.HAS_THREAD if thread else 0),
+        "flags": flags | (Flag.HAS_THREAD if thread else 0),
         "pinned": found.id in found.channel.pins,
         "tts": found.body.tts,
         **present(
@@ -112,7 +113,7 @@ def message(world: World, found: Message, viewer: User, has_intent: bool | None 
 def pushed(world: World, found: Message, viewer: User, has_intent: bool) -> Json:
     """With what the gateway adds. An ephemeral message travels as a DM does."""
     shape: Json = message(world, found, viewer, has_intent) | {"channel_type": found.channel.type}
-    if found.channel.is_dm or found.ephemeral:
+    if found.channel.is_dm or (found.ephemeral and not world.reveals(found, viewer)):
         return shape
     for who, mention in zip(found.mentions.users, shape["mentions"], strict=True):
         if mentioned := world.member(who.id):

@@ -7,23 +7,28 @@ from harness.sandbox.discord import message_shapes, shapes
 from harness.sandbox.discord.bits import Intent, MessageType
 from harness.sandbox.discord.bodies import edited_body
 from harness.sandbox.discord.errors import ApiError, Code, Json
-from harness.sandbox.discord.events import Hub
+from harness.sandbox.discord.events import Hub, Payload, Session
 from harness.sandbox.discord.forms import Form
 from harness.sandbox.discord.mentions import Allowed, find_mentions
 from harness.sandbox.discord.model import Body, Channel, Message, Thread, Upload, User
 
 
 def announce(hub: Hub, name: str, message: Message, extra: Json | None = None) -> None:
-    hub.publish(
-        name,
-        Intent.DIRECT_MESSAGES if message.ephemeral else Intent.GUILD_MESSAGES,
-        message.channel,
-        lambda session: (
-            message_shapes.pushed(hub.world, message, session.user, Intent.MESSAGE_CONTENT in session.intents)
-            | (extra or {})
-        ),
-        only=message.author if message.ephemeral else None,
-    )
+    def payload(session: Session) -> Json:
+        has_intent = Intent.MESSAGE_CONTENT in session.intents
+        return message_shapes.pushed(hub.world, message, session.user, has_intent) | (extra or {})
+
+    if message.ephemeral:
+        hub.publish(name, Intent.DIRECT_MESSAGES, message.channel, payload, only=message.author)
+    _publish(hub, name, message, payload)
+
+
+def _publish(hub: Hub, name: str, message: Message, payload: Payload) -> None:
+    """To those who see the message as an ordinary one."""
+    if not message.ephemeral:
+        hub.publish(name, Intent.GUILD_MESSAGES, message.channel, payload)
+    elif hub.world.reveals(message, hub.world.sender):
+        hub.publish(name, Intent.GUILD_MESSAGES, message.channel, payload, only=hub.world.sender)
 
 
 def announce_channel(hub: Hub, change: str, channel: Channel, extra: Json | None = None) -> None:
@@ -133,6 +138,4 @@ def remove(hub: Hub, message: Message) -> None:
 
 def delete(hub: Hub, message: Message) -> None:
     remove(hub, message)
-    if not message.ephemeral:
-        event = hub.where(message.channel) | {"id": str(message.id)}
-        hub.publish("MESSAGE_DELETE", Intent.GUILD_MESSAGES, message.channel, event)
+    _publish(hub, "MESSAGE_DELETE", message, hub.where(message.channel) | {"id": str(message.id)})

@@ -177,6 +177,17 @@ class World:
             return not self.switches.sender_no_content_intent
         return not (bot is self.bot and self.switches.no_content_intent)
 
+    def reveals(self, message: Message, viewer: User) -> bool:
+        """Whether an ephemeral message is shown to this user as an ordinary one."""
+        watches = self.switches.show_ephemeral and viewer is self.sender
+        return watches and message.ephemeral and not message.channel.is_dm
+
+    def history(self, channel: Channel, viewer: User) -> list[int]:
+        if not self.switches.show_ephemeral:
+            return channel.history
+        revealed = (id for id, message in channel.messages.items() if self.reveals(message, viewer))
+        return sorted([*channel.history, *revealed])
+
     def refuse(self, call: str, error: str, channel: Channel | None, unimplemented: bool = False) -> None:
         self.refusals.append(
             Refusal(time.time(), call, error, channel.lane if channel else None, unimplemented)

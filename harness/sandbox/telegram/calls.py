@@ -10,6 +10,8 @@ DIFFERENCES = [
     "would answer 404.",
     "A file given by its URL is fetched only from loopback, which Telegram could not reach, and with no "
     "redirect. Any other URL is refused as not implemented, and links get no preview.",
+    "The only file ids are the sandbox's own, so a sticker or a photo whose id is written into the bot is "
+    "refused as not implemented.",
     "A webhook on loopback may use plain HTTP and any port. Any other is delivered to `webhook-port`, and "
     "its name and certificate are not checked.",
     "Any second `getUpdates` ends a waiting one with 409. Telegram does so only if the second waits too.",

@@ -98,6 +98,11 @@ async def test_a_refused_call_is_shown(tmp_path):
     assert "The sandbox refused noSuchMethod" in error.cause
 
 
+async def test_a_public_webhook_is_pointed_to_its_switch(tmp_path):
+    error = await failure(tmp_path, POLLS.replace("getUpdates?", "setWebhook?url=https://bot.invalid/&"))
+    assert "--switch webhook-port=8080" in error.fix
+
+
 async def test_a_bot_that_never_listens_is_given_up_on(tmp_path, monkeypatch):
     monkeypatch.setenv("HARNESS_START_TIMEOUT", "200ms")
     error = await failure(tmp_path, command="sleep 600")

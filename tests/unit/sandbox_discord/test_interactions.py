@@ -191,6 +191,21 @@ async def test_an_ephemeral_reply_is_invisible_to_others_but_can_be_pressed(bot,
     assert public["resource"]["message"]["content"] == "done"
 
 
+async def test_a_switch_shows_an_ephemeral_reply_to_the_sender_alone(bot, sender, switches, run):
+    switches.show_ephemeral = True
+    interaction, watcher = await run(), await sender.connect()
+    await bot("POST", callback(interaction), {"type": 5, "data": {"flags": EPHEMERAL}})
+    original = f"{hook(interaction)}/messages/@original"
+    own = await bot("PATCH", original, {"content": "secret"})
+    address = f"{bot.messages}/{own['id']}"
+    seen = await sender("GET", address)
+    assert (own["flags"], seen["flags"], seen["content"]) == (EPHEMERAL, 0, "secret")
+    assert (await sender("GET", bot.messages), await bot("GET", bot.messages)) == ([seen], [])
+    assert (await bot.attempt("GET", address)).refusal == (404, 10008)
+    await bot("DELETE", original)
+    assert await watcher.names() == ["MESSAGE_CREATE", "MESSAGE_UPDATE", "MESSAGE_DELETE"]
+
+
 async def test_a_reply_pings_only_users_unless_told_otherwise(bot, run):
     interaction = await run()
     await bot("POST", callback(interaction), REPLY)

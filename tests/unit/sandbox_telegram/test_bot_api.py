@@ -86,7 +86,7 @@ async def test_every_supported_method_gives_what_aiogram_and_telethon_accept(ser
     await bot("deleteForumTopic", **at, message_thread_id=topic)
     await bot("deleteMessage", **it)
     await bot("deleteMessages", **at, message_ids=[message, photo["message_id"]])
-    await bot("setWebhook", url=f"{server.api_url}/hook")
+    await bot("setWebhook", url=f"{server.api_url}/hook", drop_pending_updates=True)
     await bot("getWebhookInfo")
     await bot("deleteWebhook")
     await bot("leaveChat", **at)
@@ -183,6 +183,12 @@ async def test_what_telegram_refuses_is_refused_and_leaves_nothing_behind(server
         assert (server.refusals[-1].call, server.refusals[-1].error) == (method, refusal)
     assert len(server.world.group.posts) == before
     assert not any(refusal.unimplemented for refusal in server.refusals)
+
+
+async def test_a_file_id_from_the_real_telegram_is_named_as_beyond_the_sandbox(server, bot, group):
+    refusal = await bot.refusal("sendSticker", chat_id=group, sticker="CAACAg" + "x" * 60)
+    assert "an id from the real Telegram" in refusal
+    assert server.refusals[-1].unimplemented
 
 
 async def test_length_is_counted_in_code_points_after_parsing(bot, dm):

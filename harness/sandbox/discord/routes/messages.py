@@ -86,7 +86,7 @@ def create_message(call: Call) -> Json:
 @routes("GET /channels/{channel_id}/messages")
 def list_messages(call: Call) -> list[Json]:
     channel, query = call.channel(), call.query
-    limit, ids = query.integer("limit", 1, 100) or 50, channel.history
+    limit, ids = query.integer("limit", 1, 100) or 50, call.world.history(channel, call.user)
     if (around := query.snowflake("around")) is not None:
         middle = bisect.bisect_left(ids, around)
         start, end = middle - limit // 2, middle + (limit + 1) // 2
@@ -108,7 +108,8 @@ def list_messages(call: Call) -> list[Json]:
 def get_message(call: Call) -> Json:
     if not call.may(Permission.READ_MESSAGE_HISTORY, call.channel()):
         raise ApiError(Code.MISSING_ACCESS, "needs read_message_history")
-    return call.show(call.message())
+    found = call.channel().messages.get(call.id("message_id"))
+    return call.show(found if found and call.world.reveals(found, call.user) else call.message())
 
 
 @routes("PATCH /channels/{channel_id}/messages/{message_id}")

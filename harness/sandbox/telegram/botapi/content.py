@@ -1,5 +1,6 @@
 """A message's text and files, from a call's parameters."""
 
+import re
 from dataclasses import replace
 
 from harness.sandbox.telegram import media
@@ -11,7 +12,7 @@ from harness.sandbox.telegram.markup.html import parse_html
 from harness.sandbox.telegram.markup.markdown import parse_markdown, parse_markdown_v2
 from harness.sandbox.telegram.markup.text import MarkupError, checked_url
 from harness.sandbox.telegram.model import Content, Entity, File
-from harness.sandbox.telegram.refusals import Refused
+from harness.sandbox.telegram.refusals import Refused, Unimplemented
 
 _PARSERS = {"html": parse_html, "markdown": parse_markdown, "markdownv2": parse_markdown_v2}
 _PLAIN_TYPES = AUTOMATIC_TYPES | {
@@ -19,6 +20,8 @@ _PLAIN_TYPES = AUTOMATIC_TYPES | {
     *("code", "blockquote", "expandable_blockquote"),
 }
 _LONGEST_SOURCE = 1 << 15
+_TELEGRAMS_OWN_ID = re.compile(r"[A-Za-z0-9_-]{45,}")
+"""Longer than any that the sandbox gives out."""
 
 
 def formatted(
@@ -130,6 +133,8 @@ def input_file(call: Call, given: Params, name: str, kind: str) -> File | None:
 
 def _known_file(call: Call, reference: str, kind: str) -> File:
     file = call.view.known_file(reference)
+    if file is None and _TELEGRAMS_OWN_ID.fullmatch(reference):
+        raise Unimplemented("sending a file by an id from the real Telegram; upload the file")
     if file is None:
         raise Refused("wrong file identifier/HTTP URL specified")
     if (file.kind == "photo") != (kind == "photo"):
