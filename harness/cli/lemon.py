@@ -26,6 +26,7 @@ _SWITCH: dict[str, Any] = {"is_flag": True}
 _TEXT: dict[str, Any] = {"metavar": "TEXT"}
 _INDEX: dict[str, Any] = {"type": int, "metavar": "N"}
 _ID: dict[str, Any] = {"type": click.IntRange(1), "metavar": "ID"}
+_TOPICS: dict[str, Any] = {"type": click.IntRange(1, 2**31 - 1), "metavar": "ID", "multiple": True}
 _FILE: dict[str, Any] = {"type": click.Path(dir_okay=False, path_type=Path)}
 _FOLDER: dict[str, Any] = {"type": click.Path(exists=True, file_okay=False, path_type=Path)}
 _COMMANDS = ("kanban", "checkpoint", "rollback", "media")
@@ -52,7 +53,7 @@ def _telegram() -> Iterator[Flag]:
         yield (
             flag,
             "The topic for that check. Left out: any that --topic-id names.",
-            {**_ID, "multiple": True},
+            _TOPICS,
         )
     yield "--workdir", "The folder in which Lemon works.", _FOLDER
     yield from _shared()
@@ -173,10 +174,11 @@ def export(outcome: "Outcome", platform: Platform, options: Options) -> None:
     from harness.lemon.rows import rows_of
 
     rows = rows_of(result, outcome.transcripts.get(platform))
+    whole = not (outcome.unserved or outcome.interrupted)
     if path := options.get("result_path"):
-        _write(path, handoff(result, rows), 0o600)
+        _write(path, handoff(result, rows, whole=whole), 0o600)
     if path := options.get("proof_path"):
-        _write(path, flat_proof(result, rows, outcome.hash, datetime.now(UTC)), 0o644)
+        _write(path, flat_proof(result, rows, outcome.hash, datetime.now(UTC), whole=whole), 0o644)
 
 
 def _write(path: Path, content: object, mode: int) -> None:

@@ -41,7 +41,10 @@ _CONTAINS: Mapping[Platform, Mapping[str, Sequence[str]]] = {
 _SHORTEST_BODY = 16
 
 
-def flat_proof(result: PlatformResult, rows: Sequence[Row], hash: Hash, now: datetime) -> Json:
+def flat_proof(
+    result: PlatformResult, rows: Sequence[Row], hash: Hash, now: datetime, *, whole: bool = True
+) -> Json:
+    """`whole`: the run did all that it was asked to."""
     # Lemon's doctor reads no environment, so a sandbox proof must hold no name that it looks for.
     prefix = "sandbox_" if result.environment is Environment.SANDBOX else ""
     scope = f"{prefix}{result.platform}_live_matrix"
@@ -49,8 +52,9 @@ def flat_proof(result: PlatformResult, rows: Sequence[Row], hash: Hash, now: dat
     checks = [_check(row, prefix + scan.safe_name(row.name), result.platform, hash) for row in rows]
     statuses = [check["status"] for check in checks]
     failures = (check["reason_kind"] for check in checks if check["status"] == "failed")
+    completed = whole and "completed" in statuses
     proof: Json = {
-        "status": next((status for status in ("failed", "completed") if status in statuses), "skipped"),
+        "status": "failed" if "failed" in statuses else "completed" if completed else "skipped",
         "proof": scope,
         "proof_scope": scope,
         "proof_object": f"{prefix}lemon.{result.platform}_live_matrix",

@@ -13,10 +13,11 @@ from harness.redact import scrub
 Json = dict[str, Any]
 
 
-def handoff(result: PlatformResult, rows: Sequence[Row]) -> Json:
+def handoff(result: PlatformResult, rows: Sequence[Row], *, whole: bool = True) -> Json:
+    """`whole`: the run did all that it was asked to."""
     return {
         "version": 1,
-        "ok": overall(row.status for row in rows) is Status.PASSED,
+        "ok": whole and overall(row.status for row in rows) is Status.PASSED,
         "environment": result.environment,
         "checks": [_check(row, result.platform) for row in rows],
     }

@@ -21,6 +21,7 @@ from harness.run.slash import widened
 from harness.sandbox.demo import lemon_state
 
 _REPEAT_WINDOW = 30.0
+_GENERAL_TOPIC = 1
 _SANDBOX_TOPICS = (35, 16456)
 _NEEDED_HOOKS = {
     selection.CHECKPOINT: ("lemon_checkpoint_create",),
@@ -33,10 +34,14 @@ _OPTIONS = {
 }
 
 
+def checks_by_own_flag(platform: Platform, options: Options) -> list[str]:
+    table = selection.TELEGRAM if platform is Platform.TELEGRAM else selection.DISCORD
+    return [name for selector in table if selector.chosen(options) for name in selector.checks]
+
+
 def flagged_checks(platform: Platform, options: Options, *, by_default: bool) -> list[str]:
     """`by_default`: Lemon's script would run now even with no flag."""
-    table = selection.TELEGRAM if platform is Platform.TELEGRAM else selection.DISCORD
-    names = [name for selector in table if selector.chosen(options) for name in selector.checks]
+    names = checks_by_own_flag(platform, options)
     if platform is Platform.TELEGRAM and (names or by_default):
         skipped = skipped_checks(options)
         names[:0] = [n for n in (selection.TELEGRAM_DM, selection.TOPIC_ROUND_TRIP) if n not in skipped]
@@ -91,6 +96,7 @@ def with_checks(
         matrices=(*others, replace(matrix, checks=(*kept, *checks))),
         checks=(*request.checks, *flagged),
         variables=variables,
+        required=request.required.union(checks_by_own_flag(platform, options)),
     )
 
 
@@ -121,6 +127,8 @@ def with_topics(request: RunRequest, options: Options) -> RunRequest:
     for selector in selection.TELEGRAM:
         flag = str(selector.topic_flag)
         topics = tuple(dict.fromkeys(options.get(key(flag)) or ()))
+        if _GENERAL_TOPIC in topics:
+            raise InputError(f"{flag} 1 is General, which is the group itself", "Name another topic.")
         wanted = 2 if selection.ISOLATION in selector.checks else 1
         if wanted == 1:
             topics = topics[-1:]

@@ -9,6 +9,7 @@ from pathlib import Path
 import anyio
 
 from harness.channels.addresses import environment_of
+from harness.chat.reasons import Reason, Status
 from harness.chat.results import CellId, PlatformResult, Shard
 from harness.chat.values import Environment, SenderKind
 from harness.config import resolve
@@ -174,6 +175,14 @@ def _store(
         except HarnessError as error:
             unwritten.append(str(error))
         results.append(result)
+    unserved = [
+        cell.id
+        for result in results
+        for cell in result.cells
+        if cell.id.check in request.required and cell.status is Status.SKIPPED
+        if cell.reason is not Reason.NOT_RUN
+    ]
+    notes += [f"{id.name} was asked for and could not run, so this run cannot pass." for id in unserved]
     return Outcome(
         environment,
         tuple(results),
@@ -183,4 +192,5 @@ def _store(
         writer.hash,
         tuple(notes),
         tuple(unwritten),
+        unserved=tuple(unserved),
     )

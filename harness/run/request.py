@@ -110,6 +110,8 @@ class RunRequest:
     probes: tuple[Probe, ...] = ()
     options: Mapping[str, CheckOptions] = field(default_factory=dict)
     """By the check's name."""
+    required: frozenset[str] = frozenset()
+    """Checks without which the run does not pass, even if they can only be skipped."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -125,11 +127,13 @@ class Outcome:
     unwritten: tuple[str, ...] = ()
     """Why evidence could not be stored. Such a run never exits 0."""
     interrupted: bool = False
+    unserved: tuple[CellId, ...] = ()
+    """Required cells that were skipped."""
 
     @property
     def status(self) -> Status:
         status = overall(cell.status for result in self.results for cell in result.cells)
-        incomplete = self.unwritten or self.interrupted
+        incomplete = self.unwritten or self.interrupted or self.unserved
         return Status.BLOCKED if incomplete and status is Status.PASSED else status
 
     @property

@@ -244,6 +244,13 @@ def test_the_manual_matrix_stops_at_its_first_failure_and_a_person_sends(tmp_pat
     assert (run.flat["skipped_count"], run.flat["coverage"]["non_bot_user_sender"]) == (3, True)
 
 
+def test_a_run_does_not_pass_without_a_check_that_a_flag_asked_for(tmp_path):
+    flags = ["--wait-user-inbound", "--wait-thread-inbound", "--switch", "sender-deny=create_public_threads"]
+    run = Run(tmp_path, "discord", *flags)
+    assert list(run.verdicts.values()) == ["passed", "no_lane"]
+    assert (run.done.code, run.result["ok"], run.flat["status"]) == (3, False, "skipped")
+
+
 def test_registering_repairs_one_command_and_a_refused_reset_blocks(tmp_path):
     flags = ["--register-kanban-slash-command", "--check-rollback-slash-registration"]
     flags += ["--wait-user-inbound", "--reset-session-between-checks"]

@@ -111,6 +111,7 @@ def test_checking_the_record_reads_no_credentials_file(request_of, monkeypatch):
     [
         (f"{TELEGRAM} --skip-dm --skip-topic", "nothing to run"),
         (f"{TELEGRAM} --topic-cancel", "--topic-cancel needs a topic"),
+        (f"{TELEGRAM} --topic-cancel --cancel-topic-id 1", "is General"),
         (f"{TELEGRAM} --topic-isolation --topic-id 35", "needs two topics"),
         ("telegram --sandbox --topic-isolation --isolation-topic-id 35", "needs two topics"),
         ("telegram --bot @some_bot --topic-kanban --kanban-topic-id 35", "needs the group"),
@@ -143,6 +144,11 @@ def test_checking_the_record_reads_no_credentials_file(request_of, monkeypatch):
 def test_a_check_that_could_not_run_is_a_usage_error_not_a_skip(request_of, line, cause):
     with pytest.raises(InputError, match=cause):
         request_of(line)
+
+
+def test_a_topic_id_that_telegram_cannot_hold_is_refused(request_of):
+    with pytest.raises(click.BadParameter, match="not in the range"):
+        request_of(f"{TELEGRAM} --topic-cancel --cancel-topic-id {2**31}")
 
 
 def test_the_projects_declaration_of_the_intent_beats_the_one_at_home(tmp_path):
