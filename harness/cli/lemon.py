@@ -95,7 +95,8 @@ def _add(command: Command, flags: Callable[[], Iterator[Flag]]) -> Command:
     def show(context: click.Context, _: click.Parameter, asked: bool) -> None:
         if asked and not context.resilient_parsing:
             shown = (click.Option([flag], help=help, **kind) for flag, help, kind in flags())
-            formatter = context.make_formatter()
+            # Wide enough that no check's name is cut in two.
+            formatter = click.HelpFormatter(width=100)
             with formatter.section("Lemon's options, besides those of --help"):
                 formatter.write_dl(
                     [row for option in shown if (row := option.get_help_record(context))], col_max=44

@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from harness.files.durations import parse_duration
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -49,6 +52,16 @@ def parse_shard(_: click.Context, __: click.Parameter, value: str | None) -> tup
     return int(match[1]), int(match[2])
 
 
+def _matrix_names(_: click.Context, __: click.Parameter, typed: str) -> "list[CompletionItem]":
+    from click.shell_completion import CompletionItem
+
+    from harness.matrix.load import builtin_names
+
+    # A shell offers either words or files, not both.
+    names = [CompletionItem(name) for name in builtin_names() if name.startswith(typed)]
+    return names or [CompletionItem(typed, type="file")]
+
+
 def selection_options(command: Command) -> Command:
     decorate: Callable[[Command], Command] = together(
         click.option(
@@ -56,6 +69,7 @@ def selection_options(command: Command) -> Command:
             "matrices",
             metavar="NAME_OR_PATH",
             multiple=True,
+            shell_complete=_matrix_names,
             help="A built-in matrix, a file or a folder. Repeatable.",
         ),
         click.option(

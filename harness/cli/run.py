@@ -63,7 +63,9 @@ def _run_options(command: Command) -> Command:
         ),
         click.option("--repair", metavar="HOOK", help="The hook that is given each failure report."),
         click.option("--commit", metavar="SHA", help="The bot's commit, for the proof. Default: git's HEAD."),
-        click.option("--proof-dir", metavar="DIR", help="Where proofs go: proofs."),
+        click.option(
+            "--proof-dir", type=click.Path(file_okay=False), metavar="DIR", help="Where proofs go: proofs."
+        ),
         click.option("--junit", type=_FILE, metavar="PATH", help="Write JUnit XML."),
         click.option("--markdown", type=_FILE, metavar="PATH", help="Append a Markdown summary."),
         json_option,
