@@ -64,7 +64,7 @@ class Reason(StrEnum):
     UNSETTLED = ("unsettled", _F, "The bot never finished its answer",
         "Look for an edit or typing loop that does not stop, or a deferred reply that is never filled in.")
     TOO_SLOW = ("too_slow", _F, "The bot took too long",
-        "Speed it up, or raise `first_within` or the check's `level`.")
+        "Speed it up, or raise `first_within` or the check's `level`. Discord gives an interaction 3 s.")
     REGISTRATION_MISMATCH = ("registration_mismatch", _F, "The registered commands are not the expected ones",
         "Register the commands shown in the difference.")
     WRONG_EFFECT = ("wrong_effect", _F, "The bot reported an action that did not take place",

@@ -112,11 +112,13 @@ def _button(turn: Turn, expect: Expect) -> Finding | None:
     return None
 
 
+# Some are made of a letter or a digit: ℹ️ and 1️⃣.
+_EMOJI = r"(?:[^\w\x21-\x7e]|\u2139|[\d#*]\ufe0f?\u20e3)*"
+
+
 def same_label(wanted: str, label: str) -> bool:
     """A label may carry an emoji on either side of the wanted words."""
-    return (
-        re.fullmatch(rf"(?:[^\w\x21-\x7e]*){re.escape(wanted.strip())}(?:[^\w\x21-\x7e]*)", label) is not None
-    )
+    return re.fullmatch(f"{_EMOJI}{re.escape(wanted.strip())}{_EMOJI}", label) is not None
 
 
 def _attachment(turn: Turn, expect: Expect) -> Finding | None:

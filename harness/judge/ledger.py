@@ -112,6 +112,10 @@ class Ledger:
     def _started_from(self, lane: Lane) -> tuple[Strand, int] | None:
         if self.header.platform is not Platform.DISCORD or lane.thread is None:
             return None
+        # A command is no message, so the response to it stands in for the prompt.
+        post = self.posts.get((lane.chat, lane.thread))
+        if post and post.message.interaction and post.owner and post.answers is not None:
+            return post.owner, post.answers
         return self._prompts.get((lane.chat, lane.thread))
 
     def _holder(self, lane: Lane, message: int | None = None) -> Strand | None:

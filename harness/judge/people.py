@@ -12,7 +12,7 @@ from harness.judge.verdict import Finding, Held, Pending
 
 _EPHEMERAL = (
     "An ephemeral reply is invisible to everyone but its reader. To prove one, have the bot write a "
-    "click record and give its path with --click-record."
+    "click record and give its path with --click-record. In the sandbox, --switch show-ephemeral shows it."
 )
 
 

@@ -68,6 +68,9 @@ async def simulate(stage: Stage, step: StepBegan, label: str) -> None:
     except LookupError as error:
         reason = Reason.REGISTRATION_MISMATCH if step.subject is None else Reason.BUTTON_MISSING
         raise Blocked(reason, f"The person could not do it: {error}") from None
+    if await sandbox.person_saw_failure(stage.platform, scene_of(stage, step)):
+        cause = "The interaction got no response within Discord's 3 s, so the person was told that it failed."
+        raise Blocked(Reason.TOO_SLOW, cause)
 
 
 def record_watcher(stage: Stage, strand: str, step: int, command: str) -> Callable[[], None] | None:

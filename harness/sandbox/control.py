@@ -41,7 +41,7 @@ _LONGEST_LINE = 16 * 1024 * 1024
 _GREETING_LIMIT = 10.0
 _BROKEN = (OSError, anyio.BrokenResourceError, anyio.IncompleteRead, anyio.DelimiterNotFound, ValueError)
 _FORWARDED = {
-    *("refusals", "person_says", "person_runs", "person_clicks", "bystanders_say"),
+    *("refusals", "person_says", "person_runs", "person_clicks", "person_saw_failure", "bystanders_say"),
     *("stop_bot", "start_bot", "restart_bot", "bot_exit"),
 }
 _TYPES: dict[str, Callable[..., object]] = {
@@ -235,6 +235,9 @@ class _Attached:
 
     async def person_clicks(self, platform: Platform, lane: Lane, message: int, label: str) -> None:
         await self.call("person_clicks", platform, lane, message, label)
+
+    async def person_saw_failure(self, platform: Platform, lane: Lane) -> bool:
+        return bool(await self.call("person_saw_failure", platform, lane))
 
     async def bystanders_say(self, platform: Platform, lane: Lane, text: str) -> None:
         await self.call("bystanders_say", platform, lane, text)

@@ -44,6 +44,8 @@ class Sandbox(Protocol):
 
     async def person_clicks(self, platform: Platform, lane: Lane, message: int, label: str) -> None: ...
 
+    async def person_saw_failure(self, platform: Platform, lane: Lane) -> bool: ...
+
     async def bystanders_say(self, platform: Platform, lane: Lane, text: str) -> None: ...
 
     def runs_bot(self) -> bool:
@@ -106,6 +108,9 @@ class LocalSandbox:
 
     async def person_clicks(self, platform: Platform, lane: Lane, message: int, label: str) -> None:
         await self.servers[platform].person_clicks(lane, message, label)
+
+    async def person_saw_failure(self, platform: Platform, lane: Lane) -> bool:
+        return await self.servers[platform].person_saw_failure(lane)
 
     async def bystanders_say(self, platform: Platform, lane: Lane, text: str) -> None:
         await self.servers[platform].bystanders_say(lane, text)

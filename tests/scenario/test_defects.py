@@ -29,7 +29,7 @@ VERDICTS = {
     "chatty": ("unexpected_reply", BOTH),
     "ignores-cancel": ("forbidden_text", BOTH),
     "replay": ("duplicate_reply", BOTH),
-    "slow-slash": ("operator_timeout", DISCORD),
+    "slow-slash": ("too_slow", DISCORD),
     "stuck-slash": ("unsettled", DISCORD),
     "busy-room-silent": ("no_reply", BOTH),
     "streaming": ("passed", BOTH),

@@ -105,12 +105,45 @@ async def test_only_the_fresh_run_of_the_right_command_passes(in_sandbox, monkey
     assert verdicts == {"right": "passed"} | dict.fromkeys(wrong, "operator_timeout")
 
 
-@pytest.mark.parametrize(("defect", "timeout"), [("slow-slash", "4"), ("stuck-slash", "1")])
-def test_a_late_or_endlessly_deferred_answer_never_passes(tmp_path, defect, timeout):
+@pytest.mark.parametrize(
+    ("defect", "timeout", "reason"), [("slow-slash", "60", "too_slow"), ("stuck-slash", "2", "unsettled")]
+)
+def test_a_late_or_endlessly_deferred_answer_never_passes(tmp_path, defect, timeout, reason):
     bot = f"{shlex.quote(sys.executable)} -m harness.sandbox.demo --defect {defect}"
     run = wait(tmp_path, "--bot-cmd", bot, "--timeout", timeout)
-    assert run.code in (1, 3)
-    assert run.verdicts[CLICK] in ("operator_timeout", "unsettled")
+    assert (run.code, run.verdicts[CLICK]) == (1, reason)
+
+
+UNRESPONSIVE_BOT = """
+import discord, os
+
+client = discord.Client(intents=discord.Intents.default())
+
+@client.event
+async def on_message(message):
+    if message.author != client.user and client.user in message.mentions:
+        await message.reply("?", view=discord.ui.View().add_item(discord.ui.Button(label="Go")))
+
+@client.event
+async def on_interaction(interaction):
+    await interaction.message.edit(content="went")
+
+client.run(os.environ["DISCORD_BOT_TOKEN"])
+"""
+
+
+def test_a_click_that_gets_its_edit_but_no_response_fails_also_on_replay(tmp_path):
+    (tmp_path / "bot.py").write_text(UNRESPONSIVE_BOT)
+    (tmp_path / "m.toml").write_text(
+        '[[check]]\nname = "go"\nwhere = "group"\n[[check.step]]\nsend = "hi"\nexpect.button = "Go"\n'
+        '[[check.step]]\nclick = "Go"\nexpect.contains = "went"\n'
+    )
+    bot = ("--bot-cmd", f"{shlex.quote(sys.executable)} bot.py")
+    run = harness(
+        "discord", "--sandbox", "--matrix", "m.toml", "--settle", "100ms", "--json", *bot, cwd=tmp_path
+    )
+    assert run.verdicts == {"discord/group/go": "too_slow"}, run.err
+    assert harness("replay", "--json", cwd=tmp_path).verdicts == run.verdicts
 
 
 @pytest.mark.anyio

@@ -15,7 +15,7 @@ from harness.chat.values import Attachment, Author, Button, Interaction, Lane, M
 # The other types are Discord's own notices, though their author is whoever caused them.
 _DEFAULT, _REPLY, _SLASH_COMMAND, _MENU_COMMAND = 0, 19, 20, 23
 _HAS_THREAD, _SUPPRESS_EMBEDS, _EPHEMERAL, _LOADING = 1 << 5, 1 << 2, 1 << 6, 1 << 7
-_BUTTON, _TEXT_DISPLAY = 2, 10
+_BUTTON, _MENU, _TEXT_DISPLAY = 2, 3, 10
 _COMMAND_INTERACTION = 2
 _HOSTED = re.compile(r"/attachments/\d+/(?P<id>\d+)/(?P<name>[^/?#]+)")
 
@@ -54,7 +54,7 @@ def to_message(data: Json, lane: Lane, cast: Cast) -> Message:
         text="\n".join(text for text, _ in parts),
         reply_to=_reply_to(data, lane),
         spans=tuple(span for text, rendered in parts if rendered for span in spans_of(text)),
-        buttons=tuple(_button(part) for part in components if part.get("type") == _BUTTON),
+        buttons=tuple(button for part in components for button in _buttons(part)),
         attachments=tuple(attachment for attachment, _ in files_of(data)),
         mass_mention=bool(data.get("mention_everyone") or data.get("mention_roles")),
         loading=_flag(data, _LOADING),
@@ -156,9 +156,13 @@ def _walk(components: Iterable[Json | None] | None) -> Iterator[Json]:
         yield from _walk([*part.get("components", ()), *part.get("items", ()), part.get("accessory")])
 
 
-def _button(part: Json) -> Button:
-    label = part.get("label") or emoji_name(part.get("emoji") or {})
-    return Button(label, pressable=bool(part.get("custom_id")) and not part.get("disabled"))
+def _buttons(part: Json) -> Iterator[Button]:
+    """Choosing an option of a menu is a press too."""
+    pressable = bool(part.get("custom_id")) and not part.get("disabled")
+    if part.get("type") == _BUTTON:
+        yield Button(part.get("label") or emoji_name(part.get("emoji") or {}), pressable)
+    elif part.get("type") == _MENU:
+        yield from (Button(option["label"], pressable) for option in part.get("options", ()))
 
 
 def _interaction(data: Json, cast: Cast) -> Interaction | None:

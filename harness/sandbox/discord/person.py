@@ -40,6 +40,8 @@ def _controls(message: Message) -> dict[str, Json]:
 class Person:
     def __init__(self, hub: Hub) -> None:
         self._hub, self._world = hub, hub.world
+        self._latest: dict[int, tuple[Interaction, anyio.Event]] = {}
+        """By channel: the person's last interaction, and whether its time is up."""
 
     def _channel(self, lane: Lane) -> Channel:
         channel = self._world.channels.get(lane.thread or lane.chat)
@@ -82,6 +84,12 @@ class Person:
             raise LookupError(f"the bot's message has no button {label!r} that can be pressed")
         self._interact(InteractionType.COMPONENT, channel, data, label, source=message)
 
+    async def saw_failure(self, lane: Lane) -> bool:
+        interaction, overdue = self._latest[self._channel(lane).id]
+        while not (interaction.acknowledged or overdue.is_set()):
+            await anyio.sleep(0.01)
+        return not interaction.acknowledged
+
     def _interact(
         self, kind: InteractionType, channel: Channel, data: Json, name: str, source: Message | None = None
     ) -> None:
@@ -90,9 +98,11 @@ class Person:
             world.new_id(), kind, world.person, channel, data, time.monotonic(), token, name, source
         )
         self._hub.publish("INTERACTION_CREATE", None, channel, self._shape(interaction), only=world.bot)
-        asyncio.get_running_loop().call_later(interactions.DEADLINE, self._give_up, interaction)
+        latest = self._latest[channel.id] = (interaction, anyio.Event())
+        asyncio.get_running_loop().call_later(interactions.DEADLINE, self._give_up, *latest)
 
-    def _give_up(self, interaction: Interaction) -> None:
+    def _give_up(self, interaction: Interaction, overdue: anyio.Event) -> None:
+        overdue.set()
         if not interaction.acknowledged:
             what = (
                 f"/{interaction.name}"

@@ -105,6 +105,9 @@ class DiscordServer:
     async def person_clicks(self, lane: Lane, message: int, label: str) -> None:
         self._person.clicks(lane, message, label)
 
+    async def person_saw_failure(self, lane: Lane) -> bool:
+        return await self._person.saw_failure(lane)
+
     async def bystanders_say(self, lane: Lane, text: str) -> None:
         self._person.bystanders_say(lane, text)
 

@@ -108,6 +108,10 @@ class TelegramServer:
                 return
         raise LookupError(f"message {message} has no button {label!r}")
 
+    async def person_saw_failure(self, lane: Lane) -> bool:
+        """Telegram's apps show no error for a press that is never answered."""
+        return False
+
     async def bystanders_say(self, lane: Lane, text: str) -> None:
         _, _, topic = self._person_in(lane)
         for author in (self.world.bystander, self.world.other_bot):

@@ -67,6 +67,12 @@ def test_components_v2_give_their_text_buttons_and_files():
     assert seen.attachments == (Attachment("77", "a.txt", "text/plain", 3),)
 
 
+def test_the_options_of_a_menu_are_buttons():
+    menu = {"type": 3, "custom_id": "c", "options": [{"label": "Red", "value": "r"}]}
+    rows = [{"type": 1, "components": [each]} for each in (menu, menu | {"disabled": True})]
+    assert message(components=rows).buttons == (Button("Red"), Button("Red", pressable=False))
+
+
 def test_an_upload_that_an_embed_shows_is_one_attachment():
     url = "https://cdn.discordapp.com/attachments/5/77/a.png"
     listed = [{"id": "77", "filename": "a.png", "size": 4, "url": url}]

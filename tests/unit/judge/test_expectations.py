@@ -32,6 +32,7 @@ BOLD = {"spans": (Span(Format.BOLD, "x"),)}
         ("messages = { min = 0, max = 1 }", says("a"), says(), "no_reply"),
         ('formatting = "bold"', says("x", **BOLD), says("**x**"), "wrong_formatting"),
         ('formatting = ["bold", "pre"]', None, says("x", **BOLD), "wrong_formatting"),
+        ('button = "Go"', says("?", buttons=(Button("ℹ️ Go 1️⃣"),)), says("?", buttons=(Button("Go 1"),)), "button_missing"),
         ('button = "Go"', says("?", buttons=(Button("✅ Go"),)), says("Go", buttons=(Button("Gone"),)), "button_missing"),
         ("replies_to_prompt = true", says("a", reply=True), says("a"), "not_a_reply"),
         ("replies_to_prompt = false", says("a"), says("a", reply=True), "not_a_reply"),

@@ -6,8 +6,8 @@ import pytest
 
 from harness.chat.acts import ClickRecorded
 from harness.chat.reasons import Reason
-from harness.chat.values import Author, Button, Interaction, Role
-from tests.unit.judge.theatre import PERSON, Theatre, check_of, play, says, verdict
+from harness.chat.values import Author, Button, Interaction, Lane, Place, Role
+from tests.unit.judge.theatre import NONCE, PERSON, Theatre, check_of, play, says, verdict
 
 SLASH = 'slash = "/media status"'
 RIGHT = Interaction(10_000, PERSON, is_command=True, command="media status")
@@ -16,6 +16,19 @@ RIGHT = Interaction(10_000, PERSON, is_command=True, command="media status")
 def test_a_public_reply_proves_the_command():
     click = play(SLASH, says("fine", interaction=RIGHT)).click
     assert (click.source, click.command_verified) == ("observed", True)
+
+
+def test_a_thread_started_from_the_response_to_a_command_is_its_place():
+    def script(**fields):
+        def act(bot):
+            starter = bot.say(0.1, "see the thread", **fields)
+            bot.at(0.2, lambda: bot.say(0, f"fine {NONCE}", lane=Lane(Place.THREAD, 1, starter[0].id)))
+
+        return act
+
+    step = f'{SLASH}\nexpect.contains = "fine"'
+    assert verdict(step, script(interaction=RIGHT)) == "passed"
+    assert verdict(step, script(interaction=replace(RIGHT, command="help"))) == "wrong_place"
 
 
 @pytest.mark.parametrize("name", [None, "media"])

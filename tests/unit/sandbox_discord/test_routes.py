@@ -182,6 +182,12 @@ async def test_a_route_that_is_not_implemented_is_refused_and_named_without_its_
     assert refusal.unimplemented
 
 
+async def test_a_forward_is_named_as_not_implemented_and_not_as_an_empty_message(bot, server):
+    forward = {"message_reference": {"type": 1, "message_id": (await bot.say("a"))["id"]}}
+    assert (await bot.attempt("POST", bot.messages, forward)).status == 400
+    assert server.refusals[0].unimplemented
+
+
 async def test_a_field_that_is_not_implemented_is_no_silent_success(bot, server):
     assert (await bot.attempt("PATCH", "/users/@me", {"avatar": "data:image/png;base64,AA=="})).status == 400
     assert server.refusals[0].unimplemented

@@ -67,10 +67,11 @@ def _permitted(call: Call, channel: Channel, body: Body) -> Body:
 @routes("POST /channels/{channel_id}/messages")
 def create_message(call: Call) -> Json:
     world, form, channel = call.world, call.form, _writable(call)
+    replied = _replied_to(call, channel)
     body = _permitted(call, channel, new_body(world, channel, form, call.uploads))
     if channel.is_dm and (world.switches.closed_dms or not world.member(call.user.id)):
         raise ApiError(Code.DMS_CLOSED)
-    allowed, replied = Allowed(form, EVERYTHING), _replied_to(call, channel)
+    allowed = Allowed(form, EVERYTHING)
     nonce = form.text("nonce", 25)
     echo = present(nonce=form.data["nonce"] if type(form.data.get("nonce")) is int else nonce)
     earlier = world.nonces.get((call.user.id, nonce)) if nonce and form.flag("enforce_nonce") else None
