@@ -109,7 +109,7 @@ class Reason(StrEnum):
     NEEDS_HOOK = ("needs_hook", _S, "The check needs a hook that is not configured",
         "Add it under `[hooks]` in harness.toml.")
     NOT_RUN = ("not_run", _S, "An earlier failure stopped the run",
-        "Run without `--fail-fast`.")
+        "Run without `--fail-fast`, or Lemon's checks with `--continue-on-failure`.")
 
     DISCORD_DM_SETUP_REFUSED = ("discord_dm_setup_refused", _B, "Discord refused the DM (50007)",
         "Name a person who shares a server with the bot and accepts DMs from it.")
@@ -130,5 +130,7 @@ class Reason(StrEnum):
     # fmt: on
 
 
-NEVER_AVERAGED = frozenset({Reason.SECRET_LEAK, Reason.MASS_MENTION, Reason.DUPLICATE_REPLY})
+NEVER_AVERAGED = frozenset(
+    {Reason.SECRET_LEAK, Reason.FORBIDDEN_TEXT, Reason.MASS_MENTION, Reason.DUPLICATE_REPLY}
+)
 """One such try fails a repeated cell, whatever its pass rate."""

@@ -2,7 +2,7 @@ from collections import defaultdict
 
 import pytest
 
-from harness.chat.reasons import NEVER_AVERAGED, Reason, Status
+from harness.chat.reasons import Reason, Status
 from harness.chat.results import TryResult
 from harness.judge.repeats import Sprt, cell_result, wants_more
 
@@ -39,9 +39,9 @@ def test_running_out_of_tries_is_inconclusive():
     assert cell_result(None, [PASS] * 10, Sprt(max_tries=10)).status is Status.INCONCLUSIVE
 
 
-@pytest.mark.parametrize("reason", sorted(NEVER_AVERAGED))
+@pytest.mark.parametrize("reason", ["secret_leak", "forbidden_text", "mass_mention", "duplicate_reply"])
 def test_a_grave_fault_is_never_averaged_away(reason):
-    grave = TryResult(Status.FAILED, reason)
+    grave = TryResult(Status.FAILED, Reason(reason))
     assert not wants_more([PASS, grave], Sprt())
     assert outcome([FAIL, grave, *[PASS] * 90], Sprt()) == reason
 
