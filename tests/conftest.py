@@ -1,3 +1,4 @@
+import gc
 import os
 import re
 
@@ -6,6 +7,9 @@ from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("seeded")
+
+# Each worker imports every test, and with them some very large libraries.
+gc.set_threshold(50_000, 20, 20)
 
 AMBIENT = re.compile(r"(TELEGRAM|DISCORD|LEMON|HARNESS)_|GITHUB_(SHA|STEP_SUMMARY)$")
 

@@ -1,5 +1,6 @@
 """`python -m harness.sandbox.demo`: run the demo bot on the platform that the sandbox's variables name."""
 
+import gc
 import importlib
 import ipaddress
 import logging
@@ -62,6 +63,7 @@ async def serve(bot: Bot, urls: list[str]) -> None:
 @click.option("--platform", type=click.Choice(list(ADDRESSES)), help="Needed if both have variables set.")
 def main(defect: str | None, delay: float, platform: str | None) -> None:
     """Run the demo bot against the sandbox."""
+    gc.set_threshold(50_000, 20, 20)  # Importing a client library makes many objects and no garbage.
     platform, token, urls = find_sandbox(os.environ, platform)
     logging.basicConfig(level=logging.WARNING, format="%(name)s: %(message)s")
     kind = BOTS[defect] if defect else Bot
