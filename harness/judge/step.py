@@ -34,7 +34,9 @@ def judge_step(scene: Scene, index: int, now: float) -> State:
     if isinstance(then, Finding):
         unread = then.reason is Reason.CONNECTION_LOST and timing.last_read(turn, now) < ended
         grave = late if unread else _settled_fault(turn, now) or late
-        if grave and grave.reason in NEVER_AVERAGED:
+        # The step that would have stopped the bot's job was never taken.
+        left_running = grave and grave.reason is Reason.FORBIDDEN_TEXT and turn.spec.step.overlap
+        if grave and grave.reason in NEVER_AVERAGED and not left_running:
             return grave
         doubt = outages.in_hindsight(turn, ended, now)
         if then.reason is Reason.CONNECTION_LOST:

@@ -162,6 +162,15 @@ def test_a_job_that_ends_while_a_rate_limit_holds_the_cancel_up_is_not_the_bots_
     assert result(held=0.5, finishes_at=0.2) == "forbidden_text"
 
 
+def test_a_job_may_finish_if_an_outage_ended_the_check_before_its_cancel():
+    def job(bot):
+        bot.outage(0.05, 0.5)
+        bot.say(0.1, "started")
+        bot.say(4, "FINISHED")
+
+    assert verdict(CANCEL, job, head='never = "FINISHED"', run_goes_on=5) == "connection_lost"
+
+
 def test_never_keeps_watch_through_a_wait_that_follows_its_step():
     assert verdict([NEVER, 'wait = "3s"'], says(OK), says("oops")) == "forbidden_text"
     edits = lambda bot: bot.edit(2, bot.say(0.1, OK), "oops")  # noqa: E731
