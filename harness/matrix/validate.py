@@ -3,8 +3,6 @@
 import re
 from collections.abc import Iterable
 
-import regex
-
 from harness.chat.acts import Action
 from harness.chat.values import Place
 from harness.errors import InputError
@@ -35,6 +33,8 @@ def _captures(check: Check, loc: Loc, pattern: str) -> set[str]:
     if unrolled * max(map(int, re.findall(r"(?<!\))\{(\d{1,12})", filled)), default=1) > _MOST_REPEATS:
         cause = f"this pattern's counted repeats multiply to more than the limit of {_MOST_REPEATS:,}"
         raise check.document.error(loc, cause, "Use `+`, or `expect.sequence`.")
+    import regex  # Slow to import, and most matrices have no pattern.
+
     try:
         captures = set(regex.compile(filled).groupindex)
     except (regex.error, RecursionError, OverflowError, ValueError, KeyError) as error:
