@@ -87,6 +87,11 @@ class CellResult:
         return cls(id, only.status, only.reason, (only,))
 
     @property
+    def unserved(self) -> bool:
+        """It was skipped for a cause of its own, and not because an earlier failure stopped the run."""
+        return self.status is Status.SKIPPED and self.reason is not Reason.NOT_RUN
+
+    @property
     def shown(self) -> TryResult:
         """The try that best explains the cell's verdict."""
         same_reason = (t for t in self.tries if t.reason is self.reason)

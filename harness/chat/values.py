@@ -27,6 +27,8 @@ class Place(StrEnum):
 
 
 PLACE_ALIASES = {"channel": "group", "topic": "thread"}
+GENERAL_TOPIC = 1
+"""Telegram's General topic, which is the group itself."""
 
 
 class SenderKind(StrEnum):

@@ -239,12 +239,9 @@ class Evidence:
 
 
 def _text(matrix: "Matrix", shareable: bool) -> Text:
-    checks = {
-        f"{platform}/{place}/{check.name}": check
-        for check in matrix.checks
-        for platform in check.table.platforms
-        for place in check.table.where
-    }
+    from harness.matrix.select import cells_of
+
+    checks = {cell.name: check for check in matrix.checks for cell in cells_of(check, check.table.platforms)}
     digests = {name: check.digest for name, check in checks.items()}
     opt_in = frozenset(name for name, check in checks.items() if check.table.opt_in)
     if matrix.origin == matrix.name:

@@ -12,7 +12,7 @@ from harness.channels.settings import (
     TelegramSettings,
     TelegramTarget,
 )
-from harness.chat.values import Platform, SenderKind
+from harness.chat.values import GENERAL_TOPIC, Platform, SenderKind
 from harness.config import credentials as known
 from harness.config.credentials import Credential
 from harness.config.layers import from_environment, from_values, variable
@@ -24,7 +24,6 @@ from harness.errors import InputError
 T = TypeVar("T")
 Layer = TypeVar("Layer", TelegramTable, DiscordTable)
 
-_GENERAL_TOPIC = 1
 _ADDRESSES = {
     Platform.TELEGRAM: ("TELEGRAM_API_URL",),
     Platform.DISCORD: ("DISCORD_API_URL", "DISCORD_GATEWAY_URL"),
@@ -90,7 +89,7 @@ def _telegram_target(layers: Sequence[TelegramTable]) -> TelegramTarget:
     return TelegramTarget(
         bot=_first(layer.bot for layer in layers),
         group=group,
-        topics=tuple(topic for topic in dict.fromkeys(topics) if topic != _GENERAL_TOPIC),
+        topics=tuple(topic for topic in dict.fromkeys(topics) if topic != GENERAL_TOPIC),
         person=_first(layer.person for layer in layers),
     )
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness.chat.reasons import Reason
-from harness.chat.values import Place, Platform, SenderKind
+from harness.chat.values import GENERAL_TOPIC, Place, Platform, SenderKind
 from harness.config import resolve
 from harness.errors import Blocked, InputError
 from harness.lemon import control_plane, sandboxed, selection
@@ -21,7 +21,6 @@ from harness.run.slash import widened
 from harness.sandbox.demo import lemon_state
 
 _REPEAT_WINDOW = 30.0
-_GENERAL_TOPIC = 1
 _SANDBOX_TOPICS = (35, 16456)
 _NEEDED_HOOKS = {
     selection.CHECKPOINT: ("lemon_checkpoint_create",),
@@ -127,7 +126,7 @@ def with_topics(request: RunRequest, options: Options) -> RunRequest:
     for selector in selection.TELEGRAM:
         flag = str(selector.topic_flag)
         topics = tuple(dict.fromkeys(options.get(key(flag)) or ()))
-        if _GENERAL_TOPIC in topics:
+        if GENERAL_TOPIC in topics:
             raise InputError(f"{flag} 1 is General, which is the group itself", "Name another topic.")
         wanted = 2 if selection.ISOLATION in selector.checks else 1
         if wanted == 1:

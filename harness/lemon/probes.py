@@ -18,7 +18,7 @@ from harness.errors import Blocked, InputError
 from harness.files import toml
 from harness.lemon import commands, selection
 from harness.run.application import application_probe, coded_cell, judge_registration, verdict
-from harness.run.click_record import RecordState, read_click_record
+from harness.run.click_record import RecordState, read_click_record, watch_click_record
 from harness.run.hooks import run_hook
 from harness.run.registration import Expected, parse_schemas, register
 from harness.run.request import Context, Probe
@@ -125,20 +125,11 @@ async def _wait_for_record(
     person: int | None = None,
     application: int | None = None,
 ) -> RecordState:
-    began = datetime.now(UTC)
-    earlier = read_click_record(path, newer_than=None, command=None, now=began).digest
+    read = watch_click_record(path, command, person, application)
     await ask()
     deadline = anyio.current_time() + seconds
     while True:
-        state = read_click_record(
-            path,
-            newer_than=began,
-            command=command,
-            now=datetime.now(UTC),
-            earlier=earlier,
-            person=person,
-            application=application,
-        )
+        state = read()
         if state.problem is None or anyio.current_time() >= deadline:
             return state
         await anyio.sleep(_LOOK_EVERY)

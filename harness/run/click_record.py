@@ -5,9 +5,9 @@ Lemon does not write it atomically, so any state but a valid one may change: a w
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -78,6 +78,23 @@ def read_click_record(
     else:
         state = _judge(record, now, command, {"user": person, "application": application})
     return replace(state, digest=digest)
+
+
+def watch_click_record(
+    path: Path, command: str, person: int | None, application: int | None
+) -> Callable[[], RecordState]:
+    """Call before the person is asked. The result reads the record, and takes only one written since."""
+    began = datetime.now(UTC)
+    earlier = read_click_record(path, newer_than=None, command=None, now=began).digest
+    return lambda: read_click_record(
+        path,
+        newer_than=began,
+        command=command,
+        now=datetime.now(UTC),
+        earlier=earlier,
+        person=person,
+        application=application,
+    )
 
 
 def _judge(record: Json, now: datetime, command: str | None, ids: dict[str, int | None]) -> RecordState:

@@ -9,7 +9,6 @@ from pathlib import Path
 import anyio
 
 from harness.channels.addresses import environment_of
-from harness.chat.reasons import Reason, Status
 from harness.chat.results import CellId, PlatformResult, Shard
 from harness.chat.values import Environment, SenderKind
 from harness.config import resolve
@@ -179,8 +178,7 @@ def _store(
         cell.id
         for result in results
         for cell in result.cells
-        if cell.id.check in request.required and cell.status is Status.SKIPPED
-        if cell.reason is not Reason.NOT_RUN
+        if cell.id.check in request.required and cell.unserved
     ]
     notes += [f"{id.name} was asked for and could not run, so this run cannot pass." for id in unserved]
     return Outcome(

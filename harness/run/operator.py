@@ -1,7 +1,6 @@
 """Asking a person to act, and watching for it. In the sandbox a simulated person obliges."""
 
 from collections.abc import Callable
-from datetime import UTC, datetime
 
 import anyio
 
@@ -10,7 +9,7 @@ from harness.chat.reasons import Reason
 from harness.chat.results import CellId
 from harness.chat.values import Lane, Message, Role, SenderKind
 from harness.errors import Blocked
-from harness.run.click_record import read_click_record
+from harness.run.click_record import watch_click_record
 from harness.run.stage import Stage
 
 LOOK_EVERY = 0.05
@@ -77,23 +76,15 @@ def record_watcher(stage: Stage, strand: str, step: int, command: str) -> Callab
     """Call before the person is asked. Each call of the result notes a change in the bot's click record."""
     if (path := stage.request.click_record) is None:
         return None
-    began = datetime.now(UTC)
-    earlier = read_click_record(path, newer_than=None, command=None, now=began).digest
+    person, application = stage.tape.ledger.header.person, stage.channel.connection.application_id
+    read = watch_click_record(path, command, person, application)
     last: ClickRecorded | None = None
 
     def look() -> None:
         nonlocal last
         if last and last.problem is None:
             return
-        state = read_click_record(
-            path,
-            newer_than=began,
-            command=command,
-            now=datetime.now(UTC),
-            earlier=earlier,
-            person=stage.tape.ledger.header.person,
-            application=stage.channel.connection.application_id,
-        )
+        state = read()
         event = ClickRecorded(strand, step, state.problem, state.detail, state.command_verified)
         if event != last:
             stage.tape.add(last := event)

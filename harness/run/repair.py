@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Container, Iterable, Sequence
 
-from harness.chat.reasons import Reason, Status
+from harness.chat.reasons import Status
 from harness.chat.results import CellId, CellResult
 from harness.report.terminal import as_text, evidence
 
@@ -58,5 +58,4 @@ def tampered(failed: Iterable[CellId], planned: Container[CellId]) -> CellId | N
 
 def dodged(failed: Container[CellId], cells: Iterable[CellResult]) -> CellResult | None:
     """A cell that failed and is now skipped, as when the repair took a sender or a permission away."""
-    skipped = (cell for cell in cells if cell.status is Status.SKIPPED and cell.reason is not Reason.NOT_RUN)
-    return next((cell for cell in skipped if cell.id in failed), None)
+    return next((cell for cell in cells if cell.unserved and cell.id in failed), None)

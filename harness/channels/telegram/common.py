@@ -10,10 +10,9 @@ from harness.channels.calls import throttle
 from harness.channels.pacing import Pacer, Rate
 from harness.channels.settings import TelegramTarget
 from harness.chat.observed import Sink
-from harness.chat.values import Attachment, Format, Lane, Place, Span
+from harness.chat.values import GENERAL_TOPIC, Attachment, Format, Lane, Place, Span
 from harness.errors import InputError
 
-GENERAL_TOPIC = 1
 BARE_URL = "bare url"
 
 _COMMAND = re.compile(r"/\w+(?=\s|$)", re.ASCII)

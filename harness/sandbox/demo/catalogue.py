@@ -66,7 +66,6 @@ _BROKEN = (
     Row("chatty", "answers without being addressed", Reason.UNEXPECTED_REPLY, "mention_gating"),
     Row("ignores-cancel", "acknowledges a cancel and finishes anyway", Reason.FORBIDDEN_TEXT, "cancel"),
     Row("replay", "answers old prompts again after a restart", Reason.DUPLICATE_REPLY, "restart"),
-    # From outside, a missed deadline looks the same as a command that nobody ran.
     Row("slow-slash", "misses a slash command's 3 s deadline", Reason.TOO_SLOW,
         "slash_click", _DISCORD),
     Row("stuck-slash", "defers a slash command and never finishes", Reason.UNSETTLED,
