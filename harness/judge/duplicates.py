@@ -14,10 +14,9 @@ from harness.judge.turn import Item, Turn
 from harness.judge.verdict import Finding
 from harness.matrix.checks import PASSIVE
 
-_STATUS_LINE = re.compile(
-    r"\A\s*[^\w\s<@*\"'“(\[]|\A\W*(?:Running|Calling|Executing|Using tool|Tool call)\b|(?:…|\.\.\.)\s*\Z"
-)
-"""It starts with a sign such as `$` or `▸`, announces a tool, or trails off."""
+_STATUS_LINE = re.compile(r"\A\s*[^\w\s<@*\"'“(\[]|(?:…|\.\.\.)\s*\Z")
+"""It starts with a sign such as `$` or `▸`, or trails off."""
+_TOOL_LINE = re.compile(r"\W*(?:Running|Calling|Executing|Using tool|Tool call)\b")
 _ASIDE = re.compile(r" [(\[][^\n]{0,20}[)\]]\Z")
 _SMALLEST_LIMIT = min(platform.text_limit for platform in Platform)
 _MOST_STAMPS = 16
@@ -134,8 +133,10 @@ def _reworded(turn: Turn, items: list[Item]) -> Iterator[Item]:
     for item in (item for item in items if _states_answer(turn, item)):
         buttons = bool(item.message.buttons)
         keys: set[Hashable] = {_plain(item.message.text), (_words(item.message.text), buttons)}
-        if _restates(turn, item):
-            keys.add(("any words", buttons))
+        any_words = ("any words", buttons)
+        # A line that announces a tool may show the answer ahead of it, but not once more after it.
+        if _restates(turn, item) and (any_words in seen or not _TOOL_LINE.match(item.message.text)):
+            keys.add(any_words)
         if keys & seen:
             yield item
         seen |= keys

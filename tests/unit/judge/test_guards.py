@@ -28,6 +28,7 @@ ESSAY = "Here is a little more detail on that. " * 20
         (EQUALS, [OK, f"Again: {OK}"]),
         (CONTAINS, [f"{OK} {ESSAY}", f"{OK} {ESSAY}\n(took 1.2 s)"]),
         (CONTAINS, [f"{OK} {ESSAY}\nmodel: large", f"[retry] {OK} {ESSAY}\nmodel: small"]),
+        (CONTAINS, [OK, f"Running it again: {OK}"]),
         (CONTAINS, [f"Running fine: {OK}", f"Running fine: {OK}"]),
         ('send = "ping"\nexpect.equals = "pong"', ["pong", "pong (retry)"]),
         (NUMBERED, ["n1; " + MIDDLE, "n2; " + MIDDLE, "n2; " + MIDDLE, "n3;"]),
