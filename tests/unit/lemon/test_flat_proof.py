@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
@@ -28,8 +29,8 @@ ROWS = [
 ]
 
 
-def flat(rows):
-    return flat_proof(RESULT, rows, lambda kind, value: f"keyed-{kind}", datetime(2026, 3, 1, tzinfo=UTC))
+def flat(rows, result=RESULT):
+    return flat_proof(result, rows, lambda kind, value: f"keyed-{kind}", datetime(2026, 3, 1, tzinfo=UTC))
 
 
 @pytest.mark.parametrize(
@@ -76,3 +77,10 @@ def test_the_result_file_masks_a_secret_in_a_reply():
         handoff(RESULT, [Row("x", Status.FAILED, answers=(leak,))])["checks"][0]["replies"][0]["text"]
         == "my key is [secret]"
     )
+
+
+def test_a_sandbox_proof_holds_no_reason_that_a_live_gate_looks_for():
+    proof = flat(ROWS, replace(RESULT, environment=Environment.SANDBOX))
+    reasons = [each["reason_kind"] for each in (proof, *proof["checks"])]
+    refused = "sandbox_discord_dm_setup_refused"
+    assert reasons == [refused, None, "sandbox_not_run", refused]
