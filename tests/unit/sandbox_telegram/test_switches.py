@@ -11,7 +11,7 @@ from harness.chat.values import Lane, Place
 from harness.sandbox.base import Switches
 from harness.sandbox.telegram.faults import Faults
 from harness.sandbox.telegram.model import Content
-from tests.unit.sandbox_telegram.clients import PATIENCE, connected, until
+from tests.unit.sandbox_telegram.clients import PATIENCE, connected, png, until
 
 pytestmark = pytest.mark.anyio
 
@@ -114,6 +114,30 @@ async def test_documented_rates_apply_on_request(server, bot, user, dm):
     with pytest.raises(errors.FloodWaitError):
         for _ in range(10):
             await user.send_message("sandbox_bot", "a")
+
+
+@pytest.mark.parametrize("earlier", [1, 2, 3])
+async def test_a_flood_wait_never_parts_an_album_or_a_forward(server, user, group, earlier):
+    photos = [await user.upload_file(png(side), file_name="p.png") for side in (4, 5, 6)]
+    album = await user.send_file("sandbox_bot", photos)
+    server.switches.rate_limits = True
+    for chat, send in (
+        ("sandbox_bot", lambda: user.send_file("sandbox_bot", [each.photo for each in album])),
+        (group, lambda: user.forward_messages(group, album)),
+    ):
+        last = [await user.send_message(chat, "a") for _ in range(earlier)][-1]
+        try:
+            expected = len(await send())
+        except errors.FloodWaitError:
+            expected = 0
+        assert len(await user.get_messages(chat, None, min_id=last.id)) == expected
+
+
+async def test_a_429_never_parts_the_messages_that_a_bot_copies(server, bot, group, dm):
+    ids = [(await bot("sendMessage", chat_id=dm, text=text))["message_id"] for text in "abcd"]
+    server.switches.rate_limits = True
+    await bot("copyMessages", chat_id=group, from_chat_id=dm, message_ids=ids)
+    assert posted(server) == list("abcd")
 
 
 async def test_throttling_asks_for_the_wait_and_has_no_effect(server, bot, user, group):

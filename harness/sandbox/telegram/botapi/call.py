@@ -88,6 +88,7 @@ class Call(Params):
     def __init__(self, inbox: Inbox, values: Mapping[str, Any], uploads: Mapping[str, Upload]) -> None:
         super().__init__(values)
         self.inbox = inbox
+        self._paced = False
         self.uploads = uploads
         self.view: View = inbox.view
         self.world: World = inbox.view.world
@@ -162,8 +163,10 @@ class Call(Params):
         return True
 
     def pace(self, chat: Chat) -> None:
-        if wait := self.inbox.faults.flood_wait(self.bot, chat):
+        """A call for several messages is refused whole or not at all."""
+        if not self._paced and (wait := self.inbox.faults.flood_wait(self.bot, chat)):
             raise Refused(f"retry after {wait}", 429, retry_after=wait)
+        self._paced = True
 
     def lane(self) -> Lane | None:
         """Where the call was aimed, as far as can be told from one that may be malformed."""

@@ -56,6 +56,7 @@ class Call:
         self.me: Account = key.account or shared.world.user
         self.journal: Journal = shared.journal(self.me)
         self.view: View = self.journal.view
+        self._paced = False
 
     def account(self, given: Any, error: str = "USER_ID_INVALID") -> Account:
         if isinstance(given, types.InputUserSelf | types.InputPeerSelf):
@@ -100,8 +101,10 @@ class Call:
         return entries
 
     def pace(self, chat: Chat) -> None:
-        if wait := self.shared.faults.flood_wait(self.me, chat):
+        """A request for several messages is refused whole or not at all."""
+        if not self._paced and (wait := self.shared.faults.flood_wait(self.me, chat)):
             raise Refused(f"FLOOD_WAIT_{wait}", 420)
+        self._paced = True
 
 
 def schema_name(request: Any) -> str:

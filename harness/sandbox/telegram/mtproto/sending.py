@@ -9,7 +9,7 @@ from typing import Any
 from telethon.tl import types
 
 from harness.sandbox.telegram.botapi.render import present
-from harness.sandbox.telegram.model import Acting, Chat, Content, Detail, Group, Post, Topic
+from harness.sandbox.telegram.model import Acting, Chat, Content, Detail, Group, Post, Topic, random_id
 from harness.sandbox.telegram.mtproto import content
 from harness.sandbox.telegram.mtproto.call import Call
 from harness.sandbox.telegram.mtproto.files import read_media
@@ -113,8 +113,7 @@ def send_multi_media(call: Call, asked: Any) -> Any:
         raise Refused("MULTI_MEDIA_TOO_LONG" if items else "MEDIA_EMPTY")
     if not all(isinstance(item.media, types.InputMediaPhoto | types.InputMediaDocument) for item in items):
         raise Refused("MEDIA_INVALID")
-    # A flood wait may part the items. The repeated call must put the rest into the same album.
-    album = abs(items[0].random_id) % 2**63 if len(items) > 1 else None
+    album = random_id() if len(items) > 1 else None
     return sent(
         call,
         {i.random_id: _send(call, asked, i.random_id, partial(_with_media, call, i), album) for i in items},
