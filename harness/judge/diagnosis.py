@@ -180,12 +180,16 @@ def _troubles(judging: Judging, index: int, now: float) -> list[Refused | BotRai
     found = [
         (near.index(place(trouble)), trouble)
         for at, trouble in ledger.troubles
-        if start <= at <= end + _LATE
-        and place(trouble) in near
-        # An edit that changes nothing loses nothing.
-        and not (isinstance(trouble, Refused) and "not modified" in trouble.error)
+        if start <= at <= end + _LATE and place(trouble) in near
     ]
     return list(dict.fromkeys(trouble for _, trouble in sorted(found, key=lambda pair: pair[0])))
+
+
+def _lost_nothing(trouble: Refused | BotRaised, *, answered: bool) -> bool:
+    """An edit that would have changed nothing, or a reading that the bot did without."""
+    return isinstance(trouble, Refused) and (
+        "not modified" in trouble.error or (answered and trouble.call.lower().startswith("get"))
+    )
 
 
 def _told(trouble: Refused | BotRaised) -> str:
@@ -209,8 +213,9 @@ def diagnose(judging: Judging, index: int, finding: Finding, now: float) -> Find
     troubles = _troubles(judging, index, now)
     if lacked := [trouble for trouble in troubles if isinstance(trouble, Refused) and trouble.unsupported]:
         return replace(finding, reason=Reason.NOT_SUPPORTED, cause=_told(lacked[0]))
-    if finding.reason not in _UNANSWERED:  # The bot went on to answer, so a refused reading lost nothing.
-        troubles = [t for t in troubles if not (isinstance(t, Refused) and t.call.lower().startswith("get"))]
+    troubles = [
+        each for each in troubles if not _lost_nothing(each, answered=finding.reason not in _UNANSWERED)
+    ]
     if not troubles or finding.reason is Reason.BOT_EXITED:
         return finding
     # What was seen beats a guess at why the bot was silent.

@@ -38,7 +38,7 @@ def origin(turn: Turn) -> float:
         return began(turn)
     acted = step.acted_at or step.at
     # A wait that ended after the prompt or its answer was seen held up a retry, not the prompt.
-    sent = min(acted, began(turn), turn.first_reply or inf)
+    sent = min(began(turn), turn.first_reply or inf)
     return max([step.at, *(end for _, end in _waits(turn.judging, step, acted) if end <= sent)])
 
 

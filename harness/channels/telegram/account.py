@@ -54,7 +54,7 @@ class Account:
                     self._sink(event)
 
     async def make_room(self, lane: Lane, text: str, messages: int = 1) -> None:
-        await self._pacing.wait_turn(lane, messages, can_wait=not text.startswith("/"))
+        await self._pacing.wait_turn(lane, messages, prompt=text)
 
     async def send(self, lane: Lane, prompt: Prompt) -> list[Message]:
         """Several files are an album, which is as many messages."""

@@ -122,14 +122,14 @@ class SecondBotChannel:
                 for name, file in files.items()
             ]
             params["media"][0]["caption"] = prompt.text
-        return await self._prompt(lane, method, params, files, can_wait=not prompt.text.startswith("/"))
+        return await self._prompt(lane, method, params, files, prompt=prompt.text)
 
     async def _prompt(
-        self, lane: Lane, method: str, params: Json, files: dict[str, Upload], *, can_wait: bool = False
+        self, lane: Lane, method: str, params: Json, files: dict[str, Upload], *, prompt: str | None = None
     ) -> list[Message]:
         self.updates.require_working()
         try:
-            messages = await self._post(lane, method, params, files, can_wait=can_wait)
+            messages = await self._post(lane, method, params, files, prompt=prompt)
         except Refused as refusal:
             # Only a message shows whether two bots have opted in.
             if "BOT_TO_BOT_DISABLED" not in str(refusal.code):
@@ -141,7 +141,7 @@ class SecondBotChannel:
         return messages
 
     async def make_room(self, lane: Lane, text: str) -> None:
-        await self._pacing.wait_turn(lane, can_wait=not text.startswith("/"))
+        await self._pacing.wait_turn(lane, prompt=text)
 
     async def notify(self, lane: Lane, text: str) -> Message | None:
         if lane.place is Place.DM:
@@ -241,9 +241,9 @@ class SecondBotChannel:
         await self._call("editMessageReplyMarkup", lane, message_id=message_id)
 
     async def _post(
-        self, lane: Lane, method: str, params: Json, files: dict[str, Upload], *, can_wait: bool = False
+        self, lane: Lane, method: str, params: Json, files: dict[str, Upload], *, prompt: str | None = None
     ) -> list[Message]:
-        await self._pacing.wait_turn(lane, len(files) or 1, can_wait=can_wait)
+        await self._pacing.wait_turn(lane, len(files) or 1, prompt=prompt)
         # The Bot API has nothing by which it would know a repeated send.
         sent = await self._call(
             method, lane, files=files, repeatable=False, message_thread_id=lane.thread, **params

@@ -35,13 +35,14 @@ class SendPacing:
             self._spent[Role.BOT].append(anyio.current_time())
         self._sink(event)
 
-    async def wait_turn(self, lane: Lane, messages: int = 1, *, can_wait: bool = False) -> None:
-        """`can_wait`: it starts new work, and is no command or press that a running job waits for."""
+    async def wait_turn(self, lane: Lane, messages: int = 1, *, prompt: str | None = None) -> None:
+        """A `prompt` starts new work, so it waits for room. A running job may need a command or a press."""
         if self._pacer is None:
             return
         rates = [Rate("all", 30, 1), Rate(lane.chat, 1, 1)]
         if lane.place is not Place.DM:
             rates.append(Rate(lane.chat, _IN_A_GROUP, _MINUTE))
+            can_wait = prompt is not None and not prompt.startswith("/")
             while can_wait and (wait := self._until_there_is_room()) > 0:
                 await throttle(wait, self._sink, lane)
         now = anyio.current_time()
