@@ -10,7 +10,7 @@ import anyio
 
 from harness.app.options import RunOptions
 from harness.app.request import build_request
-from harness.chat.reasons import Status
+from harness.chat.reasons import Reason, Status
 from harness.chat.results import CellResult
 from harness.chat.values import Place, Platform
 from harness.config.project import Project, load_project, read_project
@@ -30,6 +30,7 @@ _IMPATIENT = 4.0
 _NOT_IN_THE_TOUR = ("typing_lasts", "stranger")
 """One is slow, and the other is for a bot with an allow-list."""
 _ROWS_AT_ONCE = 6
+_HELD_UP = (Reason.CONNECTION_LOST, Reason.FELL_BEHIND)
 _COMMANDS = "media status,cancel"
 
 
@@ -128,10 +129,10 @@ async def compare_all(
     async with anyio.create_task_group() as tasks:
         for row in rows:
             tasks.start_soon(run, row)
-    # A busy machine can block a cell, which says nothing of the bot. Such a row gets one more try, alone.
+    # The rows share one event loop. On a busy machine the start or end of one holds up the others' polls.
     for row, outcome in list(outcomes.items()):
         cells = (cell for result in outcome.results for cell in result.cells)
-        if any(cell.status is Status.BLOCKED for cell in cells) and not interrupt.is_set():
+        if any(cell.reason in _HELD_UP for cell in cells) and not interrupt.is_set():
             await play(row, folder / f"{row.name}-alone")
     if interrupt.is_set():
         raise Interrupted("interrupted before every defect was tried")

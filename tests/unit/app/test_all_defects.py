@@ -1,0 +1,45 @@
+from dataclasses import replace
+from types import SimpleNamespace
+
+import anyio
+import pytest
+from click.testing import CliRunner
+
+from harness.app import demo
+from harness.chat.reasons import Reason
+from harness.cli import demo as command
+from harness.sandbox.demo.catalogue import ROWS
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize(
+    ("tries", "verdict"),
+    [
+        (["connection_lost", "no_reply"], "no_reply"),
+        (["fell_behind", "fell_behind", "no_reply"], "fell_behind"),
+        (["hook_failed", "no_reply"], "hook_failed"),
+        (["wrong_text", "no_reply"], "wrong_text"),
+    ],
+)
+async def test_only_a_row_that_was_held_up_is_tried_again_and_only_once(
+    tmp_path, monkeypatch, tries, verdict
+):
+    row, reasons = ROWS["dead"], map(Reason, tries)
+
+    async def execute(request, interrupt):
+        cell = SimpleNamespace(id=SimpleNamespace(name=f"discord/{row.checks[0]}"), reason=next(reasons))
+        return SimpleNamespace(results=[SimpleNamespace(platform="discord", cells=[cell])])
+
+    monkeypatch.setattr(demo, "execute", execute)
+    (comparison,) = await demo.compare_all([row], tmp_path, anyio.Event(), lambda row: None)
+    assert comparison.actual == [verdict]
+
+
+def test_a_verdict_that_was_not_expected_is_shown_with_its_cause(monkeypatch):
+    monkeypatch.setattr(
+        command, "ROWS", {"parse-error": replace(ROWS["parse-error"], reason=Reason.WRONG_TEXT)}
+    )
+    result = CliRunner().invoke(command.demo, ["--all-defects"], standalone_mode=False)
+    assert result.return_value == 1
+    assert "parse-error on telegram: The sandbox refused the bot's sendMessage" in result.output
+    assert "Look closer: harness demo --defect parse-error" in result.output
