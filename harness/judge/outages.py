@@ -5,6 +5,7 @@ from math import inf
 
 from harness.chat.actions import Action
 from harness.chat.reasons import Reason
+from harness.chat.values import Place
 from harness.judge import guards, model_calls, timing
 from harness.judge.ledger import Ledger
 from harness.judge.records import Revision
@@ -101,11 +102,13 @@ def unseen(turn: Turn, now: float) -> Finding | None:
         return Finding(Reason.CONNECTION_LOST, cause=cause)
     # Not for the `never` of [defaults], or no bot that streams could pass in a lane that is polled.
     asked = thought or turn.spec.step.expect.never or "never" in turn.judging.check.table.model_fields_set
+    polled_dm = turn.judging.ledger.rules.polled and turn.step.lane.place is Place.DM
+    way_out = " This DM can only be polled: run the check in a channel or a thread." if polled_dm else ""
     if (asked or expect.silence) and _came_and_went(turn, now):
-        cause = "A message came and went between two polls, so it could not be read."
+        cause = f"A message came and went between two polls, so it could not be read.{way_out}"
         return Finding(Reason.CONNECTION_LOST, cause=cause)
     posts = (item.post for item in turn.items if not item.earlier and turn.spec.action is not Action.RECALL)
     if asked and any(post.first.message.edited and not post.overtaken for post in posts):
         cause = "A message had already been edited when it was first seen, so what it first held was missed."
-        return Finding(Reason.CONNECTION_LOST, key="as_said" if thought else "never", cause=cause)
+        return Finding(Reason.CONNECTION_LOST, key="as_said" if thought else "never", cause=cause + way_out)
     return None

@@ -1,7 +1,9 @@
 """Settling, silence, later steps, and outages."""
 
+import pytest
+
 from harness.chat.observed import Deleted, GapClosed, GapOpened, Reacted, Seen, Typing
-from harness.chat.values import Button, Message, Platform
+from harness.chat.values import Button, Lane, Message, Place, Platform
 from harness.judge.ledger import Ledger
 from tests.unit.judge.theatre import BOT, CONTROL, NONCE, THREAD, Theatre, check_of, play, says, verdict
 
@@ -258,6 +260,15 @@ def test_a_message_that_came_and_went_unseen_blocks_only_a_step_that_forbids_som
 def test_never_cannot_vouch_for_a_message_that_was_first_seen_already_edited():
     assert verdict(NEVER, says(OK, edited=1.0)) == "connection_lost"
     assert verdict(EQUALS, says(OK, edited=1.0)) == "passed"
+
+
+@pytest.mark.parametrize(("platform", "polled"), [(Platform.DISCORD, True), (Platform.TELEGRAM, False)])
+def test_a_step_that_a_polled_dm_cannot_show_says_where_to_run_it(monkeypatch, platform, polled):
+    dm = Lane(Place.DM, 1)
+    monkeypatch.setattr("tests.unit.judge.theatre.THREAD", dm)
+    result = Theatre(check_of(NEVER), platform).play(lambda bot: bot.say(0.1, OK, lane=dm, edited=1.0))
+    assert result.reason == "connection_lost"
+    assert ("run the check in a channel or a thread" in result.explanation.cause) is polled
 
 
 def test_a_push_that_is_lost_in_silence_is_found_before_a_verdict_is_final():
