@@ -10,6 +10,8 @@ from tests.support import harness
 
 QUICK = ("--settle", "300ms", "--jobs", "16", "--json")
 WAITS = {"quiet": "500ms", "watch": "1s", "work_seconds": "4"}
+# A run that is held up for much of its timeout is blocked, and other tests can hold one up for 2 s.
+BRIEF = 4
 
 
 def run(folder, matrix, *args, bot="", checks=None, timeout=20):
@@ -31,11 +33,11 @@ def test_smoke_takes_any_answer_even_an_echo(tmp_path):
 
 
 def test_smoke_fails_a_dead_bot(tmp_path):
-    assert set(run(tmp_path, "smoke", bot="--defect dead", timeout=0.5).verdicts.values()) == {"no_reply"}
+    assert set(run(tmp_path, "smoke", bot="--defect dead", timeout=BRIEF).verdicts.values()) == {"no_reply"}
 
 
 def test_every_agent_check_fails_a_bot_that_repeats_the_prompt(tmp_path):
-    done = run(tmp_path, "agent", bot="--defect echo", timeout=1)
+    done = run(tmp_path, "agent", bot="--defect echo", timeout=BRIEF)
     cells = [cell for cell in done.json["cells"] if cell["status"] != "skipped"]
     assert {cell["status"] for cell in cells} == {"failed"}, done.verdicts
     assert {cell["check"] for cell in cells} == {c.name for c in load_matrix("agent").checks}
