@@ -96,3 +96,5 @@ class ModelAnswered:
     """This was the script's last line, or a failure that lasts."""
     lacks_tool: str = ""
     """The cause and the fix, if the script names a tool that the agent did not offer."""
+    ago: float = 0.0
+    """It happened this many seconds before it was recorded, so the bot's reaction may be recorded first."""

@@ -110,7 +110,7 @@ def script(turn: Turn, expect: Expect) -> Finding | None:
     if not expect.reply:
         return None
     if answer.fails:
-        since = next(at for at, each in _answers(turn) if each.fails)
+        since = next(at - each.ago for at, each in _answers(turn) if each.fails)
         new = (i.message for i in turn.surviving if i.revisions and i.revisions[-1].at > since)
         # The half of an answer that was cut does not say that it was.
         half = "".join(as_said.words(answer.says))

@@ -1,13 +1,15 @@
 """Recording what only the sandbox and the scripted model can see, as it happens."""
 
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING, cast
 
 import anyio
 
 from harness.chat.inside import Refused, Switched
-from harness.chat.model import Model
+from harness.chat.model import Model, ModelAnswered
 from harness.errors import Blocked, ungrouped
 from harness.judge.ledger import Ledger
 from harness.run.recording import Recording
@@ -33,8 +35,9 @@ async def recording_inside(
         # The drivers tell of a sandbox that has gone.
         with suppress(Blocked):
             while True:
-                for event in (events := await sandbox.events(platform, known)):
-                    recording.add(event)
+                for noted, event in (events := await sandbox.events(platform, known)):
+                    ago = round(time.monotonic() - noted, 6)
+                    recording.add(replace(event, ago=ago) if isinstance(event, ModelAnswered) else event)
                 known += len(events)
 
     recording.add(Switched(sandbox.switches_on()))

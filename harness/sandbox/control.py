@@ -241,7 +241,7 @@ class _Attached:
     def setup(self) -> str:
         return self.set_up
 
-    async def events(self, platform: Platform, known: int) -> Sequence[Inside]:
+    async def events(self, platform: Platform, known: int) -> Sequence[tuple[float, Inside]]:
         return tuple(await self.call("events", platform, known))
 
     def earlier_events(self, platform: Platform) -> int:

@@ -59,8 +59,8 @@ class Sandbox(Protocol):
     def setup(self) -> str:
         """The bot's command and the switches: what tells one sandbox's results from another's."""
 
-    async def events(self, platform: Platform, known: int) -> Sequence[Inside]:
-        """Those after the first `known`. Waits until there is one."""
+    async def events(self, platform: Platform, known: int) -> Sequence[tuple[float, Inside]]:
+        """Those after the first `known`, each with its `time.monotonic`. Waits until there is one."""
 
     def earlier_events(self, platform: Platform) -> int:
         """Asked as a run begins: how many events are from before it."""
@@ -135,7 +135,7 @@ class LocalSandbox:
     ) -> None:
         self.servers, self._bot, self._cwd, self._tasks, self._on_output = servers, bot, cwd, tasks, on_output
         self._copies = {platform: copy for copy in copies for platform in copy.platforms}
-        self.log: dict[Platform, list[Inside]] = {platform: [] for platform in servers}
+        self.log: dict[Platform, list[tuple[float, Inside]]] = {platform: [] for platform in servers}
         self._logged = anyio.Event()
         self._troubles = 0
         self._had_run: set[Platform] = set()
@@ -153,14 +153,14 @@ class LocalSandbox:
             if self._troubles > _MOST_TROUBLES:
                 return
         for platform in platforms:
-            self.log[platform].append(event)
+            self.log[platform].append((time.monotonic(), event))
         self._logged.set()
         self._logged = anyio.Event()
 
     def _refused(self, platform: Platform, refusal: Refusal) -> None:
         self.note([platform], Refused(refusal.call, refusal.error, refusal.lane, refusal.unimplemented))
 
-    async def events(self, platform: Platform, known: int) -> Sequence[Inside]:
+    async def events(self, platform: Platform, known: int) -> Sequence[tuple[float, Inside]]:
         while len(self.log[platform]) <= known:
             await self._logged.wait()
         return self.log[platform][known:]

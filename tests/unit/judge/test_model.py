@@ -168,6 +168,12 @@ def test_after_a_failure_the_user_must_be_told():
     )
 
 
+@pytest.mark.parametrize(("ago", "expected"), [(0.95, "passed"), (0.85, "no_reply")])
+def test_word_of_a_failure_must_follow_the_failure_and_not_its_record(ago, expected):
+    step = 'send = "ask {nonce}"\nmodel.fails = 500\nexpect.reply = true'
+    assert reason(step, call(fails="500", ends=1, ago=ago), lambda bot: bot.say(0.1, "Sorry.")) == expected
+
+
 @pytest.mark.parametrize(
     ("expect", "right", "wrong"),
     [

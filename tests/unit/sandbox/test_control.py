@@ -10,8 +10,12 @@ import pytest
 from harness.chat.actions import Action, By
 from harness.chat.deeds import Deed
 from harness.chat.inside import Refused
-from harness.chat.values import Lane, Place, Platform, SenderKind
+from harness.chat.model import ModelAnswered
+from harness.chat.transcript import Header
+from harness.chat.values import Environment, Lane, Place, Platform, SenderKind
 from harness.errors import Blocked, InputError
+from harness.run.inside import recording_inside
+from harness.run.recording import Recording
 from harness.sandbox.base import Refusal, Switches
 from harness.sandbox.control import attach, running_sandbox, serve_control
 from harness.sandbox.host import open_sandbox
@@ -43,13 +47,27 @@ async def test_an_attached_sandbox_answers_as_the_local_one_does(served):
         lane = Lane(Place.GROUP, remote.settings(DISCORD).target.channel_id)
         refusal = Refusal(2.0, "this run's", "no", lane, unimplemented=True)
         local.servers[DISCORD].refusals.append(refusal)
-        events = await remote.events(DISCORD, remote.earlier_events(DISCORD))
-        assert events == (Refused("this run's", "no", lane, unsupported=True),)
+        ((noted, event),) = await remote.events(DISCORD, remote.earlier_events(DISCORD))
+        assert (noted, event) == local.log[DISCORD][-1]
+        assert event == Refused("this run's", "no", lane, unsupported=True)
         with pytest.raises(LookupError):
             await remote.person_does(DISCORD, Deed(Action.SLASH, lane, By.PERSON, "/unregistered"))
         assert not remote.runs_bot()
         with pytest.raises(InputError, match="did not start the bot"):
             await remote.restart_bot(DISCORD)
+
+
+async def test_a_model_s_answer_that_is_heard_late_is_recorded_with_its_age(served):
+    local, url = served
+    pretend_to_listen(local, DISCORD)
+    recording = Recording(Header("0", DISCORD, Environment.SANDBOX))
+    async with attach(url, [DISCORD]) as remote:
+        local.note([DISCORD], ModelAnswered(1, fails="empty"))
+        await anyio.sleep(0.05)
+        async with recording_inside(remote, recording):
+            while not isinstance(event := recording.entries[-1].event, ModelAnswered):
+                await anyio.sleep(0.01)
+    assert event.ago >= 0.05
 
 
 async def test_a_wrong_key_address_or_topic_is_refused(served):
