@@ -55,6 +55,9 @@ class Cue:
     prompt: str
     """Empty for an action with no words."""
     script: tuple[ScriptLine, ...] = ()
+    lag: float = 0.0
+    """How late a message may be seen. A failure that lasts waits so long, so that none from before it
+    is taken for word of it."""
 
 
 class Model(Protocol):

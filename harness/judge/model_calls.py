@@ -100,18 +100,20 @@ def script(turn: Turn, expect: Expect) -> Finding | None:
     if turn.spec.step.overlap and _answers(turn):
         return None
     if not (final := _final(turn)):
-        cause = "The agent did not call the model again, as it must with a tool's output or after a failure."
+        cause = (
+            "The agent hung up before the model had answered, or did not call it again, "
+            "as it must with a tool's output or after a failure."
+        )
         return Finding(
             Reason.WRONG_CONTEXT, "the whole script to be used", f"{len(calls)} call(s)", cause=cause
         )
-    answer = final[1]
+    at, answer = final
     if unknown := _could_not_know(turn, answer, calls):
         return unknown
     if not expect.reply:
         return None
     if answer.fails:
-        since = next(at - each.ago for at, each in _answers(turn) if each.fails)
-        new = (i.message for i in turn.surviving if i.revisions and i.revisions[-1].at > since)
+        new = (i.message for i in turn.surviving if i.revisions and i.revisions[-1].at > at - answer.ago)
         # The half of an answer that was cut does not say that it was.
         half = "".join(as_said.words(answer.says))
         if not any("".join(as_said.words(message.text)) not in half or not half for message in new):

@@ -24,6 +24,7 @@ from harness.matrix.model import File
 from harness.matrix.resolve import Overrides, Resolved, resolve
 from harness.run import operator
 from harness.run.actions import ChatSoFar, deed_of
+from harness.run.inside import chat_lag
 from harness.run.masking import mask
 from harness.run.needs import RESTARTS, hands
 from harness.run.platform_session import PlatformSession
@@ -103,7 +104,10 @@ class Actor:
             raise Blocked(Reason.PROMPT_REFUSED, "The prompt holds a configured secret, so it was not sent.")
         if model := session.context.model:
             words = spec.argument if began.action.has(Trait.WORDS) else ""
-            await model.cue(Cue(session.platform, self._conversation.nonce, began.step, words, spec.script))
+            lag = chat_lag(self._recording.ledger)
+            await model.cue(
+                Cue(session.platform, self._conversation.nonce, began.step, words, spec.script, lag)
+            )
         began = replace(
             began, by_person=driver is None, subject=None if action is Action.SEND else deed.subject
         )

@@ -48,6 +48,13 @@ async def recording_inside(
             tasks.cancel_scope.cancel()
 
 
+def chat_lag(ledger: Ledger) -> float:
+    """How late a message may be seen. The slowest way is a poll: its interval, and three calls."""
+    on = dict(name.partition("=")[::2] for name in ledger.switches or ())
+    added = 3 * float(on.get("latency", 0)) + float(on.get("group-lag", 0))
+    return (2.0 if ledger.header.paced else 0.2) + added
+
+
 def sandbox_notes(ledger: Ledger) -> list[str]:
     """What is worth saying even if no cell failed for it."""
     platform, troubles = ledger.header.platform, (trouble for _, trouble in ledger.troubles)

@@ -1,6 +1,7 @@
 """The demo bot and its broken copies under `like-live`, with each kind of sender."""
 
 import shlex
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -9,7 +10,7 @@ from harness.chat.reasons import Reason
 from harness.sandbox.demo.catalogue import ROWS
 from harness.sandbox.host import demo_bot
 from tests.scenario import test_telegram_actions as actions
-from tests.support import harness
+from tests.support import ROOT, harness
 
 SENDERS = {"telegram": ("user", "bot", "person"), "discord": ("bot", "person")}
 # The simulated person is watched through the user account or the second bot, as those senders are.
@@ -69,3 +70,20 @@ def test_all_that_a_user_can_do_on_telegram_passes(tmp_path):
     checks = actions.CHECKS | actions.MEMBERS
     done, statuses = actions.run(tmp_path, checks, "--switch", "like-live", "--settle", "1s")
     assert statuses == dict.fromkeys(checks, "passed"), done.err
+
+
+@pytest.mark.parametrize(("platform", "sender"), [("telegram", "user"), ("discord", "bot")])
+def test_a_status_line_that_is_seen_late_is_no_word_of_the_model_s_failure(tmp_path, platform, sender):
+    check = '[[check]]\nname = "own"\nwhere = ["dm", "group"]\n[[check.step]]\nsend = "Hi {nonce}"\n'
+    (tmp_path / "own.toml").write_text(f"{check}model.fails = 500\nexpect.reply = true")
+
+    def verdicts(*bot):
+        options = ("--switch", "like-live", "--sender", sender, "--matrix", "own.toml", "--timeout", "12s")
+        command = ("--bot-cmd", shlex.join([sys.executable, *map(str, bot)]))
+        done = harness(
+            platform, "--sandbox", "--model", "scripted", "--json", *options, *command, cwd=tmp_path
+        )
+        return [*done.verdicts.values()]
+
+    assert verdicts(ROOT / "tests/scenario/bots/broken_agent.py", "LeftThinking") == ["no_reply"] * 2
+    assert verdicts("-m", "harness.sandbox.agent") == ["passed"] * 2

@@ -27,14 +27,14 @@ CAUGHT = {
 }
 
 
-def broken(fault):
+def broken(fault, patience=1.5):
     script = ROOT / "tests/scenario/bots/broken_agent.py"
-    return shlex.join([sys.executable, str(script), fault, "--patience", "1.5"])
+    return shlex.join([sys.executable, str(script), fault, "--patience", str(patience)])
 
 
-def write_check(folder, step):
+def write_check(folder, step, keys=""):
     (folder / "own.toml").write_text(
-        f'[[check]]\nname = "own"\n[[check.step]]\nsend = "Hi {{nonce}}"\n{step}'
+        f'[[check]]\nname = "own"\n{keys}\n[[check.step]]\nsend = "Hi {{nonce}}"\n{step}'
     )
 
 
@@ -61,6 +61,13 @@ def test_a_broken_agent_fails(tmp_path, fault):
     options = ["--matrix", "relay", "--spread", "--timeout", "4s", "--var", "quiet=1s"]
     done = harness("discord", *SCRIPTED, *options, *checks, "--bot-cmd", broken(fault), cwd=tmp_path)
     assert {cell["check"]: cell["reason"] for cell in done.json["cells"]} == CAUGHT[fault], done.err
+
+
+def test_a_failure_waits_for_as_long_as_the_sandbox_holds_messages_back(tmp_path):
+    write_check(tmp_path, "model.fails = 500\nexpect.reply = true", 'where = "group"')
+    options = ("--matrix", "own.toml", "--switch", "group-lag=1s", "--timeout", "4s")
+    done = harness("telegram", *SCRIPTED, *options, "--bot-cmd", broken("LeftThinking", 10), cwd=tmp_path)
+    assert [*done.verdicts.values()] == ["no_reply"], done.err
 
 
 def test_every_relay_check_has_an_agent_that_fails_it():

@@ -112,7 +112,7 @@ class ScriptedModel:
             answer, answered = self._spoken(line, asked, ModelAnswered(number, script_used=last))
             if playing and answer.tool:
                 self._callers[answer.call_id] = playing
-            await anyio.sleep(line.after)
+            await anyio.sleep(max(line.after, playing.cue.lag if playing and last and line.fails else 0.0))
             if line.fails == "hang":
                 tell(answered)
                 ending = None

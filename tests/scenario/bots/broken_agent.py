@@ -50,6 +50,17 @@ class Stuck(Agent):
         return super().hears(turn) and not turn.memory
 
 
+class LeftThinking(Agent):
+    """Says that it is thinking, and nothing more if the model fails."""
+
+    async def respond(self, turn):
+        await turn.say("Thinking…")
+        await super().respond(turn)
+
+    async def apologise(self, turn, error):
+        pass
+
+
 class Twice(Agent):
     async def apologise(self, turn, error):
         await turn.say("Something went wrong.")

@@ -168,6 +168,13 @@ def test_after_a_failure_the_user_must_be_told():
     )
 
 
+def test_word_of_a_failure_that_passed_is_no_word_of_the_one_that_lasts():
+    step = 'send = "ask {nonce}"\nmodel = [{ fails = 429, times = 1 }, { fails = 500 }]\nexpect.reply = true'
+    calls = call(fails="429", script_used=False), call(2, at=0.06, ends=1, fails="500")
+    assert reason(step, *calls, lambda bot: bot.say(0.1, "Trying again…")) == "no_reply"
+    assert reason(step, *calls, lambda bot: bot.say(1.1, "Sorry.")) == "passed"
+
+
 @pytest.mark.parametrize(("ago", "expected"), [(0.95, "passed"), (0.85, "no_reply")])
 def test_word_of_a_failure_must_follow_the_failure_and_not_its_record(ago, expected):
     step = 'send = "ask {nonce}"\nmodel.fails = 500\nexpect.reply = true'
