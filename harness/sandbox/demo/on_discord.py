@@ -121,13 +121,12 @@ class Client(discord.Client):
     async def setup_hook(self) -> None:
         await self.http.bulk_upsert_global_commands(self.application_id or 0, cast(Any, self.bot.commands))
 
-    async def on_ready(self) -> None:
+    async def on_guild_available(self, guild: discord.Guild) -> None:
         """Discord keeps no queue for a bot, so prompts sent while it was down are found in history."""
-        for guild in self.guilds:
-            channels: list[discord.TextChannel | discord.Thread] = [*guild.text_channels, *guild.threads]
-            for channel in channels:
-                for message in await self._missed(channel):
-                    self.dispatch("message", message)
+        channels: list[discord.TextChannel | discord.Thread] = [*guild.text_channels, *guild.threads]
+        for channel in channels:
+            for message in await self._missed(channel):
+                self.dispatch("message", message)
 
     async def _missed(self, channel: discord.TextChannel | discord.Thread) -> list[discord.Message]:
         missed: list[discord.Message] = []
