@@ -2,8 +2,10 @@
 
 import json
 import os
+import socket
 import subprocess
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -31,6 +33,14 @@ class Finished:
             f"{cell['platform']}/{cell['place']}/{cell['check']}": cell["reason"] or cell["status"]
             for cell in self.json["cells"]
         }
+
+
+def free_port():
+    """For a server that starts later. It is below those that the system gives to other tests."""
+    for port in range(20_000 + os.getpid() % 10_000, 32_768):
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    raise OSError("no port is free")
 
 
 def harness(*args, cwd, env=None, stdin="", timeout=180):

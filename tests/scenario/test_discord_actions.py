@@ -2,14 +2,13 @@
 
 import shlex
 import shutil
-import socket
 import struct
 import sys
 from pathlib import Path
 
 import pytest
 
-from tests.support import ROOT, harness
+from tests.support import ROOT, free_port, harness
 
 BOT = shlex.join([sys.executable, str(Path(__file__).parent / "bots" / "counter_bot.py")])
 BOARD, HELLO = 'send = "board"\nexpect.reply = true', 'send = "hi"\nexpect.reply = true'
@@ -137,8 +136,7 @@ http.server.HTTPServer(("127.0.0.1", int(sys.argv[1])), Endpoint).serve_forever(
 def test_an_interactions_endpoint_is_used_only_if_it_checks_the_signature(tmp_path, habit, monkeypatch):
     (tmp_path / "bot.py").write_text(ENDPOINT)
     monkeypatch.setenv("HARNESS_START_TIMEOUT", "4s" if habit == "trusting" else "30s")
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     switch, bot = (
         f"interactions-url=http://127.0.0.1:{port}/",
         f"{shlex.quote(sys.executable)} bot.py {port} {habit}",

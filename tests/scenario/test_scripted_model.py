@@ -2,7 +2,6 @@
 
 import json
 import shlex
-import socket
 import subprocess
 import sys
 
@@ -10,7 +9,7 @@ import pytest
 
 from harness.matrix.load import load_matrix
 from tests.scenario.test_docs import blocks
-from tests.support import ROOT, harness
+from tests.support import ROOT, free_port, harness
 
 SCRIPTED = ("--sandbox", "--model", "scripted", "--json", "--settle", "300ms")
 FAILURES = ("model_error", "model_throttled", "model_hangs", "empty_answer", "cut_stream")
@@ -101,8 +100,7 @@ def test_a_tool_that_the_agent_lacks_is_named(tmp_path):
 
 
 def test_a_run_uses_the_model_of_a_sandbox_that_is_serving(tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     (tmp_path / "harness.toml").write_text(f'sandbox.model = "scripted"\nmodel.port = {port}')
     command = [sys.executable, "-m", "harness", "sandbox", "--demo-bot", "--platform", "telegram", "--json"]
     with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as served:

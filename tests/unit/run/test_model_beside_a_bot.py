@@ -1,6 +1,5 @@
 """A run that does not start the bot serves the scripted model itself, as a live run does."""
 
-import socket
 from contextlib import ExitStack
 
 import pytest
@@ -15,12 +14,12 @@ from harness.errors import InputError
 from harness.run.execute import execute
 from harness.sandbox.base import Switches
 from harness.sandbox.host import BotCommand, example_agent, open_sandbox
+from tests.support import free_port
 
 
 @pytest.mark.anyio
 async def test_its_calls_are_judged_and_the_result_says_so(tmp_path, monkeypatch):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     bot = BotCommand(("env", f"HARNESS_MODEL_URL=http://127.0.0.1:{port}/v1", *example_agent().argv), "agent")
     chosen = {"matrices": ("relay",), "checks": ("table",), "settle": 0.1}
     options = RunOptions(platforms=(Platform.DISCORD,), model=ModelKind.SCRIPTED, model_port=port, **chosen)
