@@ -59,5 +59,14 @@ class GapClosed:
     """Every missed event has been replayed and reported, as after a Discord resume."""
 
 
-Observation = Seen | Deleted | Reacted | Typing | Throttled | GapOpened | GapClosed
+@dataclass(frozen=True, slots=True)
+class PolledLate:
+    """A gap in one chat, already over. What the poll found is reported next."""
+
+    chat: int
+    ago: float
+    """Seconds since the poll before."""
+
+
+Observation = Seen | Deleted | Reacted | Typing | Throttled | GapOpened | GapClosed | PolledLate
 Sink = Callable[[Observation], None]

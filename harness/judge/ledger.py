@@ -45,6 +45,8 @@ class Ledger:
         """By chat: when we learned that a message we had not seen was deleted, and its id."""
         self.downloads: dict[str, acts.Downloaded] = {}
         self.gaps: list[Gap] = []
+        self.late_polls: dict[int, list[Gap]] = defaultdict(list)
+        """By chat."""
         self.reads: dict[Lane, list[tuple[float, acts.HistoryRead]]] = defaultdict(list)
         self.throttles: dict[Lane | None, list[tuple[float, float]]] = defaultdict(list)
         self.ended_at = inf
@@ -89,6 +91,9 @@ class Ledger:
                 self.throttles[lane].append((at, at + seconds))
             case observed.GapOpened() | observed.GapClosed():
                 self._note_gap(at, event)
+                return self._holding()
+            case observed.PolledLate(chat, ago):
+                self.late_polls[chat].append(Gap(at - ago, at, at))
                 return self._holding()
             case acts.FellBehind():
                 self.stalls.append((at - event.seconds, at))

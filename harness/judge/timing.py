@@ -91,7 +91,11 @@ def _held_back(turn: Turn) -> float:
 
 
 def gaps(turn: Turn, end: float) -> list[Gap]:
-    return [gap for gap in turn.judging.ledger.gaps if gap.opened <= end and gap.closed >= turn.start]
+    """In the order in which they closed."""
+    ledger, chats = turn.judging.ledger, turn.judging.conversation.floors
+    known = itertools.chain(ledger.gaps, *(ledger.late_polls.get(chat, ()) for chat in chats))
+    during = (gap for gap in known if gap.opened <= end and gap.closed >= turn.start)
+    return sorted(during, key=lambda gap: gap.closed)
 
 
 def last_read(turn: Turn, upto: float) -> float:

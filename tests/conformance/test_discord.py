@@ -10,7 +10,7 @@ from harness.channels.connect import connect
 from harness.channels.discord.application import open_application
 from harness.channels.discord.permissions import Permission, permissions_in
 from harness.chat.actions import Action
-from harness.chat.observed import Deleted, GapClosed, GapOpened, Reacted, Seen, Throttled, Typing
+from harness.chat.observed import Deleted, GapClosed, GapOpened, PolledLate, Reacted, Seen, Throttled, Typing
 from harness.chat.values import Environment, Lane, Place, Role, SenderKind
 from harness.errors import Blocked, InputError
 from harness.redact import Secret
@@ -226,6 +226,15 @@ async def test_a_failed_poll_is_a_gap_and_deletes_nothing(server, stage, monkeyp
     server.switches.server_errors = 0
     assert await stage.log.event(GapClosed) == GapClosed(lossless=False)
     assert stage.log.of(Deleted) == []
+
+
+@polled
+async def test_a_late_poll_names_its_chat_and_opens_no_gap_for_the_others(stage, monkeypatch):
+    monkeypatch.setattr("harness.channels.discord.polls._LONGEST_INTERVAL", 0.01)
+    await stage.channel.watch(stage.group)
+    await stage.log.until(lambda: any(late.chat == stage.group.chat for late in stage.log.of(PolledLate)))
+    assert all(late.ago > 0.01 for late in stage.log.of(PolledLate))
+    assert stage.log.gaps == []
 
 
 @pytest.mark.parametrize(

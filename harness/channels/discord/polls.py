@@ -15,7 +15,7 @@ from harness.channels.calls import Refused
 from harness.channels.discord.rest import UNKNOWN_CHANNEL, UNKNOWN_MESSAGE, Rest
 from harness.channels.discord.rooms import Rooms, channel_of
 from harness.channels.watching import Gaps
-from harness.chat.observed import Deleted, Seen, Sink
+from harness.chat.observed import Deleted, PolledLate, Seen, Sink
 from harness.chat.reasons import Reason
 from harness.chat.values import Lane, Message
 from harness.errors import Blocked
@@ -98,8 +98,8 @@ class Polls:
                 if problem.reason in (Reason.AUTH_FAILED, Reason.MISSING_PERMISSION):
                     return
                 continue
-            if time.monotonic() - polled > _LONGEST_INTERVAL:
-                self._gaps.open(lane, polled)
+            if (ago := time.monotonic() - polled) > _LONGEST_INTERVAL:
+                self._sink(PolledLate(lane.chat, ago))
             polled = time.monotonic()
             for message in current.values():
                 if known.get(message.id) != message:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.chat.observed import Deleted, GapClosed, GapOpened, Reacted, Seen, Typing
+from harness.chat.observed import Deleted, GapClosed, GapOpened, PolledLate, Reacted, Seen, Typing
 from harness.chat.values import Button, Lane, Message, Place, Platform
 from harness.judge.ledger import Ledger
 from tests.unit.judge.theatre import BOT, CONTROL, NONCE, THREAD, Theatre, check_of, play, says, verdict
@@ -220,6 +220,13 @@ def test_an_outage_that_could_hide_a_fault_blocks():
 def test_a_silence_across_a_lossy_gap_blocks():
     assert verdict(SILENCE, lambda bot: bot.outage(1, 2), says("pong")) == "connection_lost"
     assert verdict(SILENCE, lambda bot: bot.outage(1, 2, lossless=True), says("pong")) == "passed"
+
+
+@pytest.mark.parametrize(("chat", "expected"), [(THREAD.chat, "connection_lost"), (77, "passed")])
+@pytest.mark.parametrize("at", [0.5, 3.5], ids=["during the step", "after it"])
+def test_a_late_poll_is_a_gap_in_its_own_chat_alone(chat, expected, at):
+    script = lambda bot: (bot.say(0.1, OK), bot.event(at, PolledLate(chat, 3.4)))  # noqa: E731
+    assert verdict(NEVER, script, run_goes_on=5) == expected
 
 
 def noticed_late(at, ago, lossless):
