@@ -25,6 +25,14 @@ class Refused:
 
 
 @dataclass(frozen=True, slots=True)
+class HostRefused:
+    """The bot tried to connect to something outside the sandbox, and was stopped."""
+
+    address: str
+    """As `allow_hosts` would name it: a host, a host and port, or the path of a Unix socket."""
+
+
+@dataclass(frozen=True, slots=True)
 class BotRaised:
     """The bot printed a stack trace."""
 
@@ -44,4 +52,4 @@ class BotStarted:
     """It is listening again."""
 
 
-Inside = Switched | Refused | BotRaised | BotExited | BotStarted | ModelCalled | ModelAnswered
+Inside = Switched | Refused | HostRefused | BotRaised | BotExited | BotStarted | ModelCalled | ModelAnswered

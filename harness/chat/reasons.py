@@ -112,6 +112,8 @@ class Reason(StrEnum):
         "Run the edited check against the bot.")
     NOT_SUPPORTED = ("not_supported", _B, "The bot needed a call that the sandbox lacks",
         "Run this check live, or leave it out with `--skip`.")
+    HOST_REFUSED = ("host_refused", _B, "The bot needed a host that the sandbox keeps it from",
+        "Name the host in `allow_hosts` under `[sandbox]` in harness.toml, or with `--allow-host`.")
     SCRIPT_UNUSED = ("script_unused", _B, "The scripted model could not play its script",
         "Point the bot at the scripted model, and name only tools that it offers.")
     NOT_UNDERSTOOD = ("not_understood", _B, "The harness did not understand the platform",

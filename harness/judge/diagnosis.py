@@ -1,7 +1,9 @@
 """For a step that failed: the messages that nearly counted, why each did not, and the likely cause."""
 
 import difflib
+import json
 import re
+import shlex
 from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import suppress
@@ -198,6 +200,16 @@ def _told(trouble: Refused | BotRaised) -> str:
     return f"The sandbox refused the bot's {trouble.call}: {trouble.error}"
 
 
+def _host_refused(finding: Finding, hosts: list[str]) -> Finding:
+    flags = " ".join(f"--allow-host {shlex.quote(host)}" for host in hosts)
+    cause = (
+        f"The sandbox refused the bot's connection to {', '.join(hosts)}.\n"
+        f"To let the bot reach it for real, pass `{flags}`, or add this under [sandbox] in harness.toml:\n"
+        f"allow_hosts = {json.dumps(hosts)}"
+    )
+    return replace(finding, reason=Reason.HOST_REFUSED, cause=cause)
+
+
 def diagnose(judging: Judging, index: int, finding: Finding, now: float) -> Finding:
     """Adds to a finding. Its reason changes only for an answer in another lane, or a call that we lack."""
     steps = judging.conversation.steps
@@ -210,6 +222,9 @@ def diagnose(judging: Judging, index: int, finding: Finding, now: float) -> Find
         return replace(finding, reason=Reason.FELL_BEHIND, cause=cause) if behind else finding
     if finding.reason not in _LACKING or not 0 <= index < len(steps):
         return finding
+    start, end = steps[judging.first_step(index)].at, steps[index].ended_at or now
+    if hosts := [address for at, address in judging.ledger.refused_hosts if start <= at <= end]:
+        return _host_refused(finding, list(dict.fromkeys(hosts)))
     troubles = _troubles(judging, index, now)
     if lacked := [trouble for trouble in troubles if isinstance(trouble, Refused) and trouble.unsupported]:
         return replace(finding, reason=Reason.NOT_SUPPORTED, cause=_told(lacked[0]))

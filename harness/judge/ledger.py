@@ -53,6 +53,7 @@ class Ledger:
         self.switches: tuple[str, ...] | None = None
         """Known only in the sandbox."""
         self.troubles: list[tuple[float, inside.Refused | inside.BotRaised]] = []
+        self.refused_hosts: list[tuple[float, str]] = []
         self.stalls: list[tuple[float, float]] = []
         """When the harness itself fell behind."""
         self.model_reached = False
@@ -122,6 +123,8 @@ class Ledger:
             case inside.Refused() | inside.BotRaised():
                 self.troubles.append((at, event))
                 return self._holding()
+            case inside.HostRefused(address):
+                self.refused_hosts.append((at, address))
             case inside.BotExited():
                 return self._exit(at, event)
             case inside.BotStarted():

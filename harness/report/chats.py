@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from harness.chat.actions import Action
 from harness.chat.acts import ConversationBegan, Offered, StepBegan
 from harness.chat.deeds import Offer
-from harness.chat.inside import BotExited, BotRaised, Refused
+from harness.chat.inside import BotExited, BotRaised, HostRefused, Refused
 from harness.chat.model import ModelAnswered, ModelCalled
 from harness.chat.observed import Deleted, Reacted, Seen, Typing
 from harness.chat.results import CellId
@@ -148,6 +148,9 @@ def chats_of(transcript: Transcript) -> list[ShownChat]:
                 chat.lines.append(
                     ChatLine(entry.at, [f"the bot's call {call} was refused: {error}"], trouble=True)
                 )
+            case HostRefused(address=address):
+                text = f"the bot's connection to {address} was refused"
+                latest().lines.append(ChatLine(entry.at, [text], trouble=True))
             case ModelCalled() as called:
                 by_call[called.call] = chat = by_nonce.get(called.nonce, elsewhere)
                 chat.lines += [ChatLine(entry.at, [_asked(called)])] if called.nonce else []

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from harness.chat.acts import FellBehind, Unanswered
-from harness.chat.inside import BotExited, BotRaised, Refused, Switched
+from harness.chat.inside import BotExited, BotRaised, HostRefused, Refused, Switched
 from harness.chat.observed import Typing
 from harness.chat.values import Button, Platform
 from harness.judge.ledger import Ledger
@@ -154,6 +154,15 @@ def test_a_call_that_the_sandbox_lacks_blocks_only_a_cell_that_needed_it():
     assert verdict(CONTAINS, lacks(OTHER_THREAD)) == "no_reply"
     assert verdict(CONTAINS, both(lacks(THREAD), says(OK))) == "passed"
     assert verdict(CONTAINS, both(lacks(THREAD), says(OK, OK))) == "duplicate_reply"
+
+
+def test_a_refused_host_blocks_only_a_cell_that_lacks_something():
+    refused = happens(0.05, HostRefused("localhost:5432"))
+    result = play(CONTAINS, both(refused, says("Sorry")))
+    assert (result.status, result.reason) == ("blocked", "host_refused")
+    assert 'allow_hosts = ["localhost:5432"]' in result.explanation.cause
+    assert verdict(CONTAINS, both(refused, says(OK))) == "passed"
+    assert verdict(CONTAINS, both(refused, says(OK, OK))) == "duplicate_reply"
 
 
 def test_a_refused_call_is_a_cause_only_of_what_is_lacking():
