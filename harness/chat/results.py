@@ -41,6 +41,10 @@ class Explanation:
     line: int = 0
     source: str = ""
     """The text of that matrix line."""
+    fix: str | None = None
+    """Advice that fits this case, in place of the reason's own. Empty if there is none to give."""
+    message: tuple[int, int] | None = None
+    """The chat and the id of the message at fault, if one is."""
 
 
 @dataclass(frozen=True, slots=True)
