@@ -8,6 +8,7 @@ This file needs only the standard library, so a bot may carry a copy instead of 
 """
 
 import asyncio
+import errno
 import hashlib
 import json
 import logging
@@ -142,6 +143,9 @@ def _record(
 
 
 def _write(path: Path, record: Mapping[str, Any]) -> None:
+    earlier = path.read_bytes() if path.is_file() else b""
+    if earlier and PROOF_OBJECT.encode() not in earlier:
+        raise FileExistsError(errno.EEXIST, "it is not a click record, and would be overwritten", str(path))
     path.parent.mkdir(parents=True, exist_ok=True)
     descriptor, temporary = tempfile.mkstemp(dir=path.parent, prefix=".click-", suffix=".tmp")
     try:

@@ -12,7 +12,7 @@ from typing import Any
 import click
 
 from harness.app.fuzz.answers import PAUSE
-from harness.app.fuzz.search import HEADING, Found, Search, as_matrix
+from harness.app.fuzz.search import Found, Search, as_matrix
 from harness.app.options import RunOptions
 from harness.app.request import base_request
 from harness.app.signals import interruptible
@@ -22,7 +22,7 @@ from harness.cli.progress import PlainProgress, say
 from harness.cli.running import print_json, show_cells
 from harness.config.project import load_project
 from harness.errors import InputError
-from harness.files.atomic import require_writable
+from harness.files.outputs import FUZZ_MATRIX, require_replaceable
 from harness.report.terminal import as_text
 from harness.run.execute import Interrupted
 
@@ -93,11 +93,7 @@ def fuzz(cases: int, seed: int | None, output: Path, as_json: bool, **typed: Any
     """
     if typed.pop("model") is ModelKind.OWN:
         raise InputError("fuzzing needs the scripted model", "Leave --model out.")
-    require_writable(output)
-    if output.exists() and not output.read_bytes().startswith(HEADING.encode()):
-        raise InputError(
-            f"{output} is not from `harness fuzz`, and would be overwritten", "Name another with -o."
-        )
+    require_replaceable(output, FUZZ_MATRIX, "-o")
     aim = targets.TargetFlags(
         **{f.name: typed.pop(f.name) for f in fields(targets.TargetFlags) if f.name in typed}
     )

@@ -13,7 +13,7 @@ import click
 
 from harness import __version__
 from harness.errors import HarnessError, first_error
-from harness.redact import scrub
+from harness.redact import as_text, scrub
 
 # name: (module under harness.cli, which defines a command of that name; one line of help)
 COMMANDS = {
@@ -63,9 +63,14 @@ class _LazyGroup(click.Group):
             formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
 
 
+def _printable(text: str) -> str:
+    """Logs and errors quote the bot's output. Stack traces in it are indented with tabs."""
+    return "\t".join(map(as_text, scrub(text).split("\t")))
+
+
 class _ScrubbingFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        return scrub(super().format(record))
+        return _printable(super().format(record))
 
 
 def configure_logging(verbose: bool) -> None:
@@ -99,15 +104,17 @@ def _report(error: BaseException) -> int:
     if isinstance(error, click.ClickException):
         shown = io.StringIO()
         error.show(shown)
-        click.echo(scrub(shown.getvalue()), err=True, nl=False)
+        click.echo(_printable(shown.getvalue()), err=True, nl=False)
         return 2
     if isinstance(error, HarnessError):
-        click.echo(scrub(f"error: {error.cause}" + (f"\n  fix: {error.fix}" if error.fix else "")), err=True)
+        click.echo(
+            _printable(f"error: {error.cause}" + (f"\n  fix: {error.fix}" if error.fix else "")), err=True
+        )
         return error.exit_code
     if isinstance(error, OSError) and error.filename:
-        click.echo(scrub(f"error: {error.filename}: {error.strerror}"), err=True)
+        click.echo(_printable(f"error: {error.filename}: {error.strerror}"), err=True)
         return 2
-    click.echo(scrub("".join(traceback.format_exception(error))), err=True)
+    click.echo(_printable("".join(traceback.format_exception(error))), err=True)
     click.echo("This is a fault in the harness, not a verdict on the bot. Please report it.", err=True)
     return 3
 

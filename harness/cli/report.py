@@ -10,6 +10,7 @@ from harness.chat.values import Environment
 from harness.cli.evidence import ENVIRONMENT, commit_option, open_evidence, proof_dir_option
 from harness.files import atomic
 from harness.files.home import private_dir
+from harness.files.outputs import REPORT, require_replaceable
 from harness.report.html import report_html
 from harness.report.markdown import report_markdown
 
@@ -52,13 +53,13 @@ def report(
     evidence = open_evidence(proof_dir)
     form = form or ("markdown" if (output or "").lower().endswith((".md", ".markdown")) else "html")
     render = report_html if form == "html" else report_markdown
-    data = rendered(evidence, render, which, env, commit, transcript=transcript)
     if output == "-":
-        click.echo(data, nl=False)
+        click.echo(rendered(evidence, render, which, env, commit, transcript=transcript), nl=False)
         return
     default = (private_dir(evidence.project.root) if transcript else Path()) / f"report{_SUFFIXES[form]}"
     path = Path(output) if output else default
-    path.parent.mkdir(parents=True, exist_ok=True)
+    require_replaceable(path, REPORT, "-o")
+    data = rendered(evidence, render, which, env, commit, transcript=transcript)
     atomic.replace(path, data, 0o600 if transcript else 0o644)
     click.echo("This report is private: do not publish it." if transcript else "Safe to share.", err=True)
     click.echo(shown(path))

@@ -21,7 +21,7 @@ from harness.files.fields import Table
 from harness.files.problems import FileError, Problem
 from harness.files.toml import Document
 from harness.files.validation import shown_key
-from harness.redact import Secret, known_secrets, scrub
+from harness.redact import Secret, known_secrets, never_show, scrub
 
 SECRETS = "secrets.toml"
 
@@ -125,6 +125,16 @@ class Secrets:
 
     def register_all(self, run_commands: bool) -> None:
         """Teach `redact` every configured secret, also those that this run does not use."""
+        self._register(credential_commands=run_commands, never_show_commands=run_commands)
+
+    def register_for_sandbox(self) -> None:
+        """A sandbox run must not make a password manager ask for the live credentials.
+
+        It does need each `never_show` secret, or a bot that shows one would pass.
+        """
+        self._register(credential_commands=False, never_show_commands=True)
+
+    def _register(self, *, credential_commands: bool, never_show_commands: bool) -> None:
         for credential in CREDENTIALS:
             for typed in self._given(credential):
                 _remember(credential, typed)
@@ -132,10 +142,10 @@ class Secrets:
             return
         by_key = {(credential.table, credential.key): credential for credential in CREDENTIALS}
         for key, source in self._file.sources.items():
-            wanted = run_commands or not (isinstance(source, Reference) and source.command)
+            is_command = isinstance(source, Reference) and bool(source.command)
             if key not in by_key:
-                self._register_extra(self._file, key, wanted)
-            elif wanted:
+                self._register_extra(self._file, key, never_show_commands or not is_command)
+            elif credential_commands or not is_command:
                 # A credential that cannot be had is an error only where it is needed.
                 with suppress(InputError):
                     _remember(by_key[key], self._file.value(key))
@@ -151,7 +161,7 @@ class Secrets:
             problem = error.problems[0]
             self._warn(Problem(problem.file, problem.line, f"{problem.cause}, {unguarded}", problem.fix))
             return
-        Secret(value)
+        never_show(value)
         if value not in known_secrets():
             self._warn(file.problem(key, f"it is too short to tell from ordinary text, {unguarded}", ""))
 

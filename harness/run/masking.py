@@ -1,7 +1,7 @@
 """Taking secrets out of each event, before it is recorded, and noticing when the bot showed one."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields, replace
 from functools import cache
 from typing import Any
@@ -10,7 +10,7 @@ from harness.chat.acts import Acted, Offered
 from harness.chat.observed import Seen, Typing
 from harness.chat.transcript import Event
 from harness.chat.values import Lane, Message, Role
-from harness.redact import MASK, known_secrets, scrub_known
+from harness.redact import MASK, configured_secrets, known_secrets, scrub_values
 
 _PIECE = 16
 _LONG_WORD = re.compile(rf"(?<!\S)\S{{{_PIECE}}}")
@@ -50,7 +50,16 @@ def _cut_by_marks(secret: str) -> str:
 
 def mask(text: str) -> tuple[str, bool]:
     """The text without secrets, and whether it gave one away, even escaped, clipped or half streamed."""
-    secrets, given, text = known_secrets(), text, scrub_known(text)
+    return _mask(text, known_secrets())
+
+
+def holds_configured_secret(text: str) -> bool:
+    """The bot's own secrets do not count: a check may have to give the bot its password."""
+    return _mask(text, configured_secrets())[1]
+
+
+def _mask(given: str, secrets: Sequence[str]) -> tuple[str, bool]:
+    text = scrub_values(given, secrets)
     unmarked = _unmarked(text)
     for secret in secrets:
         if (bare := _bare(secret)) and bare in unmarked:

@@ -16,12 +16,12 @@ from harness.app.fuzz.shrink import smaller
 from harness.chat.reasons import Status
 from harness.chat.results import CellId, CellResult, TryResult
 from harness.chat.values import Platform
+from harness.files.outputs import FUZZ_HEADING
 from harness.matrix.load import parse_matrix
 from harness.run.execute import execute
 from harness.run.request import Listener, RunRequest
 from harness.run.session import open_sandbox, serving_sandbox
 
-HEADING = "# Found by `harness fuzz`."
 _LANES, _BATCH = 16, 100
 _OF_A_KIND, _MOST_KINDS, _MOST_ROUNDS, _TRIES_A_ROUND = 2, 4, 16, 8
 _PLAINEST = "Hello there."
@@ -55,7 +55,7 @@ def as_matrix(cases: Iterable[Case], name: str) -> str:
         model.update({"says": pieces, "after": "700ms"} if pieces[1:] else {"says": pieces[0]})
         step = {"send": "Tell me more. {nonce}", "model": model, tomlkit.key(["expect", "as_said"]): True}
         checks.append({"name": f"{name}_{number}", "platforms": [platform.value], "step": [step]})
-    return f"{HEADING}\n" + tomlkit.dumps({"version": 1, "name": "fuzz", "check": checks})
+    return f"{FUZZ_HEADING}\n" + tomlkit.dumps({"version": 1, "name": "fuzz", "check": checks})
 
 
 class _Counter(Listener):

@@ -7,5 +7,6 @@ from harness import redact
 def folder(tmp_path, monkeypatch):
     """An empty working folder, in a process that knows no secret."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(redact, "_known", set())
+    for secrets in ("_known", "_never_show", "_bots_own"):
+        monkeypatch.setattr(redact, secrets, set())
     return tmp_path

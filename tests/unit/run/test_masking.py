@@ -35,7 +35,8 @@ TOKEN = f"7001234567:{KEY}"
 
 @pytest.fixture(autouse=True)
 def secret(monkeypatch):
-    monkeypatch.setattr(redact, "_known", set())
+    for secrets in ("_known", "_never_show", "_bots_own"):
+        monkeypatch.setattr(redact, secrets, set())
     redact.Secret(TOKEN)
     redact.Secret("hunter2-hunter2")
 
