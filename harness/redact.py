@@ -62,6 +62,11 @@ def guard_bots_own(value: str) -> None:
     _bots_own.update(_forms(value))
 
 
+def release_bots_own(prompt: str) -> None:
+    """What a check sends, such as the password that unlocks the bot, is test data from then on."""
+    _bots_own.difference_update([value for value in _bots_own if value in prompt])
+
+
 def _forms(value: str) -> set[str]:
     if len(value) < _SHORTEST:
         return set()

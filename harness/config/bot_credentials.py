@@ -10,6 +10,7 @@ import re
 from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from urllib.parse import unquote
@@ -92,8 +93,14 @@ def find_credentials(root: Path, environment: Mapping[str, str], command: str = 
             text = _read(path)
             characters_left -= len(text)
             if "[[check]]" not in text:
-                found.update(_in_text(text, bare_values=path.suffix in _CONFIG_SUFFIXES))
+                found.update(_in_file(text, path.suffix))
     return found
+
+
+@lru_cache(maxsize=_MOST_ENTRIES)
+def _in_file(text: str, suffix: str) -> tuple[str, ...]:
+    """Cached, since a process searches the project again for each session and each sandbox."""
+    return tuple(_in_text(text, bare_values=suffix in _CONFIG_SUFFIXES))
 
 
 def _project_files(root: Path) -> Iterator[Path]:
