@@ -22,6 +22,8 @@ class Refused:
     lane: Lane | None = None
     unsupported: bool = False
     """The sandbox lacks it; the real service may well accept it."""
+    text: str = ""
+    """The start of the message that the call tried to post, if it had any text."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,4 +54,21 @@ class BotStarted:
     """It is listening again."""
 
 
-Inside = Switched | Refused | HostRefused | BotRaised | BotExited | BotStarted | ModelCalled | ModelAnswered
+@dataclass(frozen=True, slots=True)
+class CommandsOffered:
+    """The bot has registered commands. These are all that the app now offers."""
+
+    names: tuple[str, ...] = ()
+
+
+Inside = (
+    Switched
+    | Refused
+    | HostRefused
+    | BotRaised
+    | BotExited
+    | BotStarted
+    | CommandsOffered
+    | ModelCalled
+    | ModelAnswered
+)

@@ -32,6 +32,10 @@ class Header:
     scripted_model: bool = False
     paced: bool = False
     """The platform's rate limits apply."""
+    expected_errors: tuple[str, ...] = ()
+    """The project's own, besides those of each check."""
+    shared_bot: bool = False
+    """The bot's process serves another platform too, so what it prints may be about that one."""
 
 
 @dataclass(frozen=True, slots=True)

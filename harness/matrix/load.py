@@ -147,6 +147,7 @@ def _inherit(check: CheckTable, defaults: Defaults) -> CheckTable:
         update={key: getattr(defaults, key) for key in unset}
         | {"guards": Guards(**guards), "never": defaults.never + check.never}
         | {"notices": defaults.notices + check.notices}
+        | {"expected_errors": defaults.expected_errors + check.expected_errors}
         | {"where": tuple(dict.fromkeys(check.where)), "platforms": tuple(dict.fromkeys(check.platforms))}
     )
     # Errors use the written keys to tell a check's own line from the line in [defaults].

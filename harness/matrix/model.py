@@ -285,6 +285,8 @@ class Guards(Table):
     presses: bool = True
     raw_markup: bool = True
     raw_errors: bool = True
+    exceptions: bool = True
+    refusals: bool = True
 
 
 class Defaults(Timing):
@@ -293,6 +295,8 @@ class Defaults(Timing):
     """Added to every step's `expect.never`."""
     notices: Many[Words] = ()
     """Patterns. A message that matches one is no answer and no duplicate."""
+    expected_errors: Many[Words] = ()
+    """Patterns. A stack trace that matches one is no fault."""
     control: Words | None = None
     """The prompt that shows the bot is alive after a silence. The default is `ping {nonce}`."""
 

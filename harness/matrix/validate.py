@@ -120,9 +120,10 @@ def validate(check: Check, *, allow_unset: bool = False) -> None:
     for loc, text in texts(check.table.model_dump(include={"timeout", "settle", "never", "control"})):
         written = loc[0] in check.table.model_fields_set
         _check_text(check, (*here, *loc) if written else ("defaults", *loc), text, known)
-    for pattern in check.table.notices:
-        written = "notices" in check.table.model_fields_set
-        _captures(check, (*here, "notices") if written else ("defaults", "notices"), pattern)
+    for key in ("notices", "expected_errors"):
+        written = key in check.table.model_fields_set
+        for pattern in getattr(check.table, key):
+            _captures(check, (*here, key) if written else ("defaults", key), pattern)
     for index, step in enumerate(check.table.step):
         if problem := _step_problem(check, index, step):
             raise _error(check, check.loc(index), problem)

@@ -66,6 +66,14 @@ def _revise(world: World, channel: Channel, form: Form, uploads: Sequence[Upload
     return replace(body, embedded=frozenset(embedded if "embeds" in form else old.embedded | embedded))
 
 
+def text_of(request: object) -> str:
+    """The content of the message in a request's body, which may be malformed."""
+    if isinstance(request, dict):
+        content = request.get("content")
+        return content if isinstance(content, str) else text_of(request.get("data"))
+    return ""
+
+
 def require_something(body: Body) -> Body:
     if not (body.content or body.embeds or body.components or body.attachments or body.poll):
         raise ApiError(Code.EMPTY_MESSAGE)

@@ -21,6 +21,8 @@ class Call:
     query: Form
     body: object
     uploads: Sequence[Upload]
+    by_driver: bool = False
+    """The harness is reading with this user's token."""
 
     @property
     def world(self) -> World:

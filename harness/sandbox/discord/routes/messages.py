@@ -107,6 +107,10 @@ def create_message(call: Call) -> Json:
 def list_messages(call: Call) -> list[Json]:
     channel, query = call.channel(), call.query
     limit, ids = query.integer("limit", 1, 100) or 50, call.world.history(channel, call.user)
+    # A DM has one reader, and the harness plays that reader. So it is shown the ephemeral replies too.
+    as_its_reader = channel.is_dm and call.by_driver
+    if as_its_reader:
+        ids = sorted(channel.messages)
     if (around := query.snowflake("around")) is not None:
         middle = bisect.bisect_left(ids, around)
         start, end = middle - limit // 2, middle + (limit + 1) // 2
@@ -121,7 +125,10 @@ def list_messages(call: Call) -> list[Json]:
     # Discord gives no error for this: the channel just looks empty.
     if not call.may(Permission.READ_MESSAGE_HISTORY, channel):
         return []
-    return [call.show(channel.messages[id]) for id in reversed(ids[max(start, 0) : end])]
+    page = [call.show(channel.messages[id]) for id in reversed(ids[max(start, 0) : end])]
+    if as_its_reader:
+        return [shape | {"flags": shape["flags"] & ~Flag.EPHEMERAL} for shape in page]
+    return page
 
 
 @routes("GET /channels/{channel_id}/messages/{message_id}")
