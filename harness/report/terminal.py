@@ -1,7 +1,5 @@
 """Results for a terminal. A failure shows the bot's own text, so this output is private."""
 
-import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
@@ -11,7 +9,7 @@ from click import style
 from harness.chat.reasons import Status
 from harness.chat.results import CellResult, Explanation, TryResult
 from harness.files.durations import show_duration
-from harness.redact import scrub
+from harness.redact import as_text as as_text
 
 if TYPE_CHECKING:
     from harness.proof.schema import ProofCell
@@ -25,22 +23,9 @@ MARKS = {
 }
 """A sign and a colour, worst first."""
 
-_NOT_PLAIN = re.compile(r"[^\n\x20-\x7e]")
-_HIDDEN = frozenset({"Cc", "Cf", "Cs", "Zl", "Zp"})
 _MOST_LINES = 12
 _MOST_COLUMNS = 300
 _LABEL = 11
-
-
-def as_text(text: str) -> str:
-    """Control and direction characters become visible escapes, so a bot cannot draw on the terminal."""
-
-    def shown(found: re.Match[str]) -> str:
-        hidden = unicodedata.category(found[0]) in _HIDDEN and found[0] != "\u200d"
-        return found[0].encode("unicode_escape").decode() if hidden else found[0]
-
-    # A CI runner obeys `##[name]` anywhere in a line.
-    return _NOT_PLAIN.sub(shown, scrub(text)).replace("##[", "##\\[")
 
 
 def _clipped(text: str) -> list[str]:

@@ -22,10 +22,11 @@ from harness.matrix import templates
 from harness.matrix.checks import Check
 from harness.matrix.model import File
 from harness.matrix.resolve import Overrides, Resolved, resolve
+from harness.redact import release_bots_own
 from harness.run import operator
 from harness.run.actions import ChatSoFar, deed_of
 from harness.run.inside import chat_lag
-from harness.run.masking import mask
+from harness.run.masking import holds_configured_secret
 from harness.run.needs import RESTARTS, hands
 from harness.run.platform_session import PlatformSession
 from harness.run.request import HookCall
@@ -99,9 +100,11 @@ class Actor:
         )
         deed = deed_of(replace(deed, labels=tuple(spec.values)), spec, self._chat)
         if any(
-            mask(part)[1] for part in (text, *(file.content.decode(errors="replace") for file in deed.files))
+            holds_configured_secret(part)
+            for part in (text, *(file.content.decode(errors="replace") for file in deed.files))
         ):
             raise Blocked(Reason.PROMPT_REFUSED, "The prompt holds a configured secret, so it was not sent.")
+        release_bots_own(" ".join([text, *map(str, deed.values)]))
         if model := session.context.model:
             words = spec.argument if began.action.has(Trait.WORDS) else ""
             lag = chat_lag(self._recording.ledger)
