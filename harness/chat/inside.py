@@ -24,6 +24,8 @@ class Refused:
     """The sandbox lacks it; the real service may well accept it."""
     text: str = ""
     """The start of the message that the call tried to post, if it had any text."""
+    newest: int = 0
+    """The id of the lane's newest message at the time. Whatever has a higher id was posted afterwards."""
 
 
 @dataclass(frozen=True, slots=True)

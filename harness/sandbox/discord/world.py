@@ -236,11 +236,10 @@ class World:
         revealed = (id for id, message in channel.messages.items() if self.reveals(message, viewer))
         return sorted([*channel.history, *revealed])
 
-    def refuse(
-        self, call: str, error: str, channel: Channel | None, unimplemented: bool = False, text: str = ""
-    ) -> None:
-        lane = channel.lane if channel else None
-        self.refusals.append(Refusal(time.time(), call, error, lane, unimplemented, text))
+    def refuse(self, call: str, error: str, channel: Channel | None, unimplemented: bool = False) -> None:
+        self.refusals.append(
+            Refusal(time.time(), call, error, channel.lane if channel else None, unimplemented)
+        )
 
     # A switch that denies a permission shows as it would on a real server: the bot's own role lacks the
     # bit, and an overwrite takes back what @everyone grants. So a client can work it out for itself.

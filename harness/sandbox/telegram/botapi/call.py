@@ -192,6 +192,17 @@ class Call(Params):
         except Refused:
             return None
 
+    def newest(self) -> int:
+        """The id, as the user has it, of the last message in the chat that the call names."""
+        try:
+            found = self._named("chat_id")
+        except Refused:
+            return 0
+        if isinstance(found, Group):
+            return found.posts[-1].id_for(self.bot) if found.posts else 0
+        chat = found and self.world.privates.get(frozenset((found, self.bot)))
+        return chat.posts[-1].id_for(found) if found and chat and chat.posts else 0
+
     def _named(self, name: str) -> Account | Group | None:
         if self.text(name).startswith("@"):
             return self.world.named(self.text(name)[1:])
