@@ -33,6 +33,7 @@ from harness.config.resolve import TargetFlags
 from harness.errors import InputError
 from harness.extensions import extensions
 from harness.files.atomic import require_writable
+from harness.files.outputs import JUNIT, require_replaceable
 from harness.report.junit import junit_xml
 from harness.report.markdown import run_summary
 from harness.report.terminal import as_text
@@ -131,8 +132,10 @@ def _run(
         once = {"--repair": repair, "--junit": junit, "--markdown": markdown, "--json": as_json}
         return _watch(options, project.root, next(filter(once.get, once), None))
     loop = RepairLoop.of(project, repair, test_iterations)
-    for path in filter(None, (junit, markdown)):
-        require_writable(path)
+    if junit:
+        require_replaceable(junit, JUNIT, "--junit")
+    if markdown:
+        require_writable(markdown)
     with ExitStack() as resources:
         outcome, made = loop.run(
             lambda: build_request(options, project, resources),

@@ -14,7 +14,7 @@ from harness.chat.values import Platform
 from harness.cli.options import model_options, one_bot_option, platform_option
 from harness.config.project import load_project, scripted_model
 from harness.errors import InputError
-from harness.redact import scrub
+from harness.redact import as_text
 from harness.sandbox.control import URL_VARIABLE, serve_control
 from harness.sandbox.environment import preload_variables
 from harness.sandbox.host import BotCommand, LocalSandbox, demo_bot, example_agent, open_sandbox
@@ -55,7 +55,7 @@ def _show(served: LocalSandbox, url: str, as_json: bool) -> None:
 
 
 def _show_output(platform: Platform, line: str) -> None:
-    click.echo(f"{platform} | {line}", err=True)
+    click.echo(f"{platform} | {as_text(line.expandtabs())}", err=True)
 
 
 async def _show_events(served: LocalSandbox, platform: Platform) -> None:
@@ -70,7 +70,7 @@ async def _show_events(served: LocalSandbox, platform: Platform) -> None:
             refusals = served.servers[platform].refusals[shown:]
             shown += len(refusals)
             for refusal in refusals:
-                click.echo(scrub(f"{platform.title()} refused {refusal.call}: {refusal.error}"), err=True)
+                click.echo(as_text(f"{platform.title()} refused {refusal.call}: {refusal.error}"), err=True)
             was_running, exited = not exited, await served.bot_exit(platform) is not None
             if was_running and exited:
                 click.echo(f"The {platform.title()} bot has exited. The next run starts it again.", err=True)

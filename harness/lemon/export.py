@@ -8,6 +8,7 @@ from pathlib import Path
 from harness.app.options import RunOptions
 from harness.errors import InputError
 from harness.files import atomic
+from harness.files.outputs import LEMON_PROOF, LEMON_RESULT, require_replaceable
 from harness.lemon.flat_proof import flat_proof
 from harness.lemon.handoff import handoff
 from harness.lemon.rows import rows_of
@@ -18,12 +19,12 @@ from harness.run.request import Outcome, RunRequest
 def check_paths(request: RunRequest, options: Options) -> None:
     inputs = {"the credentials file": options.get("credentials"), "the click record": request.click_record}
     taken = {os.path.realpath(path): what for what, path in inputs.items() if path}
-    for flag in ("--result-path", "--proof-path"):
+    for flag, output in (("--result-path", LEMON_RESULT), ("--proof-path", LEMON_PROOF)):
         if path := options.get(key(flag)):
-            atomic.require_writable(path)
             other = taken.setdefault(os.path.realpath(path), flag)
             if other != flag and (path.is_file() or not path.exists()):
                 raise InputError(f"{flag} {path} would replace {other}", "Give it a path of its own.")
+            require_replaceable(path, output, flag)
 
 
 def export(outcome: Outcome, options: RunOptions) -> None:

@@ -10,6 +10,7 @@ from harness.channels.settings import DiscordSettings, Settings, TelegramSetting
 from harness.chat.model import ModelKind, ModelOptions
 from harness.chat.values import Environment, Place, Platform
 from harness.config import resolve
+from harness.config.bot_credentials import guard_bot_credentials
 from harness.config.project import scripted_model
 from harness.config.secrets import Secrets, load_secrets
 from harness.errors import InputError
@@ -32,8 +33,11 @@ class Session:
         self.secrets = Secrets(None, {}, lambda _: None)
         if request.use_secrets:
             self.secrets = load_secrets(project, request.credentials)
-            # A sandbox run must not make a password manager ask for the live credentials.
-            self.secrets.register_all(run_commands=not request.sandbox)
+            if request.sandbox:
+                self.secrets.register_for_sandbox()
+            else:
+                self.secrets.register_all(run_commands=True)
+            guard_bot_credentials(project.root)
         self._live = {
             each: resolve.settings(
                 project, self.secrets, each, request.flags, require_target=each in targeted

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from harness.chat.values import Platform
-from harness.redact import scrub
+from harness.redact import is_kept_from_bot
 from harness.sandbox.preload.harness_preload.routes import MODEL_HOSTS
 from harness.sandbox.unguarded import PRELOAD, WAIVER
 
@@ -54,7 +54,7 @@ def bot_environment(
             env[name] = variables["OPENAI_API_KEY"]
         elif ours and not re.search("SENDER|^HARNESS_", name):
             env[name] = ours
-        elif not (_CREDENTIAL.search(name) or _DISCORD_WEBHOOK.search(value) or scrub(value) != value):
+        elif not (_CREDENTIAL.search(name) or _DISCORD_WEBHOOK.search(value) or is_kept_from_bot(value)):
             env[name] = value
     unproxied = ambient.get("no_proxy") or ambient.get("NO_PROXY")
     if unproxied != "*":

@@ -28,6 +28,7 @@ from harness.chat.deeds import Deed, Done
 from harness.chat.inside import BotExited, BotRaised, BotStarted, Inside, Refused
 from harness.chat.model import Model, ModelOptions
 from harness.chat.values import Lane, Place, Platform, SenderKind
+from harness.config.bot_credentials import guard_bot_credentials
 from harness.errors import InputError, ungrouped
 from harness.sandbox import keeper
 from harness.sandbox.base import BotCall, Refusal, Server, Switches
@@ -329,6 +330,8 @@ async def open_sandbox(
     """Serve the platforms, and start a copy of the bot on each or one on all. Yields once all listen."""
     if on_output is None and log.isEnabledFor(logging.DEBUG):
         on_output = _log_output
+    if bot:
+        guard_bot_credentials(cwd, bot.text)
     with ungrouped():
         async with AsyncExitStack() as stack:
             scripted = await stack.enter_async_context(open_model(model))
