@@ -62,6 +62,7 @@ class Bot:
         guards: Mapping[str, bool] | None = None,
         never: Names = (),
         notices: Names = (),
+        expected_errors: Names = (),
         control: str | None = None,
         timeout: Duration | None = None,
         settle: Duration | None = None,
@@ -69,7 +70,8 @@ class Bot:
         """Take a free `dm`, `group` or `thread`. `platform` may be left out when there is only one."""
         __tracebackhide__ = True
         timing = {"timeout": timeout, "settle": settle}
-        defaults = {"guards": guards, "never": never, "notices": notices, "control": control, **timing}
+        patterns = {"notices": notices, "expected_errors": expected_errors}
+        defaults = {"guards": guards, "never": never, "control": control, **patterns, **timing}
         return shielded(lambda: self._open_chat(platform, where, "chat", defaults))
 
     def __enter__(self) -> Self:

@@ -110,6 +110,7 @@ class ProjectTable(RunTable):
     matrices: Many[Filled] = ()
     skip: Many[Filled] = ()
     notices: Many[Annotated[Text, AfterValidator(_pattern)]] = ()
+    expected_errors: Many[Annotated[Text, AfterValidator(_pattern)]] = ()
     trusted_keys: Many[Filled] = ()
     target_pins: Many[Filled] = ()
     vars: dict[str, Text] = Field(default_factory=dict)

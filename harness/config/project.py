@@ -41,6 +41,7 @@ class Project:
     skip: tuple[str, ...]
     """What this bot does not do, as `--check` spells it."""
     notices: tuple[str, ...]
+    expected_errors: tuple[str, ...]
     proof_dir: Path
     trusted_keys: tuple[str, ...]
     target_pins: tuple[str, ...]
@@ -98,6 +99,7 @@ def read_project(document: Document | None, folder: Path) -> Project:
         proof_dir=typed_path(run.proof_dir, Path.cwd() if "proof_dir" in given.model_fields_set else root),
         skip=table.skip,
         notices=table.notices,
+        expected_errors=table.expected_errors,
         trusted_keys=table.trusted_keys,
         target_pins=table.target_pins,
         gates=table.gate,

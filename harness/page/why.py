@@ -15,7 +15,7 @@ _LONGEST = 8000
 _ADVICE = {
     "can't parse entities": "The text is not valid in its parse_mode. Escape the marks, or send entities.",
     "too long": "Split the text: Telegram takes 4,096 characters, and 1,024 in a caption.",
-    "or fewer in length": "Shorten or split it: Discord takes 2,000 characters in a message.",
+    "or fewer in length": "A text is too long. The error names the field and its limit.",
     "not modified": "An edit must change something. Compare with the last text before editing.",
     "text is empty": "A message needs some text that is not white space.",
     "empty message": "A message needs text, an embed or a file.",
@@ -37,7 +37,12 @@ _ADVICE = {
 def advice(refused: Refused) -> str:
     if refused.unsupported:
         return "The sandbox lacks this. The real service may well accept it."
-    found = (words for sign, words in _ADVICE.items() if sign in refused.error)
+    status, _, description = refused.error.partition(" ")
+    found = (
+        words
+        for sign, words in _ADVICE.items()
+        if (sign == status if sign.isdigit() else sign in description)
+    )
     return next(found, "The sandbox answered as it expects the real service to.")
 
 

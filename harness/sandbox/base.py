@@ -96,6 +96,8 @@ class Refusal:
     error: str
     lane: Lane | None = None
     unimplemented: bool = False
+    text: str = ""
+    """Of the message that the call tried to post."""
 
 
 class Refusals(list[Refusal]):
@@ -157,6 +159,8 @@ class Server(Protocol):
     call_listeners: list[Callable[[BotCall], None]]
 
     def commands(self, lane: Lane) -> list[Command]: ...
+
+    def group_lane(self) -> Lane: ...
 
     def bot_env(self) -> dict[str, str]:
         """The variables that point the bot under test here."""

@@ -25,11 +25,12 @@ from anyio.abc import TaskGroup
 from harness.channels.addresses import is_loopback, require_loopback
 from harness.channels.settings import Settings
 from harness.chat.deeds import Deed, Done
-from harness.chat.inside import BotExited, BotRaised, BotStarted, Inside, Refused
+from harness.chat.inside import BotExited, BotRaised, BotStarted, CommandsOffered, Inside, Refused
 from harness.chat.model import Model, ModelOptions
 from harness.chat.values import Lane, Place, Platform, SenderKind
 from harness.config.bot_credentials import guard_bot_credentials
 from harness.errors import InputError, ungrouped
+from harness.redact import scrub
 from harness.sandbox import keeper
 from harness.sandbox.base import BotCall, Refusal, Server, Switches
 from harness.sandbox.command import BotCommand
@@ -103,6 +104,7 @@ def _own_bot(name: str, args: Sequence[str]) -> BotCommand:
 
 _MOST_TROUBLES = 2000
 """A bot that raises in a loop must not fill the transcript."""
+_MOST_REFUSED_TEXT = 2000
 
 
 @dataclass(eq=False)
@@ -142,6 +144,7 @@ class LocalSandbox:
         self._had_run: set[Platform] = set()
         for platform, server in servers.items():
             server.refusals.listeners.append(partial(self._refused, platform))
+            server.call_listeners.append(partial(self._called, platform))
         self.model = model
         if model:
             model.listeners.append(
@@ -159,7 +162,15 @@ class LocalSandbox:
         self._logged = anyio.Event()
 
     def _refused(self, platform: Platform, refusal: Refusal) -> None:
-        self.note([platform], Refused(refusal.call, refusal.error, refusal.lane, refusal.unimplemented))
+        text = scrub(refusal.text)[:_MOST_REFUSED_TEXT]
+        self.note([platform], Refused(refusal.call, refusal.error, refusal.lane, refusal.unimplemented, text))
+
+    def _called(self, platform: Platform, call: BotCall) -> None:
+        if "commands" in call.call.lower() and not call.call.lower().startswith("get"):
+            server = self.servers[platform]
+            lanes = (server.settings().other_dm, server.group_lane())
+            names = (command.name for lane in lanes if lane for command in server.commands(lane))
+            self.note([platform], CommandsOffered(tuple(dict.fromkeys(names))))
 
     async def events(self, platform: Platform, known: int) -> Sequence[tuple[float, Inside]]:
         while len(self.log[platform]) <= known:

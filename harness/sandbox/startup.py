@@ -1,5 +1,6 @@
 """What to tell the user when a bot does not come up."""
 
+import math
 import os
 import re
 import textwrap
@@ -85,7 +86,8 @@ def _fix(platform: Platform, process: BotProcess, refused: Sequence[str], copies
             return fix.format(**names)
     must = f"The bot must stay in the foreground, and {_LISTENS_BY[platform]}."
     if process.exit_code is None:
-        return f"{must} If it is only slow, set {_TIMEOUT_VARIABLE}=2m."
+        longer = math.ceil(2 * start_timeout() / 60)
+        return f"{must} If it is only slow, set {_TIMEOUT_VARIABLE}={longer}m."
     if copies > 1:
         must += (
             "\nOne copy is started for each platform. If two cannot run at once, add --one-bot, "

@@ -15,6 +15,7 @@ from aiohttp import BodyPartReader, web
 
 from harness.channels.web import AGENT
 from harness.sandbox.base import BotCall
+from harness.sandbox.discord.bodies import text_of
 from harness.sandbox.discord.calls import GROUPS
 from harness.sandbox.discord.errors import ApiError, Code, Unimplemented
 from harness.sandbox.discord.events import Hub
@@ -46,6 +47,8 @@ class _Answer:
     headers: dict[str, str]
     error: str = ""
     implemented: bool = True
+    text: str = ""
+    """Of the message that was refused."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -168,7 +171,7 @@ class Rest:
             self._hub.bot_last_active = time.monotonic()
             if answer.error:
                 call = f"{request.method} {address.template}"
-                self._world.refuse(call, answer.error, channel, unimplemented=not answer.implemented)
+                self._world.refuse(call, answer.error, channel, not answer.implemented, answer.text)
         for observer in self.observers:
             observer(Exchange(request.method, address.template, answer.status, answer.body))
         # Without `Via`, discord.py takes a 429 for a ban; with a charset, it does not read the JSON.
@@ -198,6 +201,8 @@ class Rest:
     async def _perform(self, request: web.Request, address: _Address, user: User | None) -> _Answer:
         route, path = address.route, address.parameters
         headers: dict[str, str] = {}
+        body: object = None
+        by_driver = request.headers.get("User-Agent") == AGENT
         try:
             if address.version not in ("v9", "v10"):
                 raise ApiError(Code.INVALID_VERSION)
@@ -215,17 +220,16 @@ class Rest:
             headers = allowance.headers
             body, uploads = await _read_body(request)
             result = route.handler(
-                Call(self._hub, user, Form(path), Form(dict(request.query)), body, uploads)
+                Call(self._hub, user, Form(path), Form(dict(request.query)), body, uploads, by_driver)
             )
             # Where only the bot's token can see, a driver reads with it.
-            if user is self._world.bot and request.headers.get("User-Agent") != AGENT:
+            if user is self._world.bot and not by_driver:
                 sent = {"body": body, "files": [file.filename for file in uploads]} if uploads else body
                 for listener in self.call_listeners:
                     listener(BotCall(f"{request.method} {address.template}", sent))
         except ApiError as error:
-            return _Answer(
-                error.status, error.body, headers, str(error), not isinstance(error, Unimplemented)
-            )
+            implemented = not isinstance(error, Unimplemented)
+            return _Answer(error.status, error.body, headers, str(error), implemented, text_of(body))
         if isinstance(result, Created):
             return _Answer(201, result.body, headers)
         return _Answer(204 if result is None else 200, result, headers)

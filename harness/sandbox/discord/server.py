@@ -73,6 +73,9 @@ class DiscordServer:
         channel = self.world.channels.get(lane.thread or lane.chat)
         return slash.offered(self.world, channel) if channel else []
 
+    def group_lane(self) -> Lane:
+        return self.world.general.lane
+
     def observe(self, observer: Callable[[Exchange], None]) -> None:
         """Show every REST answer to `observer`."""
         self._rest.observers.append(observer)

@@ -103,6 +103,9 @@ class TelegramServer:
         listed = commands_for(self.world, person, chat)
         return [Command(f"/{one['command']}", one["description"]) for one in listed]
 
+    def group_lane(self) -> Lane:
+        return Lane(Place.GROUP, self.world.group.marked_id)
+
     def new_session(self, *, authorised: bool = False) -> Secret:
         """A string session with an auth key of its own, which stands in for the key exchange."""
         return Secret(self.sign_in.new_key(authorised=authorised).session(self._mtproto_port))

@@ -79,8 +79,9 @@ class BotApi:
             code, description = error.for_bots()
             name = BY_LOWER_NAME[name.lower()][0] if name.lower() in BY_LOWER_NAME else scrub(name)[:80]
             missing = isinstance(error, Unimplemented)
+            text = str(call.values.get("text") or call.values.get("caption") or "")
             self._refusals.append(
-                Refusal(time.time(), name, scrub(f"{code} {description}"), call.lane(), missing)
+                Refusal(time.time(), name, scrub(f"{code} {description}"), call.lane(), missing, text)
             )
 
     async def _method(self, request: web.Request) -> web.Response:
