@@ -1,0 +1,2 @@
+# Made up.
+token: "1000000002:AARubyBotMadeUpForTests0123456789ab"
