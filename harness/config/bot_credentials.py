@@ -66,9 +66,10 @@ _NUMBER = re.compile(r"[-+]?[\d.,]+[a-z]{0,2}|0x[0-9a-fA-F]{40}")  # Also `3600s
 _FILE_OR_ADDRESS = re.compile(r"\w+://.*|.*\.(?:json|pem|key|txt|session)")
 _PLACEHOLDER = re.compile(r"\$\{|\{\w*\}|^\$[A-Z_]+$|^<.*>$")
 
-_QUOTED = re.compile(r"""["'`]([^\s"'`]{6,})["'`]""")
+# Not backticks: a help text shows its example token in those.
+_QUOTED = re.compile(r"""["']([^\s"'`]{6,})["']""")
 _BARE = re.compile(r"""(?:^|[=:\s])([^\s"'`=]{6,}=*)(?=\s|$)""")
-_NAME_BEFORE = re.compile(r"""([\w.-]+)["'\]]*\s*(?::\s*[\w&]+\s*(?==))?(?:=>|:=|[=:,])\s*["'`]?$""")
+_NAME_BEFORE = re.compile(r"""([\w.-]+)["'\]]*\s*(?::\s*[\w&]+\s*(?==))?(?:=>|:=|[=:,])\s*["']?$""")
 # Only these lines are read closely.
 _CLUE = re.compile("token|secret|pass|pwd|key|credential|api_hash|://")
 _LONG_WORD = re.compile(r"[\"'`\s=:.][\w-]{23}", re.ASCII)
@@ -82,8 +83,8 @@ def guard_bot_credentials(root: Path, command: str = "") -> None:
 def find_credentials(root: Path, environment: Mapping[str, str], command: str = "") -> set[str]:
     """Those in the environment, the bot's command, `.env` files, and the project's config and source."""
     found = {*_in_variables(environment), *_in_text(command, bare_values=True)}
-    # Dotenv libraries also look in the folders above.
-    for folder in root.absolute().parents:
+    # Where dotenv libraries look. These are read even if the search below is cut short.
+    for folder in (root, *root.absolute().parents):
         found.update(_in_dotenv(_read(folder / ".env")))
     characters_left = _MOST_CHARACTERS
     for path in _project_files(root):
@@ -176,7 +177,8 @@ def _is_named_secret(name: str, value: str) -> bool:
         return False
     if _SECRET_NAME.search(name):
         return not os.path.exists(value)
-    return bool(_POSSIBLY_SECRET_NAME.search(name)) and len(value) >= 16 and _looks_random(value)
+    long_parts = re.findall("[A-Za-z0-9]{12,}", value)
+    return bool(_POSSIBLY_SECRET_NAME.search(name)) and any(map(_looks_random, long_parts))
 
 
 def _is_everyday(value: str) -> bool:
