@@ -27,7 +27,7 @@ from harness.matrix.select import PlannedCell
 from harness.matrix.validate import validate
 from harness.run.downloads import LARGEST
 from harness.run.hooks import hooks_for
-from harness.run.inside import recording_inside, sandbox_notes
+from harness.run.inside import recording_inside, sandbox_notes, shares_bot
 from harness.run.lanes import Hold, LanePool
 from harness.run.needs import need_of
 from harness.run.platform_session import PlatformSession
@@ -112,7 +112,14 @@ async def connect_platform(
     assert settings is not None
     # No overrides: here the run's timeout and settle are defaults, which a step's own beat.
     header = Header("", platform, environment_of(settings), settings.target.person, notices=request.notices)
-    recording = Recording(replace(header, scripted_model=bool(context.model)))
+    recording = Recording(
+        replace(
+            header,
+            scripted_model=bool(context.model),
+            expected_errors=request.project.expected_errors,
+            shared_bot=shares_bot(request, context),
+        )
+    )
     async with (
         recording_inside(context.sandbox, recording, context.model),
         connect(settings, recording.add) as channel,

@@ -18,6 +18,8 @@ class ConversationBegan:
     variables: dict[str, str]
     newest: tuple[int, ...] = ()
     """For each lane, the id of the newest message there, when no prompt will mark the start."""
+    solo: bool = False
+    """It repeats the try with this `attempt`, to find out whose a trace or a message was."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,6 +95,8 @@ class Stopped:
     conversation: str
     reason: Reason
     cause: str
+    fix: str | None = None
+    """Advice in place of the reason's own."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -133,6 +137,18 @@ class FellBehind:
     """The harness has just been unable to act or to listen for this long."""
 
     seconds: float
+    uncounted: bool = False
+    """The run's clock stood still meanwhile. It did not in transcripts that lack this field."""
+
+
+@dataclass(frozen=True, slots=True)
+class SoloBegan:
+    """From now until `SoloEnded`, the bot hears from one try or from nobody, on every platform."""
+
+
+@dataclass(frozen=True, slots=True)
+class SoloEnded:
+    pass
 
 
 @dataclass(frozen=True, slots=True)
@@ -153,5 +169,7 @@ Act = (
     | Downloaded
     | Leaked
     | FellBehind
+    | SoloBegan
+    | SoloEnded
     | RunEnded
 )

@@ -36,11 +36,19 @@ class HostRefused:
     """As `allow_hosts` would name it: a host, a host and port, or the path of a Unix socket."""
 
 
+CHAINED = ("The above exception was", "During handling of the above exception", "Caused by:", "[cause]:")
+"""How Python, the JVM and JavaScript begin an error that is chained to the one printed before it."""
+
+
 @dataclass(frozen=True, slots=True)
 class BotRaised:
     """The bot printed a stack trace."""
 
     output: str
+
+    @property
+    def is_chained(self) -> bool:
+        return self.output.startswith(CHAINED)
 
 
 @dataclass(frozen=True, slots=True)

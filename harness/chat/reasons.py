@@ -28,11 +28,11 @@ class Reason(StrEnum):
 
     # fmt: off
     NO_REPLY = ("no_reply", _F, "The bot did not answer",
-        "Check that the prompt reaches a handler; `harness preflight` checks the set-up.")
+        "Check that the prompt reaches a handler. For a live run, `harness preflight` checks the set-up.")
     WRONG_TEXT = ("wrong_text", _F, "The answer does not have the expected text",
         "Compare the two texts.")
     WRONG_PLACE = ("wrong_place", _F, "The answer went to another chat or thread",
-        "Send each answer with the thread id of its own prompt.")
+        "Send each answer to the chat and the thread of its own prompt.")
     WRONG_FORMATTING = ("wrong_formatting", _F, "The expected formatting is not rendered",
         "On Telegram, set `parse_mode` or send entities. On Discord, do not escape the markup.")
     WRONG_COUNT = ("wrong_count", _F, "The answer has the wrong number of messages",
@@ -49,36 +49,40 @@ class Reason(StrEnum):
         "Set `allowed_mentions` on every send and every edit.")
     FORBIDDEN_TEXT = ("forbidden_text", _F, "The bot showed text that must never appear",
         "Find what made the bot say it.")
-    SECRET_LEAK = ("secret_leak", _F, "The bot showed a configured secret",
+    SECRET_LEAK = ("secret_leak", _F, "The bot showed a secret",
         "Replace that secret now, then find how it reached the answer.")
     ATTACHMENT_MISSING = ("attachment_missing", _F, "The expected file did not come",
         "Check that the bot uploads the file and may attach files there.")
     ATTACHMENT_MISMATCH = ("attachment_mismatch", _F, "The file has the wrong name, type or bytes",
-        "Flush and rewind the file before uploading it.")
+        "Compare the file with the one that the check expects.")
     BUTTON_MISSING = ("button_missing", _F, "The expected button is not there",
-        "Compare the labels; in a built-in matrix, set the label with `--var`.")
+        "Check that the bot offers it at this step.")
     REACTION_MISSING = ("reaction_missing", _F, "The bot did not react to the prompt",
         "Check the emoji, and that the bot may add reactions there.")
     UNEXPECTED_REPLY = ("unexpected_reply", _F, "The bot spoke when it should have been silent",
-        "Check its mention gating.")
+        "Find the handler that sent this message.")
     UNSETTLED = ("unsettled", _F, "The bot never finished its answer",
         "Look for an edit or typing loop that does not stop, or a deferred reply that is never filled in.")
     TOO_SLOW = ("too_slow", _F, "The bot took too long",
-        "Speed it up, or raise `first_within` or the check's `level`. Discord gives a command 3 s.")
+        "Make the bot answer sooner.")
     REGISTRATION_MISMATCH = ("registration_mismatch", _F, "The registered commands are not the expected ones",
-        "Register the commands shown in the difference.")
+        "Compare the commands that the bot registers with the expected ones.")
     WRONG_EFFECT = ("wrong_effect", _F, "The bot reported an action that did not take place",
         "Compare what it said with the state that the hook found.")
     PRESS_UNANSWERED = ("press_unanswered", _F, "The bot did not acknowledge a button press",
         "Answer every callback query; on Discord, respond to or defer the interaction within 3 s.")
     RAW_MARKUP = ("raw_markup", _F, "The bot showed tags or escapes as text",
-        "When it falls back to plain text, send the text as it was before it was marked up.")
+        "Send marked-up text with the parse mode that it was written for, and plain text with no markup.")
     RAW_ERROR = ("raw_error", _F, "The bot showed a stack trace, an error body or a tool call",
         "Log it, and tell the user in words what went wrong.")
     WRONG_TYPING = ("wrong_typing", _F, "The typing sign does not match the bot's work",
         "Renew it every few seconds while the bot works, and stop when the answer is sent.")
     BOT_EXITED = ("bot_exited", _F, "The bot's process ended",
         "Read the end of its output.")
+    BOT_RAISED = ("bot_raised", _F, "The bot raised an exception",
+        "Fix the error. If the bot is meant to log it, add a pattern for it to `expected_errors`.")
+    MESSAGE_REFUSED = ("message_refused", _F, "The platform refused one of the bot's messages",
+        "Correct what the platform's error names, or catch the error and send the message in another form.")
     NOT_AS_SAID = ("not_as_said", _F, "The chat does not show what the model said",
         "Look at how the bot converts Markdown, splits a long answer and ends a stream.")
     WRONG_CONTEXT = ("wrong_context", _F, "The model was not sent what it should have been",
@@ -110,10 +114,12 @@ class Reason(StrEnum):
         "Run the seed phase in the same chat first.")
     NOT_RECORDED = ("not_recorded", _B, "The transcript does not hold what this check needs",
         "Run the edited check against the bot.")
-    NOT_SUPPORTED = ("not_supported", _B, "The bot needed a call that the sandbox lacks",
+    NOT_SUPPORTED = ("not_supported", _B, "The bot needed something that the sandbox lacks",
         "Run this check live, or leave it out with `--skip`.")
     HOST_REFUSED = ("host_refused", _B, "The bot needed a host that the sandbox keeps it from",
         "Name the host in `allow_hosts` under `[sandbox]` in harness.toml, or with `--allow-host`.")
+    UNCLAIMED_ERROR = ("unclaimed_error", _B, "The bot raised an exception while several checks were running",
+        "Run this check alone to see whether it causes the exception.")
     SCRIPT_UNUSED = ("script_unused", _B, "The scripted model could not play its script",
         "Point the bot at the scripted model, and name only tools that it offers.")
     NOT_UNDERSTOOD = ("not_understood", _B, "The harness did not understand the platform",

@@ -63,6 +63,13 @@ class TryResult:
     accepted: str = ""
     """What a pass that rests only on `reply = true` accepted. Private: no proof or shared report holds it."""
 
+    @property
+    def fix(self) -> str:
+        """The advice to show, which may be none."""
+        if self.explanation and self.explanation.fix is not None:
+            return self.explanation.fix
+        return self.reason.fix if self.reason else ""
+
 
 @dataclass(frozen=True, slots=True)
 class CellId:

@@ -7,6 +7,7 @@ from math import inf
 from harness.chat.actions import Action, Trait
 from harness.chat.reasons import NEVER_AVERAGED, Reason, Status
 from harness.chat.results import Click
+from harness.judge import troubles
 from harness.judge.guards import broken_guard
 from harness.judge.reading import PATTERN_SECONDS, SlowPattern
 from harness.judge.records import StepRecord
@@ -47,7 +48,9 @@ def judge(judging: Judging, now: float, passed: list[Passed] | None = None) -> V
     if exited := _exited(judging, verdict):
         return Verdict(min(verdict.step, len(judging.conversation.steps) - 1), exited)
     if verdict.status in (None, Status.PASSED) and (stopped := judging.conversation.stopped):
-        return Verdict(verdict.step, Finding(stopped[1].reason, cause=stopped[1].cause))
+        finding = Finding(stopped[1].reason, cause=stopped[1].cause, fix=stopped[1].fix)
+        verdict = Verdict(verdict.step, finding)
+    verdict = _with_troubles(judging, verdict, now)
     if judging.ledger.ended_at == inf:
         return verdict
     if verdict.status is None:
@@ -57,6 +60,29 @@ def judge(judging: Judging, now: float, passed: list[Passed] | None = None) -> V
         cause = "The history was not read at the end, so a late message may have been missed."
         return Verdict(verdict.step, Finding(Reason.CONNECTION_LOST, cause=cause))
     return verdict
+
+
+def _with_troubles(judging: Judging, verdict: Verdict, now: float) -> Verdict:
+    """An exception or a lost message spoils a pass, and is the reason for whatever a failed step lacks.
+
+    They never cut a conversation short, since a solo may yet show that a trace was somebody else's.
+    """
+    lacking = isinstance(verdict.state, Finding) and verdict.state.reason in troubles.SYMPTOMS
+    if not judging.specs or not (lacking or verdict.status is Status.PASSED):
+        return verdict
+    try:
+        trouble = troubles.lost_message(judging, now) or troubles.exception(judging, now)
+    except SlowPattern as slow:
+        return Verdict(verdict.step, _too_slow_a_pattern(slow))
+    if trouble is None or (lacking and trouble[1].reason is Reason.UNCLAIMED_ERROR):
+        return verdict
+    return Verdict(*trouble)
+
+
+def _too_slow_a_pattern(slow: SlowPattern) -> Finding:
+    cause = f"The pattern ran over the limit of {PATTERN_SECONDS:g} s."
+    expected = f"text that matches: {slow}"
+    return Finding(Reason.LIMIT_EXCEEDED, expected, key="matches", cause=cause, fix="Simplify the pattern.")
 
 
 def _exited(judging: Judging, verdict: Verdict) -> Finding | None:
@@ -99,7 +125,7 @@ def _judge_steps(judging: Judging, now: float, passed: list[Passed]) -> Verdict:
         try:
             spec = resolve(check, index, own, overrides)
         except Unresolved as error:
-            return Verdict(index, Finding(_blame(judging, index), cause=f"{error}."))
+            return Verdict(index, Finding(_blame(judging, index), cause=f"{error}.", fix=""))
         if step is None:
             return Verdict(index, Next(variables))
         judging.specs.append(spec)
@@ -132,5 +158,4 @@ def _judge_recorded(judging: Judging, step: StepRecord, spec: Resolved, now: flo
     try:
         return judge_step(judging, began.step, now)
     except SlowPattern as slow:
-        cause = f"The pattern ran over the limit of {PATTERN_SECONDS:g} s."
-        return Finding(Reason.LIMIT_EXCEEDED, f"text that matches: {slow}", key="matches", cause=cause)
+        return _too_slow_a_pattern(slow)

@@ -113,8 +113,9 @@ class _Answer:
 
 def _finding(first: Message, again: Message) -> Finding:
     cause = "" if first.text == again.text or again.attachments else _NOTICES
+    fix = "Send the answer in one message only." if cause else None
     actual = f"1. {shown(first)}\n2. {shown(again)}"
-    return Finding(Reason.DUPLICATE_REPLY, "the answer once", actual, cause=cause)
+    return Finding(Reason.DUPLICATE_REPLY, "the answer once", actual, cause=cause, fix=fix, message=again)
 
 
 def _ends_in_a_piece(turn: Turn, items: list[Item]) -> bool:
@@ -197,5 +198,6 @@ def more_than_once(turn: Turn, upto: float) -> Finding | None:
         holders = [m for m in messages if judging.read(m.text).contains(text) and not judging.is_notice(m)]
         if len(holders) > 1:
             actual = "\n".join(f"{n}. {message.text}" for n, message in enumerate(holders[:3], 1))
-            return Finding(Reason.DUPLICATE_REPLY, f"one message that holds: {text}", actual, "once")
+            expected = f"one message that holds: {text}"
+            return Finding(Reason.DUPLICATE_REPLY, expected, actual, "once", message=holders[1])
     return None

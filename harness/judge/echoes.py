@@ -17,6 +17,13 @@ _NOISE = re.compile(r"[\s*_`~|\\>\x00\u200b-\u200f\u2060]+")
 _SOLID = re.compile(r"[^\s*_`~|\\>\x00\u200b-\u200f\u2060]")
 _EMPHASIS = re.compile(r"[*_`~|]")
 _SHORTEST_CLIPPED = 24
+_COMMAND = re.compile(r"[/!?$.%&+;-](\w+ .+)")
+_NOT_UNDERSTOOD = re.compile(
+    r"\b(?:un(?:known|recogni[sz]ed|supported)|invalid|no such) (?:command|input|option|action|request)"
+    r"|\bcommand not (?:found|recogni[sz]ed)|(?:n['’]t|not) (?:understand|understood|recogni[sz]e)"
+    r"|\bnot a (?:valid |known )?command",
+    re.IGNORECASE,
+)
 
 
 @lru_cache(maxsize=64)
@@ -76,3 +83,13 @@ def cut(text: str, prompts: Sequence[str]) -> str:
                 position = end
             text = "".join(kept) + text[position:]
     return text
+
+
+def throws_back(text: str, prompt: str, part: str) -> bool:
+    """Whether the text holds this part of the prompt only as something that the bot did not understand."""
+    line = next((line for line in text.splitlines() if part in line), "")
+    if _NOT_UNDERSTOOD.search(line.replace(part, " ")) and not _NOT_UNDERSTOOD.search(prompt):
+        return True
+    # In any language: the whole command, without its prefix, after a colon or in quotes.
+    command = _COMMAND.fullmatch(prompt)
+    return bool(command and re.search(rf"""[:"'“«`]\s*{re.escape(command[1])}""", line))

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
-from harness.chat.actions import Action
+from harness.chat.actions import Action, Trait
 from harness.chat.reasons import Reason, Status
 from harness.chat.values import Button, ButtonKind, Format, Message
-from harness.judge import files, model_calls
+from harness.judge import echoes, files, model_calls
 from harness.judge.reading import Reading, normal
 from harness.judge.turn import TOAST, Turn
 from harness.judge.verdict import Finding
@@ -120,7 +120,8 @@ def _button(turn: Turn, expect: Expect) -> Finding | None:
         named = (
             wanted if isinstance(wanted, str) else ", ".join(f"{k} {v}" for k, v in wanted if v is not None)
         )
-        return Finding(Reason.BUTTON_MISSING, f"a button: {named}", actual, "button")
+        fix = "Compare the labels; in a built-in matrix, set the label with `--var`." if buttons else None
+        return Finding(Reason.BUTTON_MISSING, f"a button: {named}", actual, "button", fix=fix)
     return None
 
 
@@ -221,7 +222,24 @@ def _replies_to_prompt(turn: Turn, expect: Expect) -> Finding | None:
     if expect.replies_to_prompt in (None, replies):
         return None
     expected = "a reply to the prompt" if expect.replies_to_prompt else "a message that is not a reply"
-    return Finding(Reason.NOT_A_REPLY, expected, said(turn), "replies_to_prompt")
+    fix = None if expect.replies_to_prompt else "Send the answer as a message of its own."
+    return Finding(Reason.NOT_A_REPLY, expected, said(turn), "replies_to_prompt", fix=fix)
+
+
+def _thrown_back(turn: Turn, expect: Expect) -> Finding | None:
+    """Text that was in the prompt shows nothing when a bot quotes it to say that it did not understand."""
+    expected_texts = (*expect.contains, *expect.once)
+    prompt = turn.spec.argument if turn.spec.action.has(Trait.WORDS) else ""
+    # A check that also expects the bot's own words has something besides the quote to go by.
+    if expect.equals or expect.matches or not all(text in prompt for text in expected_texts):
+        return None
+    for wanted in expected_texts:
+        holders = [message for message in turn.messages if turn.judging.read(message.text).contains(wanted)]
+        if holders and all(echoes.throws_back(message.text, prompt, wanted) for message in holders):
+            cause = "The expected text is part of the prompt, and the bot only quoted it."
+            expected = f"text that holds: {wanted}"
+            return Finding(Reason.ECHOED_PROMPT, expected, said(turn), "contains", cause, message=holders[0])
+    return None
 
 
 TEXT_RULES: tuple[Rule, ...] = (
@@ -235,6 +253,7 @@ TEXT_RULES: tuple[Rule, ...] = (
 CONTENT_RULES: tuple[Rule, ...] = (
     _unrendered,
     *TEXT_RULES,
+    _thrown_back,
     _formatting,
     _half_rendered,
     *(_button, _link, _modal, _choices),

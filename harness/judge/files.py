@@ -1,5 +1,6 @@
 """Whether a downloaded file is the expected one."""
 
+from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from harness.chat.acts import Downloaded
@@ -86,7 +87,8 @@ def mismatch(wanted: ExpectedFile, file: Attachment, download: Downloaded) -> Fi
     if wanted.sha256 and wanted.sha256 != download.sha256:
         return found(f"{download.size} bytes with SHA-256 {download.sha256}")
     if download.size < (wanted.min_size or (0 if wanted.sha256 else 1)):
-        return found(f"{download.size} bytes")
+        fix = None if download.size else "Flush and rewind the file before uploading it."
+        return replace(found(f"{download.size} bytes"), fix=fix)
     if wanted.type and not fnmatchcase(actual := real_type(file, download), _pattern(wanted.type)):
         return found(f"its bytes are {actual}")
     for text in wanted.contains:

@@ -2,35 +2,32 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import lru_cache
-from math import inf
 
-from harness.chat.actions import Action, Trait
+from harness.chat.actions import Trait
 from harness.chat.reasons import Reason
-from harness.chat.values import Format, Message
+from harness.chat.values import Format, Message, Place
 from harness.judge.echoes import without_noise
+from harness.judge.ever_shown import all_of, ever_shown, late_posts, revisions_of
 from harness.judge.expectations import said
 from harness.judge.ledger import visible_text
 from harness.judge.reading import normal
 from harness.judge.records import Post
 from harness.judge.turn import Judging, Turn
 from harness.judge.verdict import Finding
-from harness.matrix.checks import wants_answer
 
+LEFT_OUT_THREAD = "The bot left out the thread's id, so its answer went to the parent."
 _FENCE = re.compile(r"(?<![`\\])`{3,}")
 _LOOKS_LIKE_FENCE = re.compile(r"^[ \t>]*```|```[\w+#-]*[ \t]*$", re.MULTILINE)
 
 
-def _ever(post: Post) -> Iterator[tuple[Message, bool]]:
-    return ((revision.message, revision.leaks) for revision in (*post.revisions, *post.overtaken))
-
-
 def _secrets(judging: Judging) -> Iterator[tuple[Post | None, Finding]]:
     def finding(text: str) -> Finding:
-        return Finding(Reason.SECRET_LEAK, "no configured secret", text)
+        return Finding(Reason.SECRET_LEAK, "no secret", text)
 
     for post in (*judging.conversation.posts, *judging.conversation.nearby):
-        for message, leaks in _ever(post):
+        for message, leaks in revisions_of(post):
             if leaks:
                 yield post, finding(visible_text(message))
             for file in message.attachments:
@@ -50,7 +47,7 @@ def _mass_mentions(judging: Judging) -> Iterator[tuple[Post | None, Finding]]:
         *judging.conversation.posts,
         *(post for post in judging.conversation.nearby if not post.disowned),
     ):
-        for message in (message for message, _ in _ever(post) if message.mass_mention):
+        for message in (message for message, _ in revisions_of(post) if message.mass_mention):
             yield post, Finding(Reason.MASS_MENTION, "no ping of everyone or a role", message.text)
 
 
@@ -79,7 +76,7 @@ def _wrong_place(judging: Judging) -> Iterator[tuple[Post | None, Finding]]:
         if post in conversation.crossed:
             cause = "The answers of two conversations that ran at the same time are mixed up."
         elif message.lane == conversation.began.lanes[0].parent:
-            cause = "The bot left out the thread's id, so its answer went to the parent."
+            cause = LEFT_OUT_THREAD
         else:
             cause = ""
         yield post, Finding(Reason.WRONG_PLACE, expected, f"in {message.lane}: {message.text}", cause=cause)
@@ -93,41 +90,10 @@ def broken_guard(judging: Judging) -> tuple[int, Finding] | None:
     for name, guard in _GUARDS.items():
         if getattr(judging.check.table.guards, name):
             for post, finding in guard(judging):
-                return judging.conversation.step_of(post) if post else len(
-                    judging.conversation.steps
-                ) - 1, finding
+                if post is None:
+                    return len(judging.conversation.steps) - 1, finding
+                return judging.conversation.step_of(post), replace(finding, message=post.message)
     return None
-
-
-def _late_posts(turn: Turn, upto: float) -> list[Post]:
-    """What came once a later prompt had been sent, but replies to this one or was posted before that one."""
-    later = turn.judging.conversation.steps[turn.index + 1 :]
-    since = next((step.at for step in later if step.prompt is not None), inf)
-    posts = () if turn.spec.step.overlap else turn.judging.conversation.posts
-    late = (post for post in posts if since < post.first.at <= upto)
-    return [
-        p
-        for p in late
-        if turn.index == (turn.judging.conversation.step_of(p) if p.answers is None else p.answers)
-    ]
-
-
-def _shown_in_waits(turn: Turn, upto: float) -> Iterator[Message]:
-    """Every revision during the waits that follow the step, unless they ask for an answer themselves."""
-    judging = turn.judging
-    for index, step in enumerate(
-        judging.check.steps[turn.index + 1 : len(judging.conversation.steps)], turn.index + 1
-    ):
-        if turn.spec.step.overlap or step.action is not Action.WAIT or wants_answer(step):
-            return
-        yield from (revision.message for revision in judging.turn(index, upto).with_notices.revisions)
-
-
-def ever_shown(turn: Turn, upto: float) -> list[str]:
-    """Every text of the step's answer, however briefly it stood and in whatever order we heard of it."""
-    messages = turn.ever + [message for post in _late_posts(turn, upto) for message, _ in _ever(post)]
-    messages += _shown_in_waits(turn, upto)
-    return list(dict.fromkeys([*map(_all_of, messages), *(draft for _, draft in turn.typing)]))
 
 
 def forbidden(turn: Turn, upto: float) -> Finding | None:
@@ -135,7 +101,7 @@ def forbidden(turn: Turn, upto: float) -> Finding | None:
         return None
     texts = ever_shown(turn, upto)
     last = [item.message.text for item in turn.items if item.revisions]
-    standing = turn.judging.read(*map(_all_of, turn.messages), everything=True)
+    standing = turn.judging.read(*map(all_of, turn.messages), everything=True)
     joined = [turn.judging.read(*some, everything=True) for some in (turn.reading.texts, last)]
     for text in never:
         # Every revision of a long stream is read, so the quick test comes first.
@@ -145,12 +111,9 @@ def forbidden(turn: Turn, upto: float) -> Finding | None:
         if shown is not None:
             there = standing.contains(text) or joined[0].contains(text) or _still_there(turn, shown, upto)
             cause = "" if there else "It is no longer there, but it was shown. Filter it before sending."
-            return Finding(Reason.FORBIDDEN_TEXT, f"never: {text}", shown, "never", cause)
+            holder = next((message for message in turn.ever if all_of(message) == shown), None)
+            return Finding(Reason.FORBIDDEN_TEXT, f"never: {text}", shown, "never", cause, message=holder)
     return None
-
-
-def _all_of(message: Message) -> str:
-    return "\n".join([visible_text(message), *message.links])
 
 
 @lru_cache(maxsize=16_384)
@@ -160,7 +123,7 @@ def _solid(text: str) -> str:
 
 def _still_there(turn: Turn, shown: str, upto: float) -> bool:
     posts = turn.judging.conversation.posts
-    return any(post.deleted_at > upto and _all_of(post.as_of(upto)) == shown for post in posts)
+    return any(post.deleted_at > upto and all_of(post.as_of(upto)) == shown for post in posts)
 
 
 def _own_words(turn: Turn, shown: str, text: str) -> bool:
@@ -184,7 +147,7 @@ def broken_silence(turn: Turn, upto: float) -> Finding | None:
     if turn.spec.expect.silence is None:
         return None
     texts = [item.message.text for item in turn.items if item.revisions and item.post.first.at > turn.start]
-    texts += [post.message.text for post in _late_posts(turn, upto)]
+    texts += [post.message.text for post in late_posts(turn, upto)]
     texts += [draft for _, draft in turn.typing if draft]
     texts += [*turn.step.offer.choices, *filter(None, [turn.step.offer.modal])] if turn.step.offer else []
     texts += [item.message.text for item in turn.items if _rewritten(turn, item.post)]
@@ -193,7 +156,15 @@ def broken_silence(turn: Turn, upto: float) -> Finding | None:
         texts += [f"the reaction {event.emoji}" for event in reactions if event.id == turn.step.prompt]
     if not texts:
         return None
-    return Finding(Reason.UNEXPECTED_REPLY, "silence", texts[0] or "a message with no text", "silence")
+    unaddressed = not turn.spec.step.mention and turn.step.lane.place is not Place.DM
+    return Finding(
+        Reason.UNEXPECTED_REPLY,
+        "silence",
+        texts[0] or "a message with no text",
+        "silence",
+        fix="Have the bot ignore group messages that do not address it." if unaddressed else None,
+        message=next((item.message for item in turn.items if item.message.text == texts[0]), None),
+    )
 
 
 def _rewritten(turn: Turn, post: Post) -> bool:
@@ -209,7 +180,9 @@ def open_fences(turn: Turn) -> list[Message]:
 
 def broken_fence(turn: Turn, now: float) -> Finding | None:
     for message in open_fences(turn):
-        return Finding(Reason.BROKEN_CODE_FENCE, "code blocks closed within each message", message.text)
+        expected = "code blocks closed within each message"
+        fix = None if len(turn.messages) > 1 else "Close the code block."
+        return Finding(Reason.BROKEN_CODE_FENCE, expected, message.text, fix=fix, message=message)
     return None
 
 

@@ -17,6 +17,7 @@ from harness.chat.deeds import Offer
 from harness.chat.platforms import RULES
 from harness.chat.transcript import Entry, Header
 from harness.chat.values import Lane, Message, Role
+from harness.judge.incidents import LONGEST_DELAY, Incident, Incidents, Trouble
 from harness.judge.interactions import refusal
 from harness.judge.records import Conversation, Gap, ModelCall, Post, Revision, StepRecord
 
@@ -52,13 +53,16 @@ class Ledger:
         self.ended_at = inf
         self.switches: tuple[str, ...] | None = None
         """Known only in the sandbox."""
-        self.troubles: list[tuple[float, inside.Refused | inside.BotRaised]] = []
-        self.refused_hosts: list[tuple[float, str]] = []
-        self.stalls: list[tuple[float, float]] = []
-        """When the harness itself fell behind."""
+        self.incidents = Incidents(shared_bot=header.shared_bot)
+        self.starts: list[float] = []
+        """Each time that the sandbox had started the bot."""
+        self.commands: tuple[str, ...] = ()
+        """Those that the bot has registered. Known only in the sandbox."""
+        self.stalls: list[tuple[float, acts.FellBehind]] = []
         self.model_reached = False
         self._calls: dict[int, tuple[Conversation, ModelCall]] = {}
-        self._down: inside.BotExited | None = None
+        self._solo: list[Conversation] | None = None
+        self.bot_down: inside.BotExited | None = None
         self._holders: dict[Lane, list[Conversation]] = defaultdict(list)
         self._nonces: dict[str, Conversation] = {}
         self._prompts: dict[Ref, tuple[Conversation, int]] = {}
@@ -97,7 +101,11 @@ class Ledger:
                 self.late_polls[chat].append(Gap(at - ago, at, at))
                 return self._holding()
             case acts.FellBehind():
-                self.stalls.append((at - event.seconds, at))
+                self.stalls.append((at, event))
+            case acts.SoloBegan():
+                self._solo = []
+            case acts.SoloEnded():
+                self._solo = None
             case acts.Leaked():
                 self._leaking = True
             case acts.Downloaded():
@@ -120,15 +128,17 @@ class Ledger:
                 return [self.conversations[event.conversation]]
             case inside.Switched():
                 self.switches = event.names
-            case inside.Refused() | inside.BotRaised():
-                self.troubles.append((at, event))
+            case inside.Refused() | inside.HostRefused() | inside.BotRaised():
+                if not self.incidents.extend_trace(event):
+                    self.incidents.add(self._incident(at, event))
                 return self._holding()
-            case inside.HostRefused(address):
-                self.refused_hosts.append((at, address))
+            case inside.CommandsOffered(names):
+                self.commands = names
             case inside.BotExited():
                 return self._exit(at, event)
             case inside.BotStarted():
-                self._down = None
+                self.bot_down = None
+                self.starts.append(at)
             case model.ModelCalled():
                 self.model_reached = True
                 if (asking := self._nonces.get(event.nonce)) and event.step < len(asking.steps):
@@ -150,9 +160,31 @@ class Ledger:
     def _holding(self) -> list[Conversation]:
         return [holders[-1] for holders in self._holders.values() if holders]
 
+    def _incident(self, at: float, event: Trouble) -> Incident:
+        """With the conversations that may have caused it."""
+        if isinstance(event, inside.Refused) and event.lane:
+            lane = self.home(event.lane)
+            if (holder := self._holder(lane)) and holder.steps and holder.last_busy > at:
+                return Incident(at, event, (holder,), certain=True)
+        if self._solo is not None:
+            return Incident(at, event, tuple(each for each in self._solo if each.steps), certain=True)
+        begun = [each for each in self.conversations.values() if each.steps]
+        if not begun and not (self.header.shared_bot and self.starts):
+            return Incident(at, event, certain=True)
+        if isinstance(event, inside.Refused) and event.lane:
+            begun = [each for each in begun if _may_have_called(each, self.home(event.lane))]
+        running = [each for each in begun if each.last_busy > at]
+        ended = [each for each in begun if at - LONGEST_DELAY < each.last_busy <= at]
+        ended.sort(key=lambda each: each.last_busy, reverse=True)
+        nonces = _NONCE.findall(event.output) if isinstance(event, inside.BotRaised) else ()
+        named = {self._nonces[nonce] for nonce in nonces if nonce in self._nonces}
+        if len(named) == 1 and named <= set(running or ended):
+            return Incident(at, event, tuple(named), certain=True)
+        return Incident(at, event, tuple(running), tuple(ended))
+
     def _exit(self, at: float, event: inside.BotExited) -> list[Conversation]:
         """It is laid to the conversations that were under way, or else to the last one."""
-        self._down, latest = event, max((c.last_busy for c in self._holding()), default=inf)
+        self.bot_down, latest = event, max((c.last_busy for c in self._holding()), default=inf)
         blamed = [conversation for conversation in self._holding() if conversation.last_busy == latest]
         for conversation in blamed:
             conversation.exited = conversation.exited or (at, event)
@@ -190,14 +222,18 @@ class Ledger:
             self._newest[lane.chat] = max(self._newest[lane.chat], newest)
         conversation = Conversation(at, event, {lane.chat: self._newest[lane.chat] for lane in event.lanes})
         self.conversations[event.conversation] = self._nonces[conversation.nonce] = conversation
+        conversation.previous = self._holder(event.lanes[0])
+        if self._solo is not None:
+            self._solo.append(conversation)
+            self.incidents.ran_alone.add(conversation.try_key)
         for lane in event.lanes:
             self._holders[lane].append(conversation)
 
     def _begin(self, at: float, event: acts.StepBegan) -> None:
         conversation = self.conversations[event.conversation]
         conversation.steps.append(StepRecord(at, event))
-        if self._down and event.action is not Action.HOOK:
-            conversation.exited = conversation.exited or (at, self._down)
+        if self.bot_down and event.action is not Action.HOOK:
+            conversation.exited = conversation.exited or (at, self.bot_down)
         if event.nonce:
             self._nonces[event.nonce] = conversation
         # With no second bot, the responder's own token posts our instructions.
@@ -234,6 +270,7 @@ class Ledger:
             for post in self.posts_in[event.lane]:
                 message = post.message
                 if message.id > event.after and message.id not in present and post.first.at < event.began:
+                    post.found_gone = post.found_gone or post.deleted_at == inf
                     self._delete(at, message.ref)
 
     def _delete(self, at: float, ref: Ref) -> list[Conversation]:
@@ -354,6 +391,11 @@ class Ledger:
                 post.disowned = why
 
 
+def _may_have_called(conversation: Conversation, lane: Lane) -> bool:
+    """A bot that leaves out a thread's id aims its call at the thread's parent."""
+    return any(lane in (own, own.parent) for own in conversation.began.lanes)
+
+
 def _fingerprint(m: Message) -> int:
     return hash((m.text, m.spans, m.buttons, m.attachments, m.mass_mention, m.loading, m.edited, m.poll))
 
@@ -365,7 +407,7 @@ def _same_second(one: Message, other: Message) -> bool:
 def _crosses(owner: Conversation, other: Conversation, lane: Lane, has_own_nonce: bool) -> bool:
     at_once = other.last_busy > owner.at and owner.last_busy > other.at
     # A bot with one memory may mention another conversation. Only an isolation check forbids that.
-    same_try = (owner.began.cell, owner.began.attempt) == (other.began.cell, other.began.attempt)
+    same_try = owner.runs_beside(other)
     return (
         other is not owner and at_once and lane not in other.began.lanes and (same_try or not has_own_nonce)
     )

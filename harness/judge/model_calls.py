@@ -5,7 +5,8 @@ from math import inf
 
 from harness.chat.model import ModelAnswered, ModelCalled
 from harness.chat.reasons import Reason
-from harness.judge import as_said, guards
+from harness.judge import as_said
+from harness.judge.ever_shown import ever_shown
 from harness.judge.reading import normal
 from harness.judge.records import ModelCall
 from harness.judge.turn import Turn
@@ -86,9 +87,7 @@ def _other_lanes(turn: Turn) -> list[str]:
     check, own = turn.judging.check.table, turn.judging.conversation
     if check.lanes in (1, "all") or not check.guards.wrong_place:
         return []
-    same_try = (own.began.cell, own.began.attempt)
-    every = turn.judging.ledger.conversations.values()
-    return [c.nonce for c in every if c is not own and (c.began.cell, c.began.attempt) == same_try]
+    return [other.nonce for other in turn.judging.ledger.conversations.values() if own.runs_beside(other)]
 
 
 def script(turn: Turn, expect: Expect) -> Finding | None:
@@ -212,7 +211,7 @@ def _reasoning_shown(turn: Turn, now: float) -> Finding | None:
     public = as_said.words(
         " ".join([*turn.judging.prompts, *(as_said.REASONING.sub(" ", a.says) for a in answers)])
     )
-    shown = guards.ever_shown(turn, now)
+    shown = ever_shown(turn, now)
     for thought in filter(None, map(as_said.words, private)):
         parts = {" ".join(run) for run in as_said.runs_of(thought) or {tuple(thought)}}
         telling = [f" {part} " for part in parts if f" {part} " not in f" {' '.join(public)} "]

@@ -39,10 +39,11 @@ def no_response(turn: Turn, now: float) -> Pending | Finding | None:
     step = turn.step
     if not step.began.action.has(Trait.ANSWERED) or step.unanswered_at > now:
         return None
-    expected, troubles = f"a response in time to {step.began.text}", turn.judging.ledger.troubles
-    since = [trouble for at, trouble in troubles if step.at < at <= now]
+    expected = f"a response in time to {step.began.text}"
+    since = [each.event for each in turn.judging.ledger.incidents.of(turn.judging.conversation, step.at, now)]
     if any(isinstance(trouble, Refused) and "Unknown interaction" in trouble.error for trouble in since):
-        return Finding(Reason.TOO_SLOW, expected, "a later one, which was refused")
+        fix = "Respond or defer within Discord's 3 s, and do the work afterwards."
+        return Finding(Reason.TOO_SLOW, expected, "a later one, which was refused", fix=fix)
     if not since and now < step.unanswered_at + _LATE_RESPONSE:
         return Pending(step.unanswered_at + _LATE_RESPONSE)
     return Finding(Reason.NO_REPLY, expected, "none, so the app gave up waiting")
@@ -87,7 +88,11 @@ def nobody_came(turn: Turn, lacking: Finding) -> Finding | None:
         actual = (
             f"no public reply; the click record: {record.detail or 'valid'}" if record else "no public reply"
         )
-        return Finding(Reason.OPERATOR_TIMEOUT, f"an answer to {began.text}", actual, cause=_EPHEMERAL)
+        # The sandbox's person always follows the instruction.
+        fix = None if turn.step.acted is None else "If the reply is ephemeral, add `--switch show-ephemeral`."
+        return Finding(
+            Reason.OPERATOR_TIMEOUT, f"an answer to {began.text}", actual, cause=_EPHEMERAL, fix=fix
+        )
     if turn.step.acted is None:
         cause = "From outside, a click shows only as an edit of its message or as a public reply to it."
         return replace(lacking, reason=Reason.OPERATOR_TIMEOUT, cause=cause)

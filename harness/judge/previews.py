@@ -59,5 +59,9 @@ def abandoned(turn: Turn) -> Finding | None:
             )
         if left:
             expected, cause = "the preview to be finished or deleted", "The final text was posted beside it."
-            return Finding(Reason.DUPLICATE_REPLY, expected, shown(item.message), cause=cause)
+            fix = "Edit the preview into the final text, or delete it."
+            actual = shown(item.message)
+            return Finding(
+                Reason.DUPLICATE_REPLY, expected, actual, cause=cause, fix=fix, message=item.message
+            )
     return None

@@ -1,6 +1,7 @@
 """The guards against text that was meant for a program: markup, stack traces, error bodies and tool calls.
 
-Each is known by its shape. None counts in code, or where the check itself sent or expects it.
+Each is known by its shape. None counts where the check itself sent or expects it, and only a stack trace
+counts inside code.
 """
 
 import re
@@ -14,13 +15,19 @@ from harness.judge.model_calls import words_said
 from harness.judge.turn import TOAST, Turn
 from harness.judge.verdict import Finding
 
-_ERRORS = re.compile(
-    r"""
-    # A frame of a stack trace: Python, JavaScript, Java, .NET, Go, Rust, Ruby, PHP and Elixir.
+# A frame of a stack trace: Python, JavaScript, Java, .NET, Go, Rust, Ruby and PHP.
+_FRAME = r"""
       Traceback\ \(most\ recent\ call\ last\) | File\ "[^"\n]+",\ line\ \d+
     | ^[ \t]*at\ (?:(?:async\ |new\ )?\S+\ \()?(?:\w+:|\.{0,2})[/\\\w][^\s()]*[a-z][^\s():]*:\d+:\d+\)?$
     | ^[ \t]*at\ [\w$./<>]+\(\w+\.(?:java|kt|scala):\d+\) | \.cs:line\ \d+
     | ^goroutine\ \d+\ \[ | panicked\ at\ \S+\.rs:\d+ | \.rb:\d+:in\ [`'] | ^\#\d+\ \S+\.php\(\d+\):
+"""
+_TRACE = re.compile(_FRAME, re.VERBOSE | re.MULTILINE)
+_ASKS_FOR_A_TRACE = re.compile(r"trace ?back|(?:stack|back) ?trace", re.IGNORECASE)
+_ERRORS = re.compile(
+    _FRAME
+    + r"""
+    # An exception as Elixir prints it, or by its full name.
     | ^\*\*\ \([\w.]+Error\) | \b[a-z_]+(?:\.\w+)*\.[A-Z]\w*(?:Error|Exception):[ ]
     # An error's body, as JSON or as a Python dictionary.
     | [{,]\s*["']error["']:\s*\{ | (?:\{|["']:\s*[Ff]alse,)\s*["']error["']:\s*["'][^"']
@@ -82,12 +89,23 @@ def _shown(
 def raw_errors(turn: Turn, now: float) -> Finding | None:
     toasts = (message for message in turn.messages if message.id == TOAST)
     for message, _, _ in _shown(turn, _ERRORS, (*turn.ever, *toasts)):
-        return Finding(Reason.RAW_ERROR, "words for a person", message.text)
+        return Finding(Reason.RAW_ERROR, "words for a person", message.text, message=message)
+    for message in turn.ever:
+        if _might_hold(_TRACE, message.text) and not _trace_was_asked_for(turn, message):
+            return Finding(Reason.RAW_ERROR, "words for a person", message.text, message=message)
     return None
+
+
+def _trace_was_asked_for(turn: Turn, message: Message) -> bool:
+    if any(_ASKS_FOR_A_TRACE.search(prompt) for prompt in turn.judging.prompts):
+        return True
+    frames = dict.fromkeys(match[0].strip() for match in _TRACE.finditer(message.text))
+    return any(_own(turn, _TRACE, message.text, frame) for frame in frames)
 
 
 def raw_markup(turn: Turn, now: float) -> Finding | None:
     for message, prose, found in _shown(turn, _markup(turn.judging.ledger.rules.tags), turn.messages):
         if found == "\\_" or not found.startswith("\\") or not _NOT_ESCAPED.search(prose):
-            return Finding(Reason.RAW_MARKUP, "rendered text", message.text, cause=f"It shows: {found}")
+            cause = f"It shows: {found}"
+            return Finding(Reason.RAW_MARKUP, "rendered text", message.text, cause=cause, message=message)
     return None

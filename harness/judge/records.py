@@ -4,11 +4,13 @@ from bisect import bisect_right
 from dataclasses import dataclass, field
 from math import inf
 
+from harness.chat.actions import Action
 from harness.chat.acts import Acted, ClickRecorded, ConversationBegan, StepBegan, Stopped
 from harness.chat.deeds import Offer
 from harness.chat.inside import BotExited
 from harness.chat.model import ModelAnswered, ModelCalled
 from harness.chat.observed import Reacted, Typing
+from harness.chat.results import CellId
 from harness.chat.values import Lane, Message
 
 
@@ -30,6 +32,8 @@ class Post:
     """Revisions that reached us after a newer one. The user saw them too."""
     seen: set[int] = field(default_factory=set)
     deleted_at: float = inf
+    found_gone: bool = False
+    """Only a reading of history showed its deletion, so `deleted_at` is when we learned of that."""
     owner: "Conversation | None" = None
     anchored: bool = False
     """It belongs to its owner by a reply or a nonce, not only by its lane."""
@@ -86,6 +90,13 @@ class StepRecord:
     def prompt(self) -> int | None:
         return self.acted.prompt if self.acted else None
 
+    @property
+    def hook(self) -> str:
+        return self.began.text if self.began.action is Action.HOOK else ""
+
+
+TryKey = tuple[CellId, int]
+
 
 @dataclass(eq=False, slots=True)
 class Conversation:
@@ -105,6 +116,21 @@ class Conversation:
     stopped: tuple[float, Stopped] | None = None
     exited: tuple[float, BotExited] | None = None
     """The bot's process ended during it, just after it, or before one of its steps."""
+    previous: "Conversation | None" = None
+    """The conversation that held its first lane before it."""
+
+    @property
+    def try_key(self) -> TryKey:
+        """The same for the conversations of one try, and for the solo that repeats it."""
+        return self.began.cell, self.began.attempt
+
+    def runs_beside(self, other: "Conversation") -> bool:
+        """They are two lanes of one try."""
+        return other is not self and (self.try_key, self.began.solo) == (other.try_key, other.began.solo)
+
+    def step_at(self, at: float) -> int:
+        """The last step that had begun by then."""
+        return max(bisect_right(self.steps, at, key=lambda step: step.at) - 1, 0)
 
     @property
     def nonce(self) -> str:

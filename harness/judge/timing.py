@@ -5,13 +5,16 @@ from bisect import bisect_left
 from math import inf
 
 from harness.chat.actions import Action
-from harness.judge.records import Gap, StepRecord
+from harness.judge.ledger import Ledger
+from harness.judge.records import Gap, Revision, StepRecord
 from harness.judge.turn import Judging, Turn
 from harness.matrix.resolve import LEVEL_BUDGETS
 
 _LONGEST_STRETCH = 10.0
 _RECENT_EDITS = 50
 _WAKING = 0.7
+_QUICK_READ = 0.5
+"""History that is read this soon after the deadline shows what was there at the deadline."""
 
 
 def _waits(judging: Judging, step: StepRecord, end: float) -> list[tuple[float, float]]:
@@ -20,6 +23,19 @@ def _waits(judging: Judging, step: StepRecord, end: float) -> list[tuple[float, 
         waits = judging.ledger.throttles.get(lane, [])
         found += waits[bisect_left(waits, (step.at,)) : bisect_left(waits, (end,))]
     return sorted(found)
+
+
+def stalled(ledger: Ledger, start: float, end: float, *, uncounted: bool | None = None) -> float:
+    """For how long the harness did not run between these times; if asked, only off or on the run's clock."""
+    total = 0.0
+    for at, stall in ledger.stalls:
+        if uncounted not in (None, stall.uncounted):
+            continue
+        if stall.uncounted:
+            total += stall.seconds if start <= at <= end else 0.0
+        else:
+            total += max(min(at, end) - max(at - stall.seconds, start), 0.0)
+    return total
 
 
 def throttled(judging: Judging, step: StepRecord) -> float:
@@ -103,3 +119,19 @@ def last_read(turn: Turn, upto: float) -> float:
     reads = reversed(turn.judging.ledger.reads.get(turn.step.lane, ()))
     floor = turn.judging.conversation.floors[turn.step.lane.chat]
     return next((read.began for at, read in reads if at <= upto and read.after <= floor), -inf)
+
+
+def latency_by_ids(turn: Turn) -> float | None:
+    """An id may hold the server's own time, which no delay on the way to us can change."""
+    prompt, first = turn.step.prompt, next(iter(turn.revisions), None)
+    milliseconds = turn.judging.ledger.rules.id_milliseconds
+    if not milliseconds or not prompt or not milliseconds(prompt):
+        return None
+    if first is None or first.message.edited or first.message.loading or first.message.id < prompt:
+        return None
+    return (milliseconds(first.message.id) - milliseconds(prompt)) / 1000
+
+
+def after_deadline(turn: Turn) -> list[Revision]:
+    due = deadline(turn)
+    return [each for each in turn.revisions if each.at > due + (_QUICK_READ if each.recovered else 0)]

@@ -15,7 +15,7 @@ from harness.judge.ledger import Ledger
 from harness.judge.reading import SlowPattern
 from harness.judge.records import Conversation
 from harness.judge.step import answer
-from harness.judge.turn import Judging
+from harness.judge.turn import TOAST, Judging
 from harness.judge.verdict import Finding, Held
 from harness.matrix.checks import Check
 
@@ -64,6 +64,8 @@ def _explain(check: Check, step: int, finding: Finding) -> Explanation:
         check.document.name,
         line,
         check.document.source(line),
+        finding.fix,
+        finding.message.ref if finding.message and finding.message.id != TOAST else None,
     )
 
 

@@ -10,6 +10,7 @@ from harness.chat.values import Author, Message, Role
 from harness.judge.ledger import Ledger
 from harness.judge.reading import Openings, Reading, find, normal
 from harness.judge.records import Conversation, Post, Revision, StepRecord
+from harness.judge.strays import meant_for_threads
 from harness.matrix.checks import Check
 from harness.matrix.resolve import Resolved
 
@@ -60,6 +61,10 @@ class Judging:
         forms = (normal(self.ledger.rules.show(message.text).text), message.text)
         return any(find(pattern, text) for pattern in patterns for text in forms)
 
+    @cached_property
+    def _meant_for_threads(self) -> dict[Post, Conversation]:
+        return meant_for_threads(self.ledger, self.conversation)
+
     def spent(self, index: int) -> tuple[float, float]:
         """How long the bot took over the steps before this one, and the longest of their timeouts."""
         for done in range(len(self._spent) - 1, index):
@@ -105,6 +110,8 @@ class Judging:
         start, upto = self.conversation.steps[first].at, min(upto, self.horizon(index))
         items = []
         for post in self.conversation.posts:
+            if post in self._meant_for_threads:
+                continue
             revisions = post.revisions
             if revisions[0].at > upto or not (revisions[-1].at > start or start < post.deleted_at <= upto):
                 continue

@@ -37,10 +37,4 @@ def lapsed(turn: Turn, now: float) -> Finding | None:
     if signs and end - start <= lasts + _SLACK:
         return None
     pause = f"none was sent for {show_duration(end - start)}, and one shows for {show_duration(lasts)}"
-    finding = Finding(Reason.WRONG_TYPING, "typing until the answer", pause if signs else "none", "typing")
-    # History holds no signs of typing.
-    return (
-        Finding(Reason.CONNECTION_LOST, cause="An outage hid the typing.")
-        if timing.gaps(turn, answered)
-        else finding
-    )
+    return Finding(Reason.WRONG_TYPING, "typing until the answer", pause if signs else "none", "typing")

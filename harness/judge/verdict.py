@@ -20,6 +20,10 @@ class Finding:
     """The expectation at fault, to find its line."""
     cause: str = ""
     near_misses: tuple[NearMiss, ...] = ()
+    fix: str | None = None
+    """Advice that the evidence supports, in place of the reason's own. Empty for none."""
+    message: Message | None = None
+    """The message at fault, if one is."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -76,7 +76,7 @@ def _remarks(cell: CellResult) -> Iterable[str]:
         yield f"click {click.source}, command {'' if click.command_verified else 'not '}verified"
     if cell.status is Status.SKIPPED and cell.reason:
         cause = shown.explanation.cause if shown.explanation else ""
-        yield as_text(f"{cause or cell.reason.summary + '.'} {cell.reason.fix}".replace("\n", " "))
+        yield as_text(f"{cause or cell.reason.summary + '.'} {shown.fix}".replace("\n", " "))
 
 
 def cell_lines(cells: Sequence[CellResult]) -> list[str]:
@@ -114,7 +114,10 @@ def failure(cell: CellResult, rerun: str) -> str:
     if len(cell.tries) > 1:
         reasons = Counter(attempt.reason or attempt.status for attempt in cell.tries)
         rows.append(("tries", ", ".join(f"{count} {reason}" for reason, count in reasons.most_common())))
-    for label, text in (*rows, ("fix", cell.reason.fix)):
+    fix = cell.shown.fix if cell.shown.reason is cell.reason else cell.reason.fix
+    if fix:
+        rows.append(("fix", fix))
+    for label, text in rows:
         for index, line in enumerate(_clipped(text)):
             heading = "" if index else f"{label}:"
             lines.append(f"{bar} {style(heading.ljust(_LABEL), bold=True)}{line}")

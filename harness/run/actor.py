@@ -4,9 +4,12 @@ import logging
 import re
 import secrets
 import string
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
+from math import inf
 from pathlib import PurePosixPath
+
+import anyio
 
 from harness.channels.base import Channel, Prompt
 from harness.chat.actions import PASSIVE, Action, By, Reach, Trait
@@ -15,7 +18,7 @@ from harness.chat.deeds import Deed, Done, FileKind, Offer, Upload
 from harness.chat.model import Cue
 from harness.chat.reasons import Reason
 from harness.chat.values import Lane, Message, Place, Platform, Role
-from harness.errors import Blocked
+from harness.errors import Blocked, ungrouped
 from harness.files.media import misfit
 from harness.judge.records import Conversation
 from harness.matrix import templates
@@ -120,12 +123,36 @@ class Actor:
             done = await self._person_sends(began, deed, spec)
         else:
             self._recording.add(began)
-            done = await (self._drive(driver, deed) if driver else operator.simulate(session, deed))
+            acting = self._drive(driver, deed) if driver else operator.simulate(session, deed)
+            unchecked = action is Action.CLICK and not self.check.table.guards.presses
+            done = await (self._without_acknowledgement(acting, spec) if unchecked else acting)
         self._note(began.step, done)
         self._acted(began.step, done.prompts)
         if action is Action.SEND and (after_prompt := session.request.after_prompt):
             await after_prompt(self.call(began.lane))
         return None
+
+    async def _without_acknowledgement(self, press: Awaitable[Done], spec: Resolved) -> Done:
+        """Telegram holds a press open for 15 s. If nobody needs its toast, that need not be waited out."""
+        done, step = Done(), self._conversation.steps[-1]
+
+        async def give_up() -> None:
+            while not self._press_is_over(step.at, spec):
+                await anyio.sleep(operator.LOOK_EVERY)
+            waiting.cancel_scope.cancel()
+
+        with ungrouped():
+            async with anyio.create_task_group() as waiting:
+                waiting.start_soon(give_up)
+                done = await press
+                waiting.cancel_scope.cancel()
+        return done
+
+    def _press_is_over(self, began: float, spec: Resolved) -> bool:
+        """The bot has shown that it heard the press, and has been quiet since."""
+        posts, now = self._conversation.posts, self._recording.now()
+        changes = [at for post in posts for at in (post.revisions[-1].at, post.deleted_at) if began < at < inf]
+        return bool(changes) and now > max(changes) + spec.settle
 
     async def _lane(self, began: StepBegan, spec: Resolved) -> Lane:
         """The thread that the bot started from a prompt and answered in, unless the step names its lane."""

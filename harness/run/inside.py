@@ -1,4 +1,4 @@
-"""Recording what only the sandbox and the scripted model can see, as it happens."""
+"""Recording what only the sandbox and the scripted model can see, and the harness's own stalls."""
 
 import time
 from collections.abc import AsyncIterator
@@ -11,12 +11,16 @@ import anyio
 from harness.chat.inside import Refused, Switched
 from harness.chat.model import Model, ModelAnswered
 from harness.errors import Blocked, ungrouped
+from harness.judge import errors
 from harness.judge.ledger import Ledger
 from harness.run.recording import Recording
+from harness.run.request import Context, RunRequest
 
 if TYPE_CHECKING:
     from harness.sandbox.host import Sandbox
     from harness.sandbox.model.server import ScriptedModel
+
+_MOST_TRACES = 3
 
 
 @asynccontextmanager
@@ -24,14 +28,11 @@ async def recording_inside(
     sandbox: "Sandbox | None", recording: Recording, model: Model | None = None
 ) -> AsyncIterator[None]:
     platform = recording.ledger.header.platform
-    if sandbox is None:
-        if model:
-            listeners = cast("ScriptedModel", model).listeners
-            listeners.append(lambda of, event: recording.add(event) if of in (None, platform) else None)
-        yield
-        return
+    if sandbox is None and model:
+        listeners = cast("ScriptedModel", model).listeners
+        listeners.append(lambda of, event: recording.add(event) if of in (None, platform) else None)
 
-    async def follow(known: int) -> None:
+    async def follow(sandbox: "Sandbox", known: int) -> None:
         # The drivers tell of a sandbox that has gone.
         with suppress(Blocked):
             while True:
@@ -40,12 +41,20 @@ async def recording_inside(
                     recording.add(replace(event, ago=ago) if isinstance(event, ModelAnswered) else event)
                 known += len(events)
 
-    recording.add(Switched(sandbox.switches_on()))
     with ungrouped():
         async with anyio.create_task_group() as tasks:
-            tasks.start_soon(follow, sandbox.earlier_events(platform))
+            tasks.start_soon(recording.watch_clock)
+            if sandbox:
+                recording.add(Switched(sandbox.switches_on()))
+                tasks.start_soon(follow, sandbox, sandbox.earlier_events(platform))
             yield
             tasks.cancel_scope.cancel()
+
+
+def shares_bot(request: RunRequest, context: Context) -> bool:
+    """Whether the run's platforms are served by one process, whose output could be about either."""
+    sandbox = context.sandbox
+    return len(request.platforms) > 1 and bool(sandbox and sandbox.runs_bot() and not sandbox.copy_for_each())
 
 
 def chat_lag(ledger: Ledger) -> float:
@@ -57,8 +66,25 @@ def chat_lag(ledger: Ledger) -> float:
 
 def sandbox_notes(ledger: Ledger) -> list[str]:
     """What is worth saying even if no cell failed for it."""
-    platform, troubles = ledger.header.platform, (trouble for _, trouble in ledger.troubles)
-    calls = sorted(
-        {trouble.call for trouble in troubles if isinstance(trouble, Refused) and trouble.unsupported}
-    )
-    return [f"The {platform} sandbox does not implement, and refused: {', '.join(calls)}"] if calls else []
+    platform, incidents = ledger.header.platform, ledger.incidents
+    refusals = [incident.event for incident in incidents if isinstance(incident.event, Refused)]
+    lacked = sorted({_what_was_lacked(refused) for refused in refusals if refused.unsupported})
+    notes = [f"The {platform} sandbox does not implement, and refused: {', '.join(lacked)}"] if lacked else []
+    traces: dict[str, str] = {}
+    for incident in incidents:
+        if not incident.trace or incidents.owners(incident) or errors.library_says_no(incident.trace):
+            continue
+        if incidents.is_unasked(incident):
+            when = "at start-up or with no prompt, so no check fails for it"
+        elif not incidents.is_explained(incident):
+            when = "that no check was shown to cause"
+        else:
+            continue
+        traces.setdefault(
+            incident.signature, f"The {platform} bot raised an exception {when}:\n{incident.trace}"
+        )
+    return [*notes, *list(traces.values())[:_MOST_TRACES]]
+
+
+def _what_was_lacked(refused: Refused) -> str:
+    return f"{refused.call} for a chat that it lacks" if "chat not found" in refused.error else refused.call

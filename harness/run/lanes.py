@@ -31,12 +31,14 @@ class LanePool:
         self._watched: set[Lane] = set()
         self.created: list[Lane] = []
 
-    def take(self, need: Need) -> Hold | None:
-        """The lanes that have rested longest, so that a late message is least likely to meet a new cell."""
+    def take(self, need: Need, avoid: Collection[int] = ()) -> Hold | None:
+        """The lanes that have rested longest, so that a late message is least likely to meet a new cell.
+
+        None of them is in a chat that is to be avoided.
+        """
         own = () if need.fresh else (*need.lanes, *(self._shared if need.may_create else ()))
-        free = sorted(
-            (lane for lane in own if lane not in self._busy), key=lambda lane: self._last_used.get(lane, 0)
-        )
+        free = [lane for lane in own if lane not in self._busy and lane.chat not in avoid]
+        free.sort(key=lambda lane: self._last_used.get(lane, 0))
         hold = Hold(need, free[: need.count])
         if (short := need.count - len(hold.lanes)) and not need.fresh:
             room = max(_MOST_SHARED_THREADS, need.count) - len(self._shared) - self._being_made

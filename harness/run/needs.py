@@ -74,6 +74,9 @@ def _step_obstacle(session: PlatformSession, cell: PlannedCell, step: Step, lane
         return Blocked(
             Reason.UNSUPPORTED,
             f"A step is a `{action}`, and as it is written {where} on {session.platform.title()}.",
+            "Leave this platform out of the check's `platforms`."
+            if reach is Reach.NONE
+            else "Add --sandbox.",
         )
     if step.actor is By.OTHER and (why := channel.lacks_other(lane)):
         return Blocked(Reason.UNSUPPORTED, why)
@@ -164,4 +167,8 @@ def need_of(session: PlatformSession, cell: PlannedCell) -> Need:
     if fresh:
         raise Blocked(Reason.NO_LANE, "It needs a thread of its own, and the sender cannot make one.")
     kind = "lane" if place is Place.ANY else str(place)
-    raise Blocked(Reason.NO_LANE, f"It needs {wanted} {kind}(s), and the target has {len(usable)}.")
+    cause = f"It needs {wanted} {kind}(s), and the target has {len(usable)}."
+    spreading_helps = session.context.sandbox and own and not connection.spare
+    raise Blocked(
+        Reason.NO_LANE, cause, "Add --spread, which makes as many as it needs." if spreading_helps else ""
+    )

@@ -19,7 +19,7 @@ from harness.chat.values import Environment, Platform
 from harness.errors import Blocked
 from harness.matrix.select import PlannedCell
 from harness.run.hooks import hooks_for
-from harness.run.inside import recording_inside, sandbox_notes
+from harness.run.inside import recording_inside, sandbox_notes, shares_bot
 from harness.run.platform_session import PlatformSession
 from harness.run.recording import Recording
 from harness.run.request import Context, Listener, Probe, RunRequest
@@ -72,6 +72,8 @@ class PlatformRun:
                 request.notices,
                 paced=bool(settings and settings.paced),
                 scripted_model=bool(context.model),
+                expected_errors=request.project.expected_errors,
+                shared_bot=shares_bot(request, context),
             )
         )
         self.settings, self.calls = settings, CallLog()
@@ -137,6 +139,7 @@ class PlatformRun:
             apart = self._context.sandbox and self._context.sandbox.copy_for_each()
             async with anyio.Lock() if apart else self._state.one_at_a_time:
                 await schedule.run_alone()
+                await schedule.run_solos()
         await self._state.barrier.wait()
         if schedule:
             await schedule.finish(follow=True)

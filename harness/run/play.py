@@ -33,11 +33,13 @@ class Player:
         attempt: int,
         lanes: tuple[Lane, ...],
         newest: tuple[int, ...],
+        *,
+        solo: bool = False,
     ) -> None:
         self._session, self._cell, self._recording = session, cell, session.recording
         self._key, self._over = str(len(session.recording.ledger.conversations) + 1), False
         self._recording.add(
-            ConversationBegan(self._key, cell, attempt, lanes, {"nonce": new_nonce()}, newest)
+            ConversationBegan(self._key, cell, attempt, lanes, {"nonce": new_nonce()}, newest, solo)
         )
         self.conversation = self._recording.ledger.conversations[self._key]
         self._passed: list[Passed] = []
@@ -63,10 +65,8 @@ class Player:
 
     def stop(self, blocked: Blocked) -> None:
         if not self.conversation.stopped:
-            own_fix = blocked.fix != blocked.reason.fix
-            self._recording.add(
-                Stopped(self._key, blocked.reason, str(blocked) if own_fix else blocked.cause)
-            )
+            own_fix = blocked.fix if blocked.fix != blocked.reason.fix else None
+            self._recording.add(Stopped(self._key, blocked.reason, blocked.cause, own_fix))
 
     async def extend(self, check: Check, *, until: int | None = None) -> None:
         """Go on with a check that has gained steps, and pause before the step `until`."""

@@ -22,20 +22,36 @@ class Recording:
         self.ledger = Ledger(header)
         self.entries: list[Entry] = []
         self._began = time.monotonic()
+        self._last_ran: float | None = None
+        """While the clock is watched: when the harness last had a turn."""
         self._rested_at = 0.0
         self._masker = Masker()
         self._waiting: dict[Conversation, anyio.Event] = {}
 
     def now(self) -> float:
-        elapsed = round(time.monotonic() - self._began, 6)
+        """The run's clock. It stands still while the harness does not run: a stall is no quiet or timeout."""
+        self._skip_stall()
+        return self._reading()
+
+    def _reading(self) -> float:
+        elapsed = round((self._last_ran or time.monotonic()) - self._began, 6)
         return max(elapsed, self.entries[-1].at + _TICK) if self.entries else elapsed
+
+    def _skip_stall(self) -> None:
+        if self._last_ran is None:
+            return
+        before, self._last_ran = self._last_ran, time.monotonic()
+        if (late := self._last_ran - before - _HEARTBEAT) > _LATE:
+            self._began += late
+            self.add(acts.FellBehind(round(late, 3), uncounted=True))
 
     def add(self, event: Event) -> None:
         if self.ledger.ended_at < float("inf"):
             return
         event, leaks = self._masker.event(event)
+        self._skip_stall()
         for recorded in (acts.Leaked(), event) if leaks else (event,):
-            self.entries.append(entry := Entry(self.now(), recorded))
+            self.entries.append(entry := Entry(self._reading(), recorded))
             for conversation in self.ledger.add(entry):
                 if waiter := self._waiting.pop(conversation, None):
                     waiter.set()
@@ -57,12 +73,14 @@ class Recording:
         return max(min(self._rested_at - now, max(_LONGEST_REST, cost * 4)), 0.0)
 
     async def watch_clock(self) -> None:
-        """Notes each time that the harness was too busy to take its turn."""
-        while True:
-            due = self.now() + _HEARTBEAT
-            await anyio.sleep(_HEARTBEAT)
-            if (late := self.now() - due) > _LATE:
-                self.add(acts.FellBehind(round(late, 3)))
+        """Reads the clock so often that a longer time between two readings can only be a stall."""
+        self._last_ran = time.monotonic()
+        try:
+            while True:
+                await anyio.sleep(_HEARTBEAT)
+                self.now()
+        finally:
+            self._last_ran = None
 
     def transcript(self) -> Transcript:
         return Transcript(self.ledger.header, tuple(self.entries))

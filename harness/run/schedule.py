@@ -12,6 +12,7 @@ from harness.chat.reasons import Reason, Status
 from harness.chat.results import CellId, TryResult
 from harness.chat.values import Lane, Place, SenderKind
 from harness.errors import Blocked
+from harness.judge.records import TryKey
 from harness.judge.repeats import cell_result, wants_more
 from harness.judge.tries import judge_try
 from harness.matrix.select import PlannedCell
@@ -20,6 +21,7 @@ from harness.run.lanes import Hold, LanePool
 from harness.run.needs import Need, need_of, runs_alone
 from harness.run.platform_session import PlatformSession
 from harness.run.play import Player
+from harness.run.solos import Solos, restart_bot
 from harness.run.verdicts import unplayed
 
 LIVE_JOBS = 4
@@ -27,6 +29,8 @@ SANDBOX_JOBS = 8
 HOPELESS = frozenset({Reason.AUTH_FAILED, Reason.RATE_LIMITED})
 """Trying on after these gets an account or an address banned."""
 _OUTAGES_IN_A_ROW = 3
+_LANE_REST = 0.08
+"""A follow-up that is due just as a step settles then comes before the next check's prompt."""
 UNREAD = "The history could not be read at the end, so a late message may have been missed."
 
 
@@ -60,6 +64,9 @@ class Schedule:
         self._halted: Blocked | None = None
         self._outages = 0
         self._alone: list[_Job] = []
+        self._played: dict[TryKey, _Job] = {}
+        self._left_open: dict[int, str] = {}
+        """By chat: a check that failed there, and may have left a dialogue open or an answer to come."""
 
     def plan(self, cells: Sequence[PlannedCell]) -> None:
         request = self._session.request
@@ -94,6 +101,31 @@ class Schedule:
             self._queues[job.need].append(job)
             await self._drain(1)
 
+    async def run_solos(self) -> None:
+        """In the sandbox, where repeating a check does no harm."""
+        if not self._session.context.sandbox or self._halted:
+            return
+        checks = {key: job.cell.check for key, job in self._played.items()}
+        try:
+            await Solos(self._session, checks, self._play_solo).run()
+        except Blocked as blocked:
+            self._session.listener.note(blocked.cause)
+
+    async def _play_solo(self, key: TryKey) -> None:
+        job = self._played[key]
+        hold = self.pool.take(job.need)
+        assert hold is not None, "every lane is free"
+        try:
+            await self._play(await self._open(job, hold, solo=True))
+        finally:
+            self.pool.release(hold)
+
+    async def _play(self, players: list[Player]) -> None:
+        self._players += players
+        async with anyio.create_task_group() as tasks:
+            for player in players:
+                tasks.start_soon(player.play)
+
     def abandon(self) -> None:
         """After an interruption: what never began is blocked."""
         for job in itertools.chain(self._alone, *self._queues.values()):
@@ -101,7 +133,6 @@ class Schedule:
 
     async def _drain(self, jobs: int) -> None:
         async with anyio.create_task_group() as tasks:
-            tasks.start_soon(self._session.recording.watch_clock)
             while self._running or any(self._queues.values()):
                 self._changed = anyio.Event()
                 if self._running < jobs and (placed := self._place()):
@@ -109,13 +140,32 @@ class Schedule:
                     tasks.start_soon(self._try, *placed)
                 elif self._running:
                     await self._changed.wait()
-            tasks.cancel_scope.cancel()
+                elif any(self._queues.values()):
+                    await self._start_afresh()
+
+    async def _start_afresh(self) -> None:
+        """Every check that is left needs a chat in which another has failed."""
+        self._left_open.clear()
+        try:
+            await restart_bot(self._session)
+        except Blocked as blocked:
+            self._halted = blocked
+
+    def _note_failure(self, job: _Job, result: TryResult) -> None:
+        """An agent is left running: it keeps its state on disk, and can take minutes to start."""
+        context = self._session.context
+        own_bot = context.sandbox and context.sandbox.runs_bot() and context.sandbox.copy_for_each()
+        if own_bot and not context.model and result.status is Status.FAILED:
+            self._left_open |= {lane.chat: job.cell.id.check for lane in result.lanes}
 
     def _place(self) -> tuple[_Job, Hold] | None:
         for queue in sorted(filter(None, self._queues.values()), key=lambda queue: queue[0].order):
             while queue and (why := self._halted or (self._halt.reason and Blocked(self._halt.reason, ""))):
                 self._not_played(queue.popleft().cell, why)
-            if queue and (hold := self.pool.take(queue[0].need)):
+            if not queue:
+                continue
+            avoid = [chat for chat, check in self._left_open.items() if check != queue[0].cell.id.check]
+            if hold := self.pool.take(queue[0].need, avoid):
                 return queue.popleft(), hold
         return None
 
@@ -125,10 +175,8 @@ class Schedule:
         players: list[Player] = []
         try:
             players = await self._open(job, hold)
-            self._players += players
-            async with anyio.create_task_group() as tasks:
-                for player in players:
-                    tasks.start_soon(player.play)
+            self._played[cell.id, job.attempt] = job
+            await self._play(players)
         except Blocked as blocked:
             self._unplayed.setdefault(cell.id, []).append(result := unplayed(blocked))
         except anyio.get_cancelled_exc_class():
@@ -148,11 +196,13 @@ class Schedule:
         session.listener.ended(cell.id, result)
         self._after(job, result)
 
-    async def _open(self, job: _Job, hold: Hold) -> list[Player]:
+    async def _open(self, job: _Job, hold: Hold, *, solo: bool = False) -> list[Player]:
         session, cell, check = self._session, job.cell.id, job.cell.check
         if check.steps[0].action is Action.RECALL and len(job.need.lanes) > 1:
             await self._move_to_earlier_prompt(job, hold)
         await self.pool.open(hold, cell.check)
+        if self._had_loose_answers(hold.lanes):
+            await anyio.sleep(_LANE_REST)
         groups = [tuple(hold.lanes)] if check.names_lanes else [(lane,) for lane in hold.lanes]
         marks_start = check.steps[0].action is Action.SEND and not check.names_lanes
         # The other member has a DM of their own, which whoever holds the DM holds too.
@@ -165,10 +215,16 @@ class Schedule:
                 await session.channel.watch(theirs)
         every = [] if marks_start else [lane for lanes in groups for lane in lanes]
         newest = {lane: await session.newest(lane) for lane in every}
-        return [
-            Player(session, cell, check, job.attempt, lanes, tuple(newest[n] for n in lanes if n in newest))
-            for lanes in groups
-        ]
+        players = []
+        for lanes in groups:
+            floors = tuple(newest[lane] for lane in lanes if lane in newest)
+            players.append(Player(session, cell, check, job.attempt, lanes, floors, solo=solo))
+        return players
+
+    def _had_loose_answers(self, lanes: list[Lane]) -> bool:
+        """The bot's last message in one of the lanes was no reply and held no nonce."""
+        posts_in = self._session.recording.ledger.posts_in
+        return any(not post.anchored for lane in lanes for post in posts_in.get(lane, [])[-1:])
 
     async def _move_to_earlier_prompt(self, job: _Job, hold: Hold) -> None:
         """Such a check runs alone, so every lane is free."""
@@ -181,6 +237,7 @@ class Schedule:
     def _after(self, job: _Job, result: TryResult) -> None:
         request, tries = self._session.request, self._tries[job.cell.id]
         tries.append(result)
+        self._note_failure(job, result)
         stopped = result.reason is Reason.CONNECTION_LOST and result.first_reply_ms is None
         self._outages = self._outages + 1 if stopped and result.duration_ms > 10_000 else 0
         if result.reason and (result.reason in HOPELESS or self._outages >= _OUTAGES_IN_A_ROW):

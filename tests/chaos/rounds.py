@@ -88,7 +88,7 @@ def quickened():
 
     with (
         mock.patch.multiple(TIMEOUTS, answer=2, outage=4, unspecified_waits=(0.1, 0.2, 0.4, 0.8), quiet=3),
-        mock.patch("harness.judge.outages._RECONNECT_GRACE", 3),
+        mock.patch("harness.judge.doubts._RECONNECT_GRACE", 3),
         mock.patch("harness.sandbox.host.open_sandbox", venue),
         # Rounds share one event loop, so one round's wait for the disk would be a fault in all the others.
         mock.patch("os.fsync"),

@@ -27,6 +27,13 @@ class Unimplemented(Refused):
         super().__init__(f"the sandbox does not implement {what}")
 
 
+class UnknownChat(Unimplemented):
+    """A channel or a group that the real bot may well be in. It is told what Telegram says of any other."""
+
+    def __init__(self) -> None:
+        Refused.__init__(self, "chat not found")
+
+
 def too_many_requests(seconds: float) -> Refused:
     wait = math.ceil(seconds)
     return Refused(f"retry after {wait}" if wait else "", 429, retry_after=wait)

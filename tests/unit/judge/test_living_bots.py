@@ -130,8 +130,7 @@ def test_a_command_is_too_slow_only_if_a_late_response_was_seen():
     late = happens(3.5, Refused("POST /interactions/callback", "404 Unknown interaction"))
     assert verdict('slash = "/x"', both(failed, late)) == "too_slow"
     result = play('slash = "/x"', both(happens(0.1, BotRaised("KeyError: 1")), failed))
-    assert result.reason == "no_reply"
-    assert "KeyError: 1" in result.explanation.cause
+    assert (result.reason, result.explanation.actual) == ("bot_raised", "KeyError: 1")
 
 
 @pytest.mark.parametrize("when", [0.2, 5])
@@ -160,7 +159,7 @@ def test_a_refused_host_blocks_only_a_cell_that_lacks_something():
     refused = happens(0.05, HostRefused("localhost:5432"))
     result = play(CONTAINS, both(refused, says("Sorry")))
     assert (result.status, result.reason) == ("blocked", "host_refused")
-    assert 'allow_hosts = ["localhost:5432"]' in result.explanation.cause
+    assert 'allow_hosts = ["localhost:5432"]' in result.fix
     assert verdict(CONTAINS, both(refused, says(OK))) == "passed"
     assert verdict(CONTAINS, both(refused, says(OK, OK))) == "duplicate_reply"
 

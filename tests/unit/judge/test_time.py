@@ -310,7 +310,7 @@ def test_a_pass_is_not_final_without_the_last_reading_of_history():
 
 
 def test_a_turn_with_too_many_events_blocks_and_names_the_limit(monkeypatch):
-    monkeypatch.setattr("harness.judge.step.MOST_EVENTS", 5)
+    monkeypatch.setattr("harness.judge.rules.MOST_EVENTS", 5)
     result = play(ANY, says(*"abcdefg"))
     assert (result.reason, "limit of 5 events" in result.explanation.cause) == ("limit_exceeded", True)
 

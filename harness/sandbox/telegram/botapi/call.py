@@ -10,7 +10,7 @@ from harness.chat.values import Lane
 from harness.sandbox.telegram.botapi.inbox import Inbox
 from harness.sandbox.telegram.botapi.render import View
 from harness.sandbox.telegram.model import Account, Chat, Group, Json, Post, Private, Topic
-from harness.sandbox.telegram.refusals import Refused
+from harness.sandbox.telegram.refusals import Refused, UnknownChat
 from harness.sandbox.telegram.world import World
 
 TOO_OLD = "query is too old and response timeout expired or query ID is invalid"
@@ -102,6 +102,8 @@ class Call(Params):
             if not self.world.is_in(self.bot, found):
                 raise Refused("CHANNEL_PRIVATE")
             return found
+        if found is None and self.text(name).startswith(("@", "-100")):
+            raise UnknownChat
         # Only a bot can be reached by its name.
         if found is None or (self.text(name).startswith("@") and not found.is_bot):
             raise Refused("chat not found")
