@@ -6,7 +6,7 @@ from harness.chat.actions import Action, By
 from harness.chat.deeds import Offer
 from harness.chat.reasons import Reason
 from harness.chat.results import CellId
-from harness.chat.values import Lane
+from harness.chat.values import Lane, Message
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,6 +111,13 @@ class HistoryRead:
 
 
 @dataclass(frozen=True, slots=True)
+class FoundElsewhere:
+    """A message of the bot's in a DM that no check used, read at the end. It is shown, and not judged."""
+
+    message: Message
+
+
+@dataclass(frozen=True, slots=True)
 class Downloaded:
     attachment: str
     size: int = 0
@@ -166,6 +173,7 @@ Act = (
     | StepEnded
     | Stopped
     | HistoryRead
+    | FoundElsewhere
     | Downloaded
     | Leaked
     | FellBehind

@@ -13,7 +13,8 @@ _LIBRARY_SAYS_NO = re.compile(
           CheckAnyFailure | ApplicationCheckFailure | NoPrivateMessage | PrivateMessageOnly | NotOwner
         | Missing(?:Permissions|Role|AnyRole) | NSFWChannelRequired | DisabledCommand
         | CommandOnCooldown | MaxConcurrencyReached
-        | MissingRequired\w+ | TooManyArguments | Bad\w*Argument | \w+NotFound | RangeError
+        | MissingRequired\w+ | TooManyArguments | Bad\w*Argument | RangeError
+        | (?:Member|User|Role|Channel|Thread|Guild|Message|Emoji|Object)NotFound
         | \w+Quote(?:d)?\w*Error
       )\b
     """,

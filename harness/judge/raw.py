@@ -24,6 +24,7 @@ _FRAME = r"""
 """
 _TRACE = re.compile(_FRAME, re.VERBOSE | re.MULTILINE)
 _ASKS_FOR_A_TRACE = re.compile(r"trace ?back|(?:stack|back) ?trace", re.IGNORECASE)
+_NAMES_AN_ERROR = re.compile(r"[a-z](?:Error|Exception)\b")
 _ERRORS = re.compile(
     _FRAME
     + r"""
@@ -98,6 +99,9 @@ def raw_errors(turn: Turn, now: float) -> Finding | None:
 
 def _trace_was_asked_for(turn: Turn, message: Message) -> bool:
     if any(_ASKS_FOR_A_TRACE.search(prompt) for prompt in turn.judging.prompts):
+        return True
+    expect = turn.spec.expect
+    if any(_NAMES_AN_ERROR.search(wanted) for wanted in (*expect.contains, *expect.once, *expect.matches)):
         return True
     frames = dict.fromkeys(match[0].strip() for match in _TRACE.finditer(message.text))
     return any(_own(turn, _TRACE, message.text, frame) for frame in frames)

@@ -1,12 +1,13 @@
 """A transcript as the chats that a reader would have seen, with what was edited or deleted. Private."""
 
 from dataclasses import dataclass, field
+from itertools import takewhile
 
-from harness.chat.actions import Action
-from harness.chat.acts import ConversationBegan, Offered, StepBegan
+from harness.chat.actions import Action, By
+from harness.chat.acts import Acted, ConversationBegan, FoundElsewhere, Offered, StepBegan
 from harness.chat.deeds import Offer
 from harness.chat.inside import BotExited, BotRaised, HostRefused, Refused
-from harness.chat.model import ModelAnswered, ModelCalled
+from harness.chat.model import ModelAnswered, ModelCalled, Told
 from harness.chat.observed import Deleted, Reacted, Seen, Typing
 from harness.chat.results import CellId
 from harness.chat.transcript import Transcript
@@ -28,6 +29,8 @@ class ChatLine:
     reactions: list[str] = field(default_factory=list)
     trouble: bool = False
     """It tells of a refused call, a stack trace or an exit."""
+    by_other: bool = False
+    """The other member wrote it."""
 
     def revise(self, message: Message) -> None:
         if self.message and (message.edited or 0) < (self.message.edited or 0):
@@ -67,7 +70,7 @@ class ChatLine:
     @property
     def caption(self) -> str:
         parts = (
-            self.message and self.message.author.role.replace("_", " "),
+            "other member" if self.by_other else self.message and self.message.author.role.replace("_", " "),
             f"{self.at:.2f} s",
             self.edits or None,
             self.deleted and "deleted",
@@ -101,6 +104,9 @@ def chats_of(transcript: Transcript) -> list[ShownChat]:
     drafts: dict[Lane, ChatLine] = {}
     by_nonce: dict[str, ShownChat] = {}
     by_call: dict[int, ShownChat] = {}
+    last_sent: dict[str, tuple[Told, ...]] = {}
+    by_other: dict[tuple[str, int], Lane] = {}
+    others_prompts: set[tuple[int, int]] = set()
     platform = transcript.header.platform
     elsewhere = ShownChat(f"{platform}: outside any check", platform)
 
@@ -114,9 +120,12 @@ def chats_of(transcript: Transcript) -> list[ShownChat]:
         )
 
     for entry in transcript.entries:
+        if isinstance(entry.event, StepBegan) and entry.event.by is By.OTHER:
+            by_other[entry.event.conversation, entry.event.step] = entry.event.lane
         match entry.event:
             case ConversationBegan(conversation=conversation, cell=cell, lanes=lanes, variables=variables):
                 title = f"{cell.name} in {', '.join(map(str, lanes))}"
+                title += ", run again alone" * entry.event.solo
                 chats[conversation] = ShownChat(title, platform, cell, conversation)
                 holders |= dict.fromkeys(lanes, chats[conversation])
                 by_nonce[variables.get("nonce", conversation)] = chats[conversation]
@@ -124,6 +133,13 @@ def chats_of(transcript: Transcript) -> list[ShownChat]:
                 chats.get(conversation, elsewhere).lines.append(
                     ChatLine(entry.at, [f"{action} {text}".strip()])
                 )
+            case Acted(conversation=conversation, step=step) as acted if (conversation, step) in by_other:
+                others_prompts |= {
+                    (by_other[conversation, step].chat, id) for id in (acted.prompt or 0, *acted.album)
+                }
+            case FoundElsewhere(message=message):
+                chat = next((each for nonce, each in by_nonce.items() if nonce in message.text), elsewhere)
+                chat.lines.append(ChatLine(entry.at, [f"the bot wrote in its owner's DM: {message.text}"]))
             case Seen(message=message) if message.ref in lines:
                 lines[message.ref][0].revise(message)
             case Seen(message=message):
@@ -153,7 +169,9 @@ def chats_of(transcript: Transcript) -> list[ShownChat]:
                 latest().lines.append(ChatLine(entry.at, [text], trouble=True))
             case ModelCalled() as called:
                 by_call[called.call] = chat = by_nonce.get(called.nonce, elsewhere)
-                chat.lines += [ChatLine(entry.at, [_asked(called)])] if called.nonce else []
+                if called.nonce:
+                    chat.lines.append(ChatLine(entry.at, [_asked(called, last_sent.get(called.nonce, ()))]))
+                    last_sent[called.nonce] = called.messages
             case ModelAnswered() as answer if by_call.get(answer.call, elsewhere) is not elsewhere:
                 by_call[answer.call].lines.append(ChatLine(entry.at, [_answered(answer)]))
             case BotRaised(output=output):
@@ -164,13 +182,20 @@ def chats_of(transcript: Transcript) -> list[ShownChat]:
                 latest().lines.append(
                     ChatLine(entry.at, [f"the bot exited with {code}\n{output}".strip()], trouble=True)
                 )
+    for ref in others_prompts & lines.keys():
+        lines[ref][0].by_other = True
     return [chat for chat in (*chats.values(), elsewhere) if chat.lines]
 
 
-def _asked(called: ModelCalled) -> str:
-    last, count = called.messages[-1], len(called.messages)
-    heading = f"the model was sent {count} message(s); the last, as {last.role}:"
-    return "\n".join([heading, last.text, *(f"file: {kind}" for kind in last.files)])
+def _asked(called: ModelCalled, before: tuple[Told, ...]) -> str:
+    """Every message, but for those that the conversation's previous call began with too."""
+    same = len(list(takewhile(lambda pair: pair[0] == pair[1], zip(before, called.messages, strict=False))))
+    rows = [
+        f"the model was sent {len(called.messages)} message(s)" + f", the first {same} as before" * bool(same)
+    ]
+    for told in called.messages[same:]:
+        rows += [f"{told.role}: {told.text}", *(f"file: {kind}" for kind in told.files)]
+    return "\n".join(rows)
 
 
 def _answered(answer: ModelAnswered) -> str:

@@ -151,7 +151,9 @@ class Actor:
     def _press_is_over(self, began: float, spec: Resolved) -> bool:
         """The bot has shown that it heard the press, and has been quiet since."""
         posts, now = self._conversation.posts, self._recording.now()
-        changes = [at for post in posts for at in (post.revisions[-1].at, post.deleted_at) if began < at < inf]
+        changes = [
+            at for post in posts for at in (post.revisions[-1].at, post.deleted_at) if began < at < inf
+        ]
         return bool(changes) and now > max(changes) + spec.settle
 
     async def _lane(self, began: StepBegan, spec: Resolved) -> Lane:

@@ -3,11 +3,13 @@
 import itertools
 from collections import defaultdict, deque
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import anyio
 
 from harness.chat.actions import Action, By
+from harness.chat.acts import FoundElsewhere
 from harness.chat.reasons import Reason, Status
 from harness.chat.results import CellId, TryResult
 from harness.chat.values import Lane, Place, SenderKind
@@ -251,6 +253,9 @@ class Schedule:
     async def finish(self, *, follow: bool) -> None:
         """Read every lane's history once more, and see out whatever that or a late event reopened."""
         await self._read_everything()
+        if follow and self._session.context.sandbox:
+            with suppress(Blocked):
+                await self._read_unused_dms()
         async with anyio.create_task_group() as tasks:
             for player in self._players if follow else ():
                 tasks.start_soon(self._follow, player)
@@ -284,6 +289,18 @@ class Schedule:
         async with anyio.create_task_group() as tasks:
             for lane in floors:
                 tasks.start_soon(read, lane)
+
+    async def _read_unused_dms(self) -> None:
+        """A polled DM is watched only once a check uses it, but the bot may write to its owner there."""
+        channel, ledger = self._session.channel, self._session.recording.ledger
+        steps = (step for player in self._players for step in player.conversation.steps)
+        ids = [id for step in steps for id in (step.prompt, step.began.notice) if id]
+        if not ledger.rules.polled or not ids:
+            return
+        for lane in channel.connection.lanes:
+            if lane.place is Place.DM and lane not in ledger.reads:
+                for message in await channel.history(lane, after=min(ids)) or ():
+                    self._session.recording.add(FoundElsewhere(message))
 
     def stop_all(self, why: Blocked) -> None:
         for player in self._players:

@@ -10,6 +10,8 @@ TELEGRAM = {"platform": Platform.TELEGRAM}
 TRACE = 'Traceback (most recent call last):\n  File "bot.py", line 3, in <module>\nKeyError: 1'
 ERRORS = [
     TRACE,
+    f"It printed:\n```\n{TRACE}\n```",
+    f"It printed:\n```\n{TRACE} ▌",
     'Ошибка:\n  File "/app/bot.py", line 31, in run',
     "TypeError: x is not a function\n    at handle (/app/bot.js:12:5)",
     "Boom\n    at file:///app/bot.mjs:12:5",
@@ -42,8 +44,7 @@ FINE = [
     "ls: cannot access '/missing': No such file or directory",
     'message("hello")',
     "a <| b |> c",
-    f"It printed:\n```\n{TRACE}\n```",
-    f"It printed:\n```\n{TRACE} ▌",
+    'The reply is:\n```\n{"error": "not found"}\n```',
     'A call looks like `{"name": "shell", "arguments": {}}`.',
     "Use the tool_call tag.",
     "It raises a TypeError: the argument is missing.",
@@ -62,8 +63,14 @@ def test_words_about_errors_and_code_pass(text, platform):
     assert verdict(ANY, lambda bot: bot.edit(0.2, bot.say(0.1, text), "Done."), platform=platform) == "passed"
 
 
-def test_a_trace_in_rendered_code_passes_and_one_that_is_edited_away_fails():
-    assert verdict(ANY, says(TRACE, spans=(Span(Format.PRE, TRACE),)), **TELEGRAM) == "passed"
+def test_a_trace_in_rendered_code_fails_unless_the_check_asked_for_it():
+    in_code = says(TRACE, spans=(Span(Format.PRE, TRACE),))
+    assert verdict(ANY, in_code, **TELEGRAM) == "raw_error"
+    assert verdict('send = "/traceback"\nexpect.reply = true', in_code, **TELEGRAM) == "passed"
+    assert verdict('send = "/last"\nexpect.contains = "bot.py"', in_code, **TELEGRAM) == "passed"
+
+
+def test_a_trace_that_is_edited_away_fails():
     assert verdict(ANY, lambda bot: bot.edit(0.2, bot.say(0.1, TRACE), "Done.")) == "raw_error"
 
 
