@@ -187,10 +187,10 @@ class Schedule:
             raise
         else:
             conversations = [player.conversation for player in players]
-            # A late message may just have reopened the verdict; the end of the run decides it.
-            result = judge_try(
-                session.recording.ledger, conversations, cell.check, session.recording.now()
-            ) or TryResult(Status.PASSED)
+            so_far = judge_try(session.recording.ledger, conversations, cell.check, session.recording.now())
+            # A late message may have reopened the verdict, or a solo be due. The end of the run decides.
+            undecided = so_far is None or so_far.reason is Reason.UNCLAIMED_ERROR
+            result = so_far if so_far and not undecided else TryResult(Status.PASSED)
         finally:
             self.pool.release(hold)
             self._running -= 1

@@ -1,6 +1,6 @@
 """Finding out whose a stack trace or a late message was, by repeating tries one at a time."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 
 import anyio
@@ -70,10 +70,13 @@ class Solos:
         if early := [delay for delay in delays if delay is not None]:
             await restart_bot(self._session, idle=max(early) + _MARGIN)
 
-    def _worth_trying(self, incident: Incident) -> Iterator[Conversation]:
+    def _worth_trying(self, incident: Incident) -> list[Conversation]:
+        """The likeliest first: one whose call had just been refused."""
         only_one = len({suspect.try_key for suspect in incident.suspects}) == 1
-        if not (only_one and incident.follows_at_once and not self._ledger.header.shared_bot):
-            yield from incident.suspects
+        if only_one and incident.follows_at_once and not self._ledger.header.shared_bot:
+            return []
+        since = incident.at - _MARGIN
+        return sorted(incident.suspects, key=lambda each: not self._incidents.of(each, since, incident.at))
 
     async def _try_to_reproduce(self, incident: Incident, suspect: Conversation) -> None:
         key = suspect.try_key
@@ -83,7 +86,7 @@ class Solos:
             or self._ledger.bot_down
         ):
             return
-        self._tell(key, "the bot raised an exception that may be its")
+        self._tell(key, "the bot raised an exception that this check may have caused")
         # Any of the traces may be this try's, so watch for as long after its end as the last of them came.
         delays = (
             each.at - suspect.last_busy for each in self._incidents if each.trace and suspect in each.ended

@@ -111,7 +111,8 @@ async def dead(act):
 
 @part(EQUALS, "no_reply")
 async def too_late(act):
-    await act.say(act.ok, TIMEOUT + 0.7)
+    await act.work(TIMEOUT + 0.7)
+    await act.say(act.ok)
 
 
 @part(FAST, "too_slow")

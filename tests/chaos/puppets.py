@@ -144,6 +144,13 @@ class Act:
         self.before_change()
         self.hands.delete(message)
 
+    async def work(self, seconds):
+        """Unlike a pause, it makes no progress while the process is frozen."""
+        while seconds > 0:
+            began = time.monotonic()
+            await anyio.sleep(0.05)
+            seconds -= min(time.monotonic() - began, 0.05)
+
     async def next(self):
         """Until the user's next message in this lane."""
         self.followed = anyio.Event()

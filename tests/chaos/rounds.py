@@ -198,7 +198,7 @@ def _audit(round, cast, bot, outcome, tally, pulse):
     for cell in result.cells:
         part, attempt = cast[cell.id.check][0], cell.tries[0]
         acts = [act for nonce in attempt.nonces for act in bot.acts.get(nonce, ())]
-        if not _played_in_time(part, acts, attempt, transcript, pulse):
+        if not _played_in_time(part, acts, attempt, transcript, pulse, WEATHERS[round.weather]):
             tally.stalled += 1
             continue
         tally.verdicts[round.sender, round.weather, not part.fails, str(cell.status)] += 1
@@ -225,21 +225,22 @@ def _replies_before_result(transcript):
     return found
 
 
-def _played_in_time(part, acts, attempt, transcript, pulse):
+def _played_in_time(part, acts, attempt, transcript, pulse, weather):
     if part.fails and attempt.status == "passed":
         # No run can see what a bot does after the last reading of its lane.
-        return all(act.finished and _seen(act, attempt, transcript) for act in acts)
-    if attempt.status != "failed" or attempt.reason == part.fails:
+        return all(act.finished and _seen(act, attempt, transcript, pulse) for act in acts)
+    if weather.freezes or attempt.status != "failed" or attempt.reason == part.fails:
         return True
     span, spare = (PROMPTLY, PROMPTLY / 3) if "first_within" in part.expect else (TIMEOUT, TIMEOUT / 4)
     return all(pulse.lost(act.heard - span, act.heard + span) < spare for act in acts)
 
 
-def _seen(act, attempt, transcript):
+def _seen(act, attempt, transcript, pulse):
     reads = [e.event for e in transcript.entries if isinstance(e.event, HistoryRead)]
     last = max((read.began for read in reads if read.lane in attempt.lanes), default=0)
     sent = next(e.at for e in transcript.entries if act.nonce in getattr(e.event, "text", ""))
-    return not act.moves or act.moves[-1] - act.heard < last - sent
+    # The transcript's clock stands still during a stall.
+    return not act.moves or act.moves[-1] - act.heard - pulse.lost(act.heard, act.moves[-1]) < last - sent
 
 
 async def play_all(rounds, folder, at_once):
@@ -256,6 +257,10 @@ async def play_all(rounds, folder, at_once):
             beating.start_soon(pulse.beat)
             async with anyio.create_task_group() as tasks:
                 for round in rounds:
-                    tasks.start_soon(one, round)
+                    if not WEATHERS[round.weather].freezes:
+                        tasks.start_soon(one, round)
+            for round in rounds:
+                if WEATHERS[round.weather].freezes:
+                    await one(round)
             beating.cancel_scope.cancel()
     return tally

@@ -1,5 +1,6 @@
-"""The faults of the chaos run. Each begins with the run's first cell, and meets only the harness."""
+"""The faults of the chaos run. Each begins with the run's first cell. Only a freeze meets the bots too."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -13,6 +14,8 @@ class Weather:
     """Runs beside the cells, with the server, the bot and a seeded `Random`."""
     clears: bool = True
     """The harness can get through it, so it has no excuse for judging nothing."""
+    freezes: bool = False
+    """It stops the whole process, and so every round that is played beside it."""
 
 
 async def cuts(server, bot, dice):
@@ -43,6 +46,13 @@ async def stalls(server, bot, dice):
         await anyio.sleep(dice.uniform(0.2, 1))
         server.switches.hang = False
         await anyio.sleep(3)
+
+
+async def freezes(server, bot, dice):
+    """The harness, the servers and the bots all stand still, for longer than a quiet or a timeout."""
+    while True:
+        await anyio.sleep(dice.uniform(0.02, 2.5))
+        time.sleep(dice.uniform(0.5, 3))  # noqa: ASYNC251
 
 
 async def clock_jumps(server, bot, dice):
@@ -76,6 +86,7 @@ WEATHERS = {
     "server_errors": Weather({"server_errors": 0.2}),
     "revoked": Weather(course=from_then_on(revoked=True), clears=False),
     "stalls": Weather(course=stalls),
+    "frozen_process": Weather(course=freezes, freezes=True),
     "hung": Weather(course=from_then_on(hang=True), clears=False),
     "clock_ahead": Weather({"clock_skew": 7200}, clock_jumps),
     "clock_behind": Weather({"clock_skew": -7200}),

@@ -37,7 +37,7 @@ class Case:
 CASES = {
     "silent": Case("no_reply", EQUALS, []),
     "takes_it_back": Case("no_reply", EQUALS, [PONG, "delete:"]),
-    "stray_star": Case("no_reply", CONTAINS, [f"markdown: 2 * 3 {PONG}"], "telegram"),
+    "stray_star": Case("message_refused", CONTAINS, [f"markdown: 2 * 3 {PONG}"], "telegram"),
     "echo": Case("echoed_prompt", CONTAINS, ["> {prompt}\nHave a nice day!"], prompt=f"please say {PONG}"),
     "quote": Case("passed", EQUALS, [f'You said: "{{prompt}}"\n{PONG}'], prompt=f"please say {PONG}"),
     "twice": Case("duplicate_reply", 'expect.equals = "pong"', ["reply: pong", "Anything else?", "pong"]),

@@ -10,8 +10,9 @@ BOT = shlex.join([sys.executable, str(Path(__file__).parent / "bots" / "troubled
 ANY = "expect.reply = true"
 
 
-def check(name, where="dm", expect=ANY, *, send=None, head=""):
-    return f'[[check]]\nname = "{name}"\nwhere = "{where}"\n{head}\n[[check.step]]\nsend = "{send or name}"\n{expect}\n'
+def check(name, where="dm", expect=ANY, *, head=""):
+    step = f'[[check.step]]\nsend = "{name}"\n{expect}'
+    return f'[[check]]\nname = "{name}"\nwhere = "{where}"\n{head}\n{step}\n'
 
 
 def run(folder, *checks, bot=BOT, settle="400ms"):
@@ -65,10 +66,15 @@ def test_a_dialogue_that_a_failed_check_left_open_does_not_fail_the_next(tmp_pat
     assert verdicts == {"register": "wrong_text", "ping": "passed"}, done.err
 
 
-def test_a_channel_that_the_sandbox_lacks_blocks_and_commands_are_named(tmp_path):
-    done, verdicts = run(tmp_path, check("news", expect='expect.equals = "Welcome"'), check("dead", "group"))
-    assert verdicts["news"] == "not_supported", done.err
+def test_a_channel_that_the_sandbox_lacks_blocks(tmp_path):
+    done, verdicts = run(tmp_path, check("news", expect='expect.equals = "Welcome"'))
+    assert verdicts == {"news": "not_supported"}, done.err
     assert "no Telegram channels" in done.err
+
+
+def test_a_bot_that_ignores_a_plain_prompt_has_its_commands_named(tmp_path):
+    done, verdicts = run(tmp_path, check("hello"))
+    assert (verdicts, 'slash = "/roll"' in done.err) == ({"hello": "no_reply"}, True), done.err
 
 
 def test_a_press_that_nobody_checks_is_not_waited_out(tmp_path):

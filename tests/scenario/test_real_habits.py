@@ -73,7 +73,7 @@ def test_a_handler_that_raises_and_a_process_that_ends_are_shown_also_on_replay(
         ['send = "bye"\nexpect.equals = "bye"', 'wait = "1s"'],
     )
     done = run(tmp_path, raises, exits, raises, timeout="1500ms")
-    assert list(done.verdicts.values()) == ["no_reply", "bot_exited", "bot_exited"]
+    assert list(done.verdicts.values()) == ["bot_raised", "bot_exited", "bot_exited"]
     for told in (done.text, harness("replay", cwd=tmp_path).text):
         assert "KeyError: 'no such drink'" in told
         assert "exited with code 7" in told
