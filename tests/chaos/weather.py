@@ -52,7 +52,7 @@ async def freezes(server, bot, dice):
     """The harness, the servers and the bots all stand still, for longer than a quiet or a timeout."""
     while True:
         await anyio.sleep(dice.uniform(0.02, 2.5))
-        time.sleep(dice.uniform(0.5, 3))  # noqa: ASYNC251
+        time.sleep(dice.uniform(0.5, 3))
 
 
 async def clock_jumps(server, bot, dice):
