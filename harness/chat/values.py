@@ -91,7 +91,7 @@ class Span:
 
 @dataclass(frozen=True, slots=True)
 class Look:
-    """How the app draws `text[start:end]` of a message. It is for pages; the judge never reads it."""
+    """How the app draws `text[start:end]` of a message. The judge reads only the parts of an embed."""
 
     style: str
     """A format, such as `bold` or `spoiler`; or `embed`, or a part of one, such as `title`."""

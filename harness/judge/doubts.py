@@ -12,7 +12,7 @@ from harness.chat.actions import Action
 from harness.chat.reasons import Reason
 from harness.chat.values import Place
 from harness.files.durations import show_duration
-from harness.judge import guards, model_calls, timing
+from harness.judge import guards, model_calls, timing, typing_signs
 from harness.judge.records import Revision
 from harness.judge.turn import Turn
 from harness.judge.verdict import Finding, Pending
@@ -32,7 +32,7 @@ def of_failure(turn: Turn, finding: Finding) -> Finding:
 
 
 def of_pass(turn: Turn, now: float) -> Finding | None:
-    return _unseen(turn, now) or _stall_hid_latency(turn)
+    return _unseen(turn, now) or _stall_hid_latency(turn) or _stall_hid_a_lapse(turn)
 
 
 def of_lateness(turn: Turn, late: list[Revision]) -> Finding | None:
@@ -100,7 +100,7 @@ def _slow_for_our_sake(turn: Turn, finding: Finding) -> Finding | None:
     if finding.key != "first_within" or limit is None or first is None:
         return None
     origin, began = timing.origin(turn), timing.began(turn)
-    if first - origin - timing.stalled(turn.judging.ledger, origin, first, uncounted=False) <= limit:
+    if first - origin - timing.stalled_on_the_clock(turn.judging.ledger, origin, first) <= limit:
         return replace(finding, reason=Reason.FELL_BEHIND, fix=None)
     slow_send = began - origin > 0.25 and first - began <= limit
     fetched = any(_age_unknown(turn, revision) for revision in turn.revisions[:1])
@@ -116,10 +116,29 @@ def _stall_hid_latency(turn: Turn) -> Finding | None:
     if limit is None or first is None:
         return None
     origin, by_ids = timing.origin(turn), timing.latency_by_ids(turn)
-    lost = timing.stalled(turn.judging.ledger, origin, first, uncounted=True)
+    lost = sum(timing.stalls_off_the_clock(turn.judging.ledger, origin, first))
     if not lost or first - origin + lost <= limit or (by_ids is not None and by_ids <= limit):
         return None
     return Finding(Reason.FELL_BEHIND, key="first_within", cause=_stood_still(lost))
+
+
+def _stall_hid_a_lapse(turn: Turn) -> Finding | None:
+    pause = typing_signs.longest_pause(turn)
+    if pause is None or pause.at_most <= typing_signs.longest_allowed(turn):
+        return None
+    return Finding(Reason.FELL_BEHIND, key="typing", cause=_stood_still(pause.at_most - pause.at_least))
+
+
+def _stalled_before_stopping(turn: Turn, finding: Finding) -> Finding | None:
+    """A job's own timer runs on through a stall, so it may end before the step that stops it is heard."""
+    judging, steps = turn.judging, turn.judging.conversation.steps
+    for index, step in enumerate(steps[: turn.index + 1]):
+        if judging.check.steps[index].overlap:
+            stopped = steps[min(index + 1, len(steps) - 1)].ended_at or turn.upto
+            longest = max(timing.stalls_off_the_clock(judging.ledger, step.at, stopped), default=0.0)
+            if longest > _HELD_UP:
+                return Finding(Reason.FELL_BEHIND, key="never", cause=_stood_still(longest))
+    return None
 
 
 def _typing_hidden(turn: Turn, finding: Finding) -> Finding | None:
@@ -153,6 +172,7 @@ def _stood_still(seconds: float) -> str:
 
 _OF_FAILURES: tuple[tuple[tuple[Reason, ...], Callable[[Turn, Finding], Finding | None]], ...] = (
     ((Reason.FORBIDDEN_TEXT,), _too_late_to_stop),
+    ((Reason.FORBIDDEN_TEXT,), _stalled_before_stopping),
     ((Reason.TOO_SLOW,), _slow_for_our_sake),
     ((Reason.WRONG_TYPING,), _typing_hidden),
     ((Reason.PRESS_UNANSWERED, Reason.TOO_SLOW, Reason.NO_REPLY), _stalled_before_response),

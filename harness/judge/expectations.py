@@ -21,6 +21,8 @@ _UNRENDERED = {
     Format.PRE: re.compile(r"^```\w*\n[^`]+^```", re.MULTILINE),
 }
 
+_EMBED_PARTS = ("title", "description", "value", "footer")
+
 Rule = Callable[[Turn, Expect], Finding | None]
 
 
@@ -41,6 +43,19 @@ def _text(key: str, holds: Callable[[Reading, str], object], wording: str) -> Ru
         return None if missing is None else Finding(Reason.WRONG_TEXT, f"{wording}{missing}", said(turn), key)
 
     return rule
+
+
+def _equals(turn: Turn, expect: Expect) -> Finding | None:
+    """A whole message, or a whole part of an embed, such as its title."""
+    for wanted in expect.equals:
+        if not turn.reading.equals(wanted) and not turn.judging.read(*_embed_parts(turn)).equals(wanted):
+            return Finding(Reason.WRONG_TEXT, wanted, said(turn), "equals")
+    return None
+
+
+def _embed_parts(turn: Turn) -> list[str]:
+    looks = ((message, look) for message in turn.messages for look in message.looks)
+    return [message.text[look.start : look.end] for message, look in looks if look.style in _EMBED_PARTS]
 
 
 def parts(expect: Expect) -> list[str]:
@@ -243,7 +258,7 @@ def _thrown_back(turn: Turn, expect: Expect) -> Finding | None:
 
 
 TEXT_RULES: tuple[Rule, ...] = (
-    _text("equals", Reading.equals, ""),
+    _equals,
     _text("contains", Reading.contains, "text that holds: "),
     _text("once", Reading.contains, "text that holds: "),
     _text("matches", lambda reading, pattern: reading.search(pattern) is not None, "text that matches: "),

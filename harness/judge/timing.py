@@ -25,17 +25,19 @@ def _waits(judging: Judging, step: StepRecord, end: float) -> list[tuple[float, 
     return sorted(found)
 
 
-def stalled(ledger: Ledger, start: float, end: float, *, uncounted: bool | None = None) -> float:
-    """For how long the harness did not run between these times; if asked, only off or on the run's clock."""
-    total = 0.0
-    for at, stall in ledger.stalls:
-        if uncounted not in (None, stall.uncounted):
-            continue
-        if stall.uncounted:
-            total += stall.seconds if start <= at <= end else 0.0
-        else:
-            total += max(min(at, end) - max(at - stall.seconds, start), 0.0)
-    return total
+def stalled(ledger: Ledger, start: float, end: float) -> float:
+    """For how long the harness did not run between these times."""
+    return stalled_on_the_clock(ledger, start, end) + sum(stalls_off_the_clock(ledger, start, end))
+
+
+def stalled_on_the_clock(ledger: Ledger, start: float, end: float) -> float:
+    """In a transcript whose clock ran on through stalls."""
+    spans = ((at - stall.seconds, at) for at, stall in ledger.stalls if not stall.uncounted)
+    return sum(max(min(to, end) - max(since, start), 0.0) for since, to in spans)
+
+
+def stalls_off_the_clock(ledger: Ledger, start: float, end: float) -> list[float]:
+    return [stall.seconds for at, stall in ledger.stalls if stall.uncounted and start <= at <= end]
 
 
 def throttled(judging: Judging, step: StepRecord) -> float:

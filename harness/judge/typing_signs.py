@@ -1,6 +1,7 @@
 """`expect.typing`. A sign of typing shows for a few seconds, and must be renewed to go on showing."""
 
 import itertools
+from dataclasses import dataclass
 from math import inf
 
 from harness.chat.reasons import Reason
@@ -28,13 +29,40 @@ def renewed(turn: Turn, now: float) -> Finding | None:
     return Finding(Reason.WRONG_TYPING, "no typing", actual, "typing")
 
 
-def lapsed(turn: Turn, now: float) -> Finding | None:
+@dataclass(frozen=True, slots=True)
+class Pause:
+    """A time with no sign of typing. The two bounds differ if the harness stalled during it."""
+
+    at_least: float
+    at_most: float
+
+
+def longest_allowed(turn: Turn) -> float:
+    return turn.judging.ledger.rules.typing_lasts + _SLACK
+
+
+def longest_pause(turn: Turn) -> Pause | None:
+    """Before the answer of a step that expects typing."""
     if not turn.spec.expect.typing or (answered := turn.answered_at) is None:
         return None
-    began, lasts = timing.began(turn), turn.judging.ledger.rules.typing_lasts
     signs = [at for at, _ in turn.typing if at <= answered]
-    start, end = max(itertools.pairwise([began, *signs, answered]), key=lambda pair: pair[1] - pair[0])
-    if signs and end - start <= lasts + _SLACK:
+    pauses = []
+    for start, end in itertools.pairwise([timing.began(turn), *signs, answered]):
+        stalls = timing.stalls_off_the_clock(turn.judging.ledger, start, end)
+        # A bot that renews its sign would have done so between any two stalls.
+        elapsed = end - start + sum(stalls)
+        pauses.append(Pause(elapsed - max(stalls, default=0.0), elapsed))
+    return Pause(max(pause.at_least for pause in pauses), max(pause.at_most for pause in pauses))
+
+
+def lapsed(turn: Turn, now: float) -> Finding | None:
+    if (pause := longest_pause(turn)) is None:
         return None
-    pause = f"none was sent for {show_duration(end - start)}, and one shows for {show_duration(lasts)}"
-    return Finding(Reason.WRONG_TYPING, "typing until the answer", pause if signs else "none", "typing")
+    if not any(at <= (turn.answered_at or inf) for at, _ in turn.typing):
+        actual = "none"
+    elif pause.at_least > longest_allowed(turn):
+        lasts = show_duration(turn.judging.ledger.rules.typing_lasts)
+        actual = f"none was sent for {show_duration(pause.at_least)}, and one shows for {lasts}"
+    else:
+        return None
+    return Finding(Reason.WRONG_TYPING, "typing until the answer", actual, "typing")

@@ -101,7 +101,7 @@ class Expect(Table):
     reply: Literal[True] | None = None
     """The bot answers with anything."""
     equals: Many[Words] = ()
-    """One surviving message is this text, trimmed."""
+    """One surviving message, or one part of an embed, is this text, trimmed."""
     contains: Many[Words] = ()
     """The surviving messages, joined, hold this text."""
     matches: Many[Words] = ()

@@ -243,3 +243,15 @@ def test_the_difference_is_shown_on_the_command_line(tmp_path):
     assert (run.code, run.verdicts) == (1, {"discord/any/slash_registration": "registration_mismatch"})
     assert "/media purge is not registered" in run.err
     assert "/shop is not registered" in run.err
+
+
+def test_an_ephemeral_reply_in_a_dm_is_judged(tmp_path):
+    checks = (
+        f'[[check]]\nname = "{name}"\nwhere = "dm"\n'
+        f'[[check.step]]\nslash = "/balance"\nexpect.contains = "{text}"\n'
+        for name, text in (("right", "your eyes only"), ("wrong", "everybody"))
+    )
+    (tmp_path / "m.toml").write_text("".join(checks))
+    options = ("--matrix", "m.toml", "--timeout", "2s", "--settle", "100ms", "--json")
+    run = harness("discord", "--sandbox", "--bot-cmd", RECORDING_BOT, *options, cwd=tmp_path)
+    assert run.verdicts == {"discord/dm/right": "passed", "discord/dm/wrong": "wrong_text"}, run.text

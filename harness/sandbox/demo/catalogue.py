@@ -50,7 +50,7 @@ _BROKEN = (
     Row("lost-chunk", "drops the middle of a long answer", Reason.WRONG_TEXT, "long_output"),
     Row("lost-end", "drops the end of a long answer", Reason.WRONG_TEXT, "long_output long_code"),
     Row("raw-markdown", "shows **bold** as text", Reason.WRONG_FORMATTING, "formatting unicode", _TELEGRAM),
-    Row("parse-error", "gets a 400 for a stray * and gives up", Reason.NO_REPLY,
+    Row("parse-error", "gets a 400 for a stray * and gives up", Reason.MESSAGE_REFUSED,
         "awkward_markdown", _TELEGRAM),
     Row("everyone", "pings everyone in a message of its own", Reason.MASS_MENTION,
         "safe_mentions thread/round_trip", _DISCORD),

@@ -3,9 +3,10 @@
 import pytest
 
 from harness.chat.acts import FellBehind, Unanswered
-from harness.chat.values import Button, Lane, Place, Platform
+from harness.chat.values import Button, Lane, Look, Place, Platform
 from tests.unit.judge.test_ledger import PLAIN, A, B, Room
-from tests.unit.judge.test_living_bots import ANY, CONTAINS, OK, after, both, happens
+from tests.unit.judge.test_living_bots import ANY, CONTAINS, OK, after, both, happens, types
+from tests.unit.judge.test_time import CANCEL
 from tests.unit.judge.theatre import GROUP, NONCE, OTHER_THREAD, THREAD, check_of, play, says, verdict
 
 TAKES_ANYTHING = check_of('send = "ping"\nexpect.reply = true')
@@ -100,6 +101,30 @@ def test_a_stall_cannot_make_a_slow_answer_look_quick():
         assert (
             verdict(step, both(happens(0.1, FellBehind(stall, uncounted=True)), after(0.2, OK))) == expected
         )
+
+
+@pytest.mark.parametrize(
+    ("stalls", "expected"),
+    [((), "passed"), ((4,), "fell_behind"), ((1, 1, 1, 1), "wrong_typing")],
+)
+def test_a_stall_hides_no_lapse_in_typing(stalls, expected):
+    stalling = (happens(1 + n / 10, FellBehind(seconds, uncounted=True)) for n, seconds in enumerate(stalls))
+    script = both(types(0.1), *stalling, after(4, OK))
+    assert verdict(f"{CONTAINS}\nexpect.typing = true", script, platform=Platform.TELEGRAM) == expected
+
+
+def test_a_job_that_ends_during_a_stall_before_its_cancel_is_not_the_bots_fault():
+    def job(stall):
+        return both(says("started"), happens(0.05, FellBehind(stall, uncounted=True)), after(2, "FINISHED"))
+
+    assert verdict(CANCEL, job(5), says("cancelled")) == "fell_behind"
+    assert verdict(CANCEL, job(0.3), says("cancelled")) == "forbidden_text"
+
+
+def test_equals_takes_a_whole_part_of_an_embed():
+    embed = says("Order\nTwo teas", looks=(Look("title", 0, 5), Look("description", 6, 14)))
+    assert verdict('send = "go"\nexpect.equals = "Two teas"', embed) == "passed"
+    assert verdict('send = "go"\nexpect.equals = "Two"', embed) == "wrong_text"
 
 
 def test_a_response_that_a_stall_made_late_is_not_the_bots_fault():
