@@ -248,7 +248,7 @@ def test_the_difference_is_shown_on_the_command_line(tmp_path):
 def test_an_ephemeral_reply_in_a_dm_is_judged(tmp_path):
     checks = (
         f'[[check]]\nname = "{name}"\nwhere = "dm"\n'
-        f'[[check.step]]\nslash = "/balance"\nexpect.contains = "{text}"\n'
+        f'[[check.step]]\nslash = "/shop balance"\nexpect.contains = "{text}"\n'
         for name, text in (("right", "your eyes only"), ("wrong", "everybody"))
     )
     (tmp_path / "m.toml").write_text("".join(checks))
