@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
 from types import TracebackType
 from typing import Self
 
@@ -37,7 +39,8 @@ def connect(
     options = shielded(
         lambda: run_options(platforms, live, bot_cmd, config, variables, timeout, settle, model)
     )
-    return Bot(shielded(lambda: base_request(options, load_project(options.config))))
+    request = shielded(lambda: base_request(options, load_project(options.config)))
+    return Bot(replace(request, isolation=replace(request.isolation, shared_project=True)))
 
 
 class Bot:
@@ -73,6 +76,25 @@ class Bot:
         patterns = {"notices": notices, "expected_errors": expected_errors}
         defaults = {"guards": guards, "never": never, "control": control, **patterns, **timing}
         return shielded(lambda: self._open_chat(platform, where, "chat", defaults))
+
+    def files(self, platform: str | None = None) -> Path:
+        """The project's folder as the bot in the sandbox has it. It is dropped with the bot's writes."""
+        __tracebackhide__ = True
+        return shielded(lambda: self._files(self._platform(platform)))
+
+    def _files(self, platform: Platform) -> Path:
+        sandbox = self._contexts[platform].sandbox
+        if sandbox is None:
+            raise errors.InputError("a live bot's files are not ours to open", "Use its own paths.")
+        return sandbox.bot_files(platform)
+
+    def _platform(self, name: str | None) -> Platform:
+        if self._stack is None:
+            raise errors.InputError("the bot is not connected", "Write `with harness.connect() as bot:`.")
+        chosen = [choice(Platform, name)] if name else self._request.platforms
+        if len(chosen) > 1 or chosen[0] not in self._request.platforms:
+            raise errors.InputError(f"name the chat's platform: {' or '.join(self.platforms)}")
+        return chosen[0]
 
     def __enter__(self) -> Self:
         __tracebackhide__ = True
@@ -134,16 +156,12 @@ class Bot:
         raise connected
 
     def _open_chat(self, platform: str | None, where: str, name: str, defaults: Mapping[str, object]) -> Chat:
-        request = self._request
-        if self._stack is None:
-            raise errors.InputError("the bot is not connected", "Write `with harness.connect() as bot:`.")
-        chosen = [choice(Platform, platform)] if platform else request.platforms
-        if len(chosen) > 1 or chosen[0] not in request.platforms:
-            raise errors.InputError(f"name the chat's platform: {' or '.join(self.platforms)}")
+        request, chosen = self._request, self._platform(platform)
+        assert self._stack
         given = {key: value for key, value in defaults.items() if value is not None}
         timing = {key: value for key in ("timeout", "settle") if (value := getattr(request, key)) is not None}
         script = Script.begin(name, timing | given, request.variables)
-        id = CellId(chosen[0], choice(Place, where), name, "python", "")
+        id = CellId(chosen, choice(Place, where), name, "python", "")
         try:
             dialogue = self._portal.call(self._connect(id.platform, self._stack).open, id, script)
         except errors.Blocked as blocked:

@@ -29,6 +29,8 @@ class RunOptions:
     sandbox: bool = False
     bot_cmd: str | None = None
     switches: tuple[str, ...] = ()
+    allow_host: tuple[str, ...] = ()
+    no_isolate: bool = False
     one_bot: bool = False
     spread: bool = False
     model: ModelKind | None = None
@@ -71,6 +73,8 @@ class RunOptions:
         given = {
             "--bot-cmd": self.bot_cmd is not None,
             "--switch": self.switches,
+            "--allow-host": self.allow_host,
+            "--no-isolate": self.no_isolate,
             "--one-bot": self.one_bot,
             "--spread": self.spread,
         }

@@ -67,7 +67,7 @@ class RepairLoop:
                 if not interruptible(partial(self._repair, report, attempt)):
                     return replace(outcome, interrupted=True), attempt
                 # Only git can say which commit is tested now.
-                request = replace(load(), restart_bot=True, commit=None)
+                request = replace(load(), commit=None)
                 # A cell's id holds its check's digest.
                 for id in failed - planned_ids(request):
                     raise InputError(f"the repair removed or changed {id.name}, a check that had failed")

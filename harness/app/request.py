@@ -40,6 +40,7 @@ def base_request(options: RunOptions, project: Project) -> RunRequest:
         sandbox=options.sandbox,
         bot=None if options.bot_cmd is None else BotCommand.parse(options.bot_cmd),
         switches=options.switches,
+        isolation=project.isolation.with_flags(options.allow_host, options.no_isolate),
         one_bot=options.one_bot,
         spread=options.spread,
         model=options.model,

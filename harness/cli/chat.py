@@ -12,7 +12,7 @@ import click
 from harness.app.options import RunOptions
 from harness.app.request import base_request
 from harness.app.signals import until_stopped
-from harness.cli.options import model_options, one_bot_option, platform_option, var_option
+from harness.cli.options import isolation_options, model_options, one_bot_option, platform_option, var_option
 from harness.cli.progress import say
 from harness.config.project import Project, load_project
 from harness.errors import InputError
@@ -43,11 +43,15 @@ def _live(options: RunOptions, project: Project) -> AbstractAsyncContextManager[
         ("--model", options.model),
         ("--model-port", options.model_port),
         *(("--switch", switch) for switch in options.switches),
+        *(("--allow-host", host) for host in options.allow_host),
         *(("--var", f"{name}={value}") for name, value in options.variables.items()),
     ]
-    flags = [str(word) for flag, value in pairs if value for word in (flag, value)] + [
-        "--one-bot"
-    ] * options.one_bot
+    flags = [str(word) for flag, value in pairs if value for word in (flag, value)]
+    flags += [
+        flag
+        for flag, given in (("--one-bot", options.one_bot), ("--no-isolate", options.no_isolate))
+        if given
+    ]
     return open_chat(base_request(options, project), flags, _Notes())
 
 
@@ -59,6 +63,7 @@ def _open_browser(address: str) -> None:
 
 @click.command(epilog=EXAMPLES)
 @click.option("--bot-cmd", metavar="CMD", help="The bot to start. Default: the project's, else the demo bot.")
+@isolation_options
 @one_bot_option
 @platform_option("Chat only on this platform.")
 @click.option(

@@ -100,9 +100,19 @@ model_options = together(
         "--model-port", type=click.IntRange(1, 65535), metavar="PORT", help="Fix the scripted model's port."
     ),
 )
+isolation_options = together(
+    click.option(
+        "--allow-host",
+        metavar="HOST[:PORT]",
+        multiple=True,
+        help="Let the bot reach this host, or this Unix socket, for real. Repeatable.",
+    ),
+    click.option("--no-isolate", is_flag=True, help="Let the bot change your files and reach any host."),
+)
 sandbox_options = together(
     click.option("--sandbox", is_flag=True, help="Use local servers, with no account and no network."),
     click.option("--bot-cmd", metavar="CMD", help="Run this bot in the sandbox, not the demo bot."),
+    isolation_options,
     one_bot_option,
     click.option(
         "--switch",

@@ -21,6 +21,7 @@ from harness.cli.options import (
     level_option,
     model_options,
     parse_shard,
+    platform_option,
     sandbox_options,
     selection_options,
     timing_options,
@@ -182,9 +183,10 @@ Examples:
   harness run --matrix agent --matrix restart --junit out/junit.xml
   harness run --check round_trip --sprt""",
 )
+@platform_option("Run only on this platform. Repeatable.")
 @together(_run_options, targets.telegram_options, targets.discord_options)
-def run(**typed: Any) -> int:
-    return _run(**typed)
+def run(platforms: tuple[Platform, ...], **typed: Any) -> int:
+    return _run(*platforms, **typed)
 
 
 @click.command(

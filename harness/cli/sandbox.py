@@ -3,7 +3,6 @@
 import json
 import os
 import shlex
-from pathlib import Path
 
 import anyio
 import click
@@ -11,13 +10,14 @@ import click
 from harness.app.signals import until_stopped
 from harness.chat.model import ModelKind
 from harness.chat.values import Platform
-from harness.cli.options import model_options, one_bot_option, platform_option
+from harness.cli.options import isolation_options, model_options, one_bot_option, platform_option
 from harness.config.project import load_project, scripted_model
 from harness.errors import InputError
 from harness.redact import as_text
+from harness.sandbox.command import BotCommand
 from harness.sandbox.control import URL_VARIABLE, serve_control
 from harness.sandbox.environment import preload_variables
-from harness.sandbox.host import BotCommand, LocalSandbox, demo_bot, example_agent, open_sandbox
+from harness.sandbox.host import LocalSandbox, demo_bot, example_agent, open_sandbox
 from harness.sandbox.switches import READERS, parse_switches
 
 EXAMPLES = f"""\b
@@ -80,6 +80,7 @@ async def _show_events(served: LocalSandbox, platform: Platform) -> None:
 @click.command(epilog=EXAMPLES)
 @click.option("--bot-cmd", metavar="CMD", help="Also start this bot, once for each platform.")
 @click.option("--demo-bot", "demo", is_flag=True, help="Also start the demo bot, or the example agent.")
+@isolation_options
 @one_bot_option
 @model_options
 @platform_option("Serve only this platform.")
@@ -98,6 +99,8 @@ async def _show_events(served: LocalSandbox, platform: Platform) -> None:
 def sandbox(
     bot_cmd: str | None,
     demo: bool,
+    allow_host: tuple[str, ...],
+    no_isolate: bool,
     one_bot: bool,
     model: ModelKind | None,
     model_port: int | None,
@@ -131,7 +134,10 @@ def sandbox(
         bot=bot,
         switches=unkind,
         threads=topics,
-        cwd=Path.cwd(),
+        cwd=project.root,
+        isolation=project.isolation.with_flags(allow_host, no_isolate),
+        start_timeout=project.start_timeout,
+        tell_user=lambda text: click.echo(as_text(text), err=True),
         on_output=_show_output,
         one_bot=one_bot,
         model=scripted,

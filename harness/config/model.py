@@ -10,6 +10,7 @@ from harness.chat.model import ModelKind
 from harness.chat.values import Platform, SenderKind
 from harness.config import links
 from harness.config.gates import GateSpec
+from harness.config.isolation import Address, parse_address
 from harness.config.links import DiscordPlace, TelegramPlace
 from harness.files.fields import Filled, Folded, Many, Seconds, Table, Text, filled, listed
 from harness.files.patterns import compile_pattern
@@ -87,6 +88,10 @@ class SandboxTable(Table):
     bot_cmd: Annotated[Filled, BeforeValidator(_command_line)] | None = None
     switches: Many[Filled] = ()
     model: Folded[ModelKind] = ModelKind.OWN
+    allow_hosts: Many[Annotated[Address, PlainValidator(parse_address)]] = ()
+    keep_writes: Many[Filled] = ()
+    start_timeout: Annotated[Seconds, Field(gt=0)] | None = None
+    isolate: bool = True
 
 
 class ModelTable(Table):

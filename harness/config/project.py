@@ -9,6 +9,7 @@ from pathlib import Path
 from harness.chat.model import ModelKind, ModelOptions
 from harness.chat.values import Platform
 from harness.config.gates import GateSpec
+from harness.config.isolation import Isolation
 from harness.config.layers import from_environment, variable
 from harness.config.model import DiscordTable, HookTable, ProjectTable, RunTable, TelegramTable
 from harness.errors import InputError
@@ -53,6 +54,8 @@ class Project:
     jobs: int | None
     bot_cmd: str | None
     switches: tuple[str, ...]
+    isolation: Isolation
+    start_timeout: float | None
     sandbox_model: ModelKind
     model: ModelOptions
     slash_command: str | None
@@ -60,6 +63,10 @@ class Project:
     telegram: TelegramTable
     discord: DiscordTable
     """These two are the file's tables alone; `resolve.target` adds the environment and the flags."""
+
+    @property
+    def keep_writes(self) -> tuple[str, ...]:
+        return self.isolation.keep_writes
 
 
 def scripted_model(
@@ -110,6 +117,12 @@ def read_project(document: Document | None, folder: Path) -> Project:
         jobs=run.jobs,
         bot_cmd=table.sandbox.bot_cmd,
         switches=table.sandbox.switches,
+        isolation=Isolation(
+            table.sandbox.isolate,
+            table.sandbox.allow_hosts,
+            tuple(path.replace("\\", "/") for path in table.sandbox.keep_writes),
+        ),
+        start_timeout=table.sandbox.start_timeout,
         sandbox_model=table.sandbox.model,
         model=ModelOptions(**dict(table.model)),
         slash_command=table.discord.slash_command,

@@ -47,7 +47,7 @@ def prepare(request: RunRequest, asked: RunOptions, resources: ExitStack) -> Run
             request = replace(request, click_record=sandboxed.demo_record(resources, asked.click_record))
     for platform in request.platforms:
         request = _on(platform, request, asked, resources)
-    return request
+    return sandboxed.sharing_files_with_demo_bot(request)
 
 
 def _on(platform: Platform, request: RunRequest, asked: RunOptions, resources: ExitStack) -> RunRequest:

@@ -1,8 +1,8 @@
 """What a sandbox run needs so that the demo bot can play Lemon with no hook set up."""
 
 import os
-import tempfile
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from harness.lemon import control_plane
 from harness.lemon.demo import state
 from harness.run.request import Hook, HookCall, RunRequest
 from harness.run.session import serving_sandbox
+from harness.sandbox.isolation.scratch import scratch_folder
 
 SHORT_WAITS = {"slow_seconds": "1", "cancel_seconds": "3", "cancel_watch": "3500ms", "repeat_window": "1s"}
 _PATIENCE = 20.0
@@ -37,7 +38,7 @@ def tell_demo_bot(resources: ExitStack, name: str, value: Path) -> Path:
 
 
 def scratch(resources: ExitStack) -> Path:
-    return Path(resources.enter_context(tempfile.TemporaryDirectory(prefix="harness-lemon-")))
+    return resources.enter_context(scratch_folder())
 
 
 def demo_record(resources: ExitStack, asked: Path | None) -> Path:
@@ -45,6 +46,17 @@ def demo_record(resources: ExitStack, asked: Path | None) -> Path:
     if asked is None or ".lemon" in (*asked.absolute().parts, *asked.resolve().parts):
         asked = scratch(resources) / "click.json"
     return tell_demo_bot(resources, state.CLICK_RECORD, asked.absolute())
+
+
+def sharing_files_with_demo_bot(request: RunRequest) -> RunRequest:
+    """The demo bot writes its control plane's address and its click record where this process reads them."""
+    shared = [os.environ[state.STATE]] if state.STATE in os.environ else []
+    if state.CLICK_RECORD in os.environ:
+        shared.append(os.path.dirname(os.environ[state.CLICK_RECORD]) + "/")
+    if not (shared and runs_demo_bot(request)):
+        return request
+    kept = (*request.isolation.keep_writes, *shared)
+    return replace(request, isolation=replace(request.isolation, keep_writes=kept))
 
 
 class DemoLemon:

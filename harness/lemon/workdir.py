@@ -5,8 +5,8 @@ from pathlib import Path
 
 from harness.chat.reasons import Reason
 from harness.errors import Blocked
-from harness.files import atomic
 from harness.run.request import Hook, HookCall
+from harness.sandbox.isolation.enclosure import Launch
 
 
 class Workdir:
@@ -26,17 +26,23 @@ class Workdir:
     def _path(self, call: HookCall) -> Path:
         return self._folder / f"harness-{call.variables['nonce']}.txt"
 
+    def _reached(self, call: HookCall) -> Path:
+        """In the sandbox the file is among the bot's own, which are dropped after the run."""
+        launch = _launch(call)
+        return launch.reach(self._path(call)) if launch else self._path(call)
+
     async def _create(self, call: HookCall) -> dict[str, str]:
         self._write(call, "original")
-        return {"file": str(self._path(call))}
+        launch, path = _launch(call), str(self._path(call))
+        return {"file": launch.moved(path) if launch else path}
 
     async def _change(self, call: HookCall) -> None:
         self._write(call, "changed")
 
     def _write(self, call: HookCall, state: str) -> None:
         try:
-            self._folder.mkdir(exist_ok=True)
-            atomic.replace(self._path(call), _content(call, state))
+            self._reached(call).parent.mkdir(exist_ok=True)
+            self._reached(call).write_bytes(_content(call, state))
         except OSError as error:
             cause = f"A file cannot be written in {self._folder}: {error.strerror}."
             raise Blocked(
@@ -45,7 +51,7 @@ class Workdir:
 
     async def _is_restored(self, call: HookCall) -> None:
         with suppress(OSError):
-            if self._path(call).read_bytes() == _content(call, "original"):
+            if self._reached(call).read_bytes() == _content(call, "original"):
                 return
         raise Blocked(
             Reason.WRONG_EFFECT, "The bot said that it restored the file, but the file is not as it was."
@@ -53,9 +59,14 @@ class Workdir:
 
     async def _remove(self, call: HookCall) -> None:
         with suppress(OSError):
-            self._path(call).unlink(missing_ok=True)
+            self._reached(call).unlink(missing_ok=True)
             if self._folder_is_ours:
-                self._folder.rmdir()
+                self._reached(call).parent.rmdir()
+
+
+def _launch(call: HookCall) -> Launch | None:
+    sandbox = call.context.sandbox
+    return sandbox.hook_launch(call.cell.platform) if sandbox else None
 
 
 def _content(call: HookCall, state: str) -> bytes:

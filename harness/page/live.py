@@ -31,7 +31,8 @@ from harness.page.why import Why, shown
 from harness.page.writing import Expectation, literal
 from harness.run.request import Listener, RunRequest
 from harness.run.session import open_sandbox
-from harness.sandbox.host import BotCommand, LocalSandbox, demo_bot, example_agent
+from harness.sandbox.command import BotCommand
+from harness.sandbox.host import LocalSandbox, demo_bot, example_agent
 
 Given = TypeVar("Given", bound=BaseModel)
 

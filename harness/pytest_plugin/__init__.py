@@ -90,6 +90,13 @@ def harness_chat(harness_new_chat: "Callable[..., Chat]") -> "Chat":
     return harness_new_chat()
 
 
+@pytest.fixture
+def harness_bot_files(request: pytest.FixtureRequest, harness_platform: str) -> Path:
+    """The project's folder as the bot has it, to seed or inspect its files."""
+    __tracebackhide__ = True
+    return _chats(request.config).connected(request.session).files(harness_platform)
+
+
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     if "harness_platform" in metafunc.fixturenames:
         _chats(metafunc.config).parametrize(metafunc)

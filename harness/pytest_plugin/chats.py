@@ -77,7 +77,7 @@ class Chats:
         def new_chat(where: str | None = None, **options: Any) -> Chat:
             __tracebackhide__ = True
             marked = {name: value for name, value in _marked(item).items() if name in _CHAT_OPTIONS[1:]}
-            bot, name = self._connected(item.session), getattr(item, "originalname", item.name)
+            bot, name = self.connected(item.session), getattr(item, "originalname", item.name)
             place = where or _cell_of(item)[1]
             chat = shielded(lambda: bot._open_chat(platform, place, name, marked | _known(options)))
             self._owners[chat._dialogue] = item
@@ -125,7 +125,7 @@ class Chats:
             item.ihook.pytest_runtest_logreport(report=report)
         return result
 
-    def _connected(self, session: pytest.Session) -> Bot:
+    def connected(self, session: pytest.Session) -> Bot:
         """A bot that does not start is not started again for each test."""
         __tracebackhide__ = True
         if self._bot is None:
@@ -133,8 +133,13 @@ class Chats:
             # A bot for one platform need not start on the other, if no test that is run asks for it.
             used = {_cell_of(item)[0] for item in session.items}
             platforms = tuple(platform for platform in self.settings.request.platforms if platform in used)
+            # Sharing the bot's files costs a copy of the project, so it is done only for tests that ask.
+            shared = any("harness_bot_files" in getattr(item, "fixturenames", ()) for item in session.items)
+            isolation = replace(self.settings.request.isolation, shared_project=shared)
             try:
-                self._bot = Bot(replace(self.settings.request, platforms=platforms)).__enter__()
+                self._bot = Bot(
+                    replace(self.settings.request, platforms=platforms, isolation=isolation)
+                ).__enter__()
             except (InputError, Blocked, Failed) as error:
                 self._bot = error
         if isinstance(self._bot, Bot):

@@ -99,7 +99,14 @@ def hook_environment(call: HookCall) -> dict[str, str]:
 
 
 async def _configured_hook(name: str, hook: HookTable, cwd: Path, call: HookCall) -> dict[str, str]:
-    return await run_hook(name, hook, cwd, hook_environment(call))
+    sandbox, env = call.context.sandbox, hook_environment(call)
+    launch = sandbox.hook_launch(call.cell.platform) if sandbox else None
+    if launch is None:
+        return await run_hook(name, hook, cwd, env)
+    # It sees what the bot sees, so that it can seed and inspect the bot's files.
+    command = (*launch.prefix, *map(launch.moved, hook.command))
+    inside = hook.model_copy(update={"command": command})
+    return await run_hook(name, inside, launch.folder, launch.environment({**os.environ, **env}))
 
 
 def hooks_for(request: RunRequest, sandbox: "Sandbox | None") -> dict[str, Hook]:

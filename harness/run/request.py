@@ -12,6 +12,7 @@ from harness.chat.reasons import Reason, Status
 from harness.chat.results import CellId, CellResult, PlatformResult, TryResult, overall
 from harness.chat.transcript import Transcript
 from harness.chat.values import Environment, Lane, Platform
+from harness.config.isolation import ISOLATED, Isolation
 from harness.config.project import Project
 from harness.config.resolve import NO_FLAGS, TargetFlags
 from harness.files.durations import show_duration
@@ -90,6 +91,7 @@ class RunRequest:
     bot: BotCommand | None = None
     """None is the bot of a sandbox that is serving, else harness.toml's, else the demo bot."""
     switches: tuple[str, ...] = ()
+    isolation: Isolation = ISOLATED
     one_bot: bool = False
     spread: bool = False
     model: ModelKind | None = None
@@ -97,8 +99,6 @@ class RunRequest:
     model_port: int | None = None
     held: "Sandbox | None" = None
     """A sandbox that the caller keeps up from run to run."""
-    restart_bot: bool = False
-    """The bot's code has changed, so a sandbox that is already serving must start it anew."""
     use_secrets: bool = True
     """Read the project's secrets, for its signing key and to catch the bot showing one."""
     exhibit: bool = False

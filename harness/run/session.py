@@ -18,6 +18,7 @@ from harness.matrix.select import select
 from harness.run.needs import spare_lanes
 from harness.run.request import Context, Listener, RunRequest
 from harness.sandbox.base import BotCall
+from harness.sandbox.command import BotCommand
 from harness.sandbox.model import open_model
 from harness.sandbox.switches import parse_switches
 
@@ -94,12 +95,6 @@ def _spare(request: RunRequest) -> dict[Platform, Mapping[Place, int]]:
     }
 
 
-def sandbox_shape(request: RunRequest) -> object:
-    """Requests that agree on this can be served by one sandbox."""
-    file = request.project.document
-    return file and file.data, request.platforms, _threads(request), _spare(request)
-
-
 @asynccontextmanager
 async def open_sandbox(
     request: RunRequest,
@@ -111,7 +106,13 @@ async def open_sandbox(
 
     project, threads = request.project, _threads(request)
     if url := serving_sandbox(request):
-        given = {"--switch": request.switches, "--one-bot": request.one_bot, "--spread": request.spread}
+        given = {
+            "--switch": request.switches,
+            "--allow-host": request.isolation.allow_hosts != project.isolation.allow_hosts,
+            "--no-isolate": request.isolation.enabled != project.isolation.enabled,
+            "--one-bot": request.one_bot,
+            "--spread": request.spread,
+        }
         for flag in filter(given.get, given):
             cause = f"{flag} cannot change the sandbox that `harness sandbox` is serving"
             instead = "Stop that one" if request.spread else "Give it to `harness sandbox`"
@@ -121,12 +122,10 @@ async def open_sandbox(
             if request.model and (request.model is ModelKind.SCRIPTED) != bool(sandbox.model):
                 cause = "--model cannot change the sandbox that `harness sandbox` is serving"
                 raise InputError(cause, "Give it to `harness sandbox`, or add --bot-cmd to start another.")
-            for platform in request.platforms if request.restart_bot and sandbox.runs_bot() else ():
-                await sandbox.restart_bot(platform)
             yield sandbox
         return
     switches = parse_switches((*project.switches, *request.switches))
-    bot = request.bot or (host.BotCommand.parse(project.bot_cmd) if project.bot_cmd else None)
+    bot = request.bot or (BotCommand.parse(project.bot_cmd) if project.bot_cmd else None)
     model = _model_options(request)
     if bot is None:
         listener.note(
@@ -140,6 +139,9 @@ async def open_sandbox(
         threads=threads,
         spare=_spare(request),
         cwd=project.root,
+        isolation=request.isolation,
+        start_timeout=project.start_timeout,
+        tell_user=listener.note,
         one_bot=request.one_bot,
         model=model,
         on_output=on_output,

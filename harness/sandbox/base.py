@@ -1,12 +1,16 @@
 """What the two platform servers have in common."""
 
+import socket
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol
 
 from harness.channels.settings import Settings
 from harness.chat.deeds import Deed, Done
 from harness.chat.values import Lane, Platform, SenderKind
+
+if TYPE_CHECKING:
+    from aiohttp import TCPConnector, web
 
 
 @dataclass(slots=True)
@@ -149,6 +153,29 @@ class SendThrottle:
         return self._left == 0
 
 
+@dataclass(frozen=True, slots=True)
+class Service:
+    """A server's HTTP side, so that it can also be served in a bot's own network."""
+
+    port: int
+    server: "web.Server"
+    as_the_bot: "Callable[[web.BaseRequest], web.BaseRequest]"
+    """Gives a request the token of the bot under test, whichever it had."""
+
+
+class BotNetwork:
+    """How a server reaches the bot's own ports: its webhook, or its interactions endpoint."""
+
+    def __init__(self) -> None:
+        self.new_socket: Callable[[int, int, int], socket.socket] = socket.socket
+
+    def connector(self) -> "TCPConnector":
+        import aiohttp  # Slow to import, and a live run needs only the switches of this module.
+
+        # A certificate for 127.0.0.1 can only be self-signed.
+        return aiohttp.TCPConnector(ssl=False, socket_factory=lambda address: self.new_socket(*address[:3]))
+
+
 class Server(Protocol):
     """One platform, serving on loopback. Made by `serve` in the platform's package."""
 
@@ -156,6 +183,8 @@ class Server(Protocol):
     switches: Switches
     refusals: Refusals
     send_throttle: SendThrottle
+    service: Service
+    bot_network: BotNetwork
     call_listeners: list[Callable[[BotCall], None]]
 
     def commands(self, lane: Lane) -> list[Command]: ...

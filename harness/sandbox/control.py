@@ -36,7 +36,8 @@ from harness.files import atomic
 from harness.files.home import private_dir
 from harness.redact import Secret
 from harness.sandbox.host import LocalSandbox, Sandbox
-from harness.sandbox.startup import start_timeout
+from harness.sandbox.isolation.enclosure import Launch
+from harness.sandbox.startup import StartTimeout
 
 URL_VARIABLE = "HARNESS_SANDBOX_URL"
 _FILE = "sandbox.url"
@@ -55,7 +56,7 @@ _TYPES: dict[str, Callable[..., object]] = {
         *(settings_module.DiscordSettings, settings_module.DiscordTarget),
         *(*get_args(Inside), Told, Cue, ScriptLine),
         *(Deed, Done, Offer, Upload, FileKind, Action, By, Button, ButtonKind, Span, Format),
-        *(Lane, Place, Platform, SenderKind, Secret, Path),
+        *(Lane, Place, Platform, SenderKind, Secret, Path, Launch),
     )
 } | {"bytes": base64.b64decode}
 
@@ -129,7 +130,12 @@ class _Control:
 
     def _own_calls(self) -> dict[str, Callable[..., Any]]:
         cue = {"cue": self._sandbox.model.cue} if self._sandbox.model else {}
-        return {"describe": self._describe, "listening": self._listening, **cue}
+        return {
+            "describe": self._describe,
+            "listening": self._listening,
+            "start_afresh": self._start_afresh,
+            **cue,
+        }
 
     async def _describe(self) -> object:
         settings = [
@@ -142,10 +148,11 @@ class _Control:
         return sandbox.runs_bot(), bool(sandbox.model), sandbox.switches_on(), sandbox.setup(), settings
 
     async def _listening(self, platform: Platform) -> None:
-        if self._sandbox.runs_bot():
-            await self._sandbox.start_bot(platform)
-        else:
-            await self._sandbox.servers[platform].bot_listening()
+        await self._sandbox.servers[platform].bot_listening()
+
+    async def _start_afresh(self, platforms: Sequence[Platform]) -> object:
+        await self._sandbox.start_afresh(platforms)
+        return [(platform, self._sandbox.hook_launch(platform)) for platform in self._sandbox.servers]
 
 
 @contextlib.contextmanager
@@ -200,6 +207,7 @@ class _Attached:
         self.switches: tuple[str, ...] = ()
         self.set_up = ""
         self.earlier: dict[Platform, int] = {}
+        self._launches: dict[Platform, Launch | None] = {}
 
     @asynccontextmanager
     async def calling(self, name: str, *arguments: object) -> AsyncIterator[Any]:
@@ -268,6 +276,18 @@ class _Attached:
     async def restart_bot(self, platform: Platform) -> None:
         await self.call("restart_bot", platform)
 
+    async def start_afresh(self, platforms: Sequence[Platform]) -> None:
+        self._launches = dict(await self.call("start_afresh", platforms))
+
+    def hook_launch(self, platform: Platform) -> Launch | None:
+        return self._launches.get(platform)
+
+    def bot_files(self, platform: Platform) -> Path:
+        raise InputError(
+            "The bot's files cannot be opened from here, as `harness sandbox` is serving it.",
+            "Stop that sandbox, or name the bot's command so that the test starts its own.",
+        )
+
     async def throttle_second_send(self, platform: Platform) -> None:
         await self.call("throttle_second_send", platform)
 
@@ -319,7 +339,10 @@ async def attach(
     threads: Sequence[int] = (),
     waiting: Callable[[str], None] | None = None,
 ) -> AsyncIterator[Sandbox]:
-    """Yields when this run has the platforms to itself and their bots listen."""
+    """Yields when this run has the platforms to itself and their bots listen.
+
+    A bot that the sandbox started is started afresh, so that the run is about the code as it is now.
+    """
     # Always taken in one order, so that two runs cannot each hold what the other waits for.
     platforms = sorted(set(platforms))
     say = waiting or (lambda _: None)
@@ -331,14 +354,21 @@ async def attach(
                 async with _said_if_slow(say, f"Waiting for another run to finish with the {name} sandbox."):
                     held = sandbox.calling("hold", platform)
                     sandbox.earlier[platform] = await stack.enter_async_context(held)
-                async with _said_if_slow(say, f"Waiting for your bot to listen on the {name} sandbox."):
-                    # A sandbox that starts the bot keeps the time itself, and has more to say.
-                    with anyio.move_on_after(None if sandbox.has_bot else start_timeout()) as limit:
-                        await sandbox.call("listening", platform)
-                if limit.cancelled_caught:
-                    raise InputError(
-                        f"No bot is listening on the running sandbox's {name}.",
-                        "Start your bot with the variables that `harness sandbox` printed. "
-                        "If it has one platform only, run `harness telegram` or `harness discord`.",
-                    )
+            if sandbox.has_bot:
+                await sandbox.start_afresh(platforms)
+            else:
+                for platform in platforms:
+                    await _until_listening(sandbox, platform, say)
             yield sandbox
+
+
+async def _until_listening(sandbox: _Attached, platform: Platform, say: Callable[[str], None]) -> None:
+    async with _said_if_slow(say, f"Waiting for your bot to listen on the {platform.title()} sandbox."):
+        with anyio.move_on_after(StartTimeout.of(None).seconds) as limit:
+            await sandbox.call("listening", platform)
+    if limit.cancelled_caught:
+        raise InputError(
+            f"No bot is listening on the running sandbox's {platform.title()}.",
+            "Start your bot with the variables that `harness sandbox` printed. "
+            "If it has one platform only, run `harness telegram` or `harness discord`.",
+        )

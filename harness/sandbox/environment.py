@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 
 from harness.chat.values import Platform
 from harness.redact import is_kept_from_bot
+from harness.sandbox.preload.harness_preload.routes import FOLDER as PRELOAD
 from harness.sandbox.preload.harness_preload.routes import MODEL_HOSTS
-from harness.sandbox.unguarded import PRELOAD, WAIVER
 
 _CREDENTIAL = re.compile(
     r"^HARNESS_|(?:^|_)(?:TELEGRAM|TG|DISCORD)_(?:\w*_)?"
@@ -60,8 +60,6 @@ def bot_environment(
     if unproxied != "*":
         models = ",".join(MODEL_HOSTS) if "HARNESS_MODEL_URL" in variables else ""
         env["no_proxy"] = env["NO_PROXY"] = ",".join(filter(None, (unproxied, _UNPROXIED, models)))
-    if WAIVER in ambient:
-        env[WAIVER] = ambient[WAIVER]
     return {
         **env,
         **variables,

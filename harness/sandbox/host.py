@@ -2,11 +2,9 @@
 
 import importlib
 import logging
-import os
 import shlex
 import socket
 import sys
-import tempfile
 import time
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from contextlib import (
@@ -14,7 +12,7 @@ from contextlib import (
     ExitStack,
     asynccontextmanager,
 )
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
@@ -25,24 +23,22 @@ from anyio.abc import TaskGroup
 from harness.channels.addresses import is_loopback, require_loopback
 from harness.channels.settings import Settings
 from harness.chat.deeds import Deed, Done
-from harness.chat.inside import BotExited, BotRaised, BotStarted, CommandsOffered, Inside, Refused
+from harness.chat.inside import BotRaised, CommandsOffered, HostRefused, Inside, Refused
 from harness.chat.model import Model, ModelOptions
 from harness.chat.values import Lane, Place, Platform, SenderKind
 from harness.config.bot_credentials import guard_bot_credentials
+from harness.config.isolation import ISOLATED, Isolation
 from harness.errors import InputError, ungrouped
 from harness.redact import scrub
-from harness.sandbox import keeper
 from harness.sandbox.base import BotCall, Refusal, Server, Switches
+from harness.sandbox.bot_copy import BotCopy, BotSetup
 from harness.sandbox.command import BotCommand
-from harness.sandbox.environment import bot_environment
+from harness.sandbox.isolation.enclosure import Launch
 from harness.sandbox.model import open_model
-from harness.sandbox.process import BotProcess
-from harness.sandbox.startup import describe_exit, failure_to_start, patience, start_timeout
+from harness.sandbox.startup import StartTimeout, describe_exit
 
 if TYPE_CHECKING:
     from harness.sandbox.model.server import ScriptedModel
-
-__all__ = ["BotCommand", "LocalSandbox", "Sandbox", "demo_bot", "example_agent", "open_sandbox"]
 
 log = logging.getLogger(__name__)
 
@@ -82,7 +78,17 @@ class Sandbox(Protocol):
     async def start_bot(self, platform: Platform) -> None:
         """Return once it listens. Raises `InputError` if it does not."""
 
-    async def restart_bot(self, platform: Platform) -> None: ...
+    async def restart_bot(self, platform: Platform) -> None:
+        """What the bot has written stays."""
+
+    async def start_afresh(self, platforms: Sequence[Platform]) -> None:
+        """Drop what the bot has written, and start it from the user's files as they are now."""
+
+    def hook_launch(self, platform: Platform) -> Launch | None:
+        """How a hook sees what the bot sees. None if the sandbox did not start the bot."""
+
+    def bot_files(self, platform: Platform) -> Path:
+        """The project's folder as the bot has it, for `Isolation.shared_project`. Raises `InputError`."""
 
     async def throttle_second_send(self, platform: Platform) -> None:
         """The bot's next message but one gets a 429."""
@@ -107,37 +113,12 @@ _MOST_TROUBLES = 2000
 _MOST_REFUSED_TEXT = 2000
 
 
-@dataclass(eq=False)
-class _Copy:
-    """One copy of the bot. Its folder and its port outlive a restart."""
-
-    platforms: tuple[Platform, ...]
-    variables: dict[str, str]
-    process: BotProcess | None = None
-    lock: anyio.Lock = field(default_factory=anyio.Lock)
-
-
-def _new_copy(platforms: Iterable[Platform], stack: AsyncExitStack, holding: ExitStack) -> _Copy:
-    folder = stack.enter_context(
-        tempfile.TemporaryDirectory(prefix="harness-bot-", ignore_cleanup_errors=True)
-    )
-    port = holding.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
-    return _Copy(tuple(platforms), {"HARNESS_BOT_DIR": folder, "HARNESS_BOT_PORT": str(port)})
-
-
 class LocalSandbox:
     def __init__(
-        self,
-        servers: dict[Platform, Server],
-        bot: BotCommand | None,
-        copies: Sequence[_Copy],
-        cwd: Path,
-        tasks: TaskGroup,
-        on_output: Callable[[Platform, str], None] | None,
-        model: "ScriptedModel | None" = None,
+        self, servers: dict[Platform, Server], bot: BotCommand | None, model: "ScriptedModel | None" = None
     ) -> None:
-        self.servers, self._bot, self._cwd, self._tasks, self._on_output = servers, bot, cwd, tasks, on_output
-        self._copies = {platform: copy for copy in copies for platform in copy.platforms}
+        self.servers, self._bot = servers, bot
+        self._copies: dict[Platform, BotCopy] = {}
         self.log: dict[Platform, list[tuple[float, Inside]]] = {platform: [] for platform in servers}
         self._logged = anyio.Event()
         self._troubles = 0
@@ -152,7 +133,7 @@ class LocalSandbox:
             )
 
     def note(self, platforms: Iterable[Platform], event: Inside) -> None:
-        if isinstance(event, Refused | BotRaised):
+        if isinstance(event, Refused | HostRefused | BotRaised):
             self._troubles += 1
             if self._troubles > _MOST_TROUBLES:
                 return
@@ -221,37 +202,40 @@ class LocalSandbox:
     def copy_for_each(self) -> bool:
         return len(set(self._copies.values())) == len(self.servers)
 
+    def add_copy(
+        self, setup: BotSetup, platforms: Sequence[Platform], port: int, tasks: TaskGroup
+    ) -> BotCopy:
+        variables = {name: value for each in platforms for name, value in self.variables(each).items()}
+        variables |= self.model.bot_env() if self.model else {}
+        servers = {platform: self.servers[platform] for platform in platforms}
+        model = self.model.service if self.model else None
+        copy = BotCopy(setup, servers, model, variables, port, partial(self.note, platforms), tasks)
+        self._copies |= dict.fromkeys(platforms, copy)
+        return copy
+
     async def stop_bot(self, platform: Platform) -> None:
-        self._command()
-        copy = self._copies[platform]
-        process, copy.process = copy.process, None
-        if process:
-            with anyio.CancelScope(shield=True):
-                await process.stop()
-            for each in copy.platforms:
-                self.servers[each].forget_bot()
+        await self._copy(platform).stop()
 
     async def start_bot(self, platform: Platform) -> None:
-        command, copy = self._command(), self._copies[platform]
-        async with copy.lock:
-            if copy.process and copy.process.exited.is_set():
-                await self.stop_bot(platform)
-            if copy.process:
-                return
-            refused_before = {each: len(self.servers[each].refusals) for each in copy.platforms}
-            process = self._launch(copy, command)
-            for each, known in refused_before.items():
-                if (waited := await _listening(self.servers[each], process)) is not None:
-                    copies, refusals = len(set(self._copies.values())), self.servers[each].refusals[known:]
-                    error = failure_to_start(each, command, process, refusals, waited, copies)
-                    await self.stop_bot(platform)
-                    raise error
-            process.tell(keeper.LISTENING)
-            self.note(copy.platforms, BotStarted())
+        await self._copy(platform).start()
 
     async def restart_bot(self, platform: Platform) -> None:
         await self.stop_bot(platform)
         await self.start_bot(platform)
+
+    async def start_afresh(self, platforms: Sequence[Platform]) -> None:
+        with ungrouped():
+            async with anyio.create_task_group() as tasks:
+                for copy in dict.fromkeys(map(self._copy, platforms)):
+                    tasks.start_soon(copy.start_afresh)
+
+    def hook_launch(self, platform: Platform) -> Launch | None:
+        return self._copies[platform].for_hook() if self._bot else None
+
+    def bot_files(self, platform: Platform) -> Path:
+        enclosure = self._copy(platform).enclosure
+        assert enclosure
+        return enclosure.project_files()
 
     async def throttle_second_send(self, platform: Platform) -> None:
         self.servers[platform].send_throttle.arm(2)
@@ -261,59 +245,13 @@ class LocalSandbox:
         process = self._copies[platform].process if self._bot else None
         return describe_exit(process) if process and process.exited.is_set() else None
 
-    def _command(self) -> BotCommand:
+    def _copy(self, platform: Platform) -> BotCopy:
         if self._bot is None:
             raise InputError(
                 "This sandbox did not start the bot, so it cannot stop or start it.",
                 "Give `harness sandbox` a --bot-cmd, or define the hook under [hooks] in harness.toml.",
             )
-        return self._bot
-
-    def _launch(self, copy: _Copy, command: BotCommand) -> BotProcess:
-        variables = {name: value for each in copy.platforms for name, value in self.variables(each).items()}
-        variables |= self.model.bot_env() if self.model else {}
-        env = bot_environment(os.environ, copy.platforms, variables) | copy.variables
-        users, chats = zip(*(self.servers[each].spread_ids() for each in copy.platforms), strict=True)
-        for name, ids in (("HARNESS_USER_IDS", users), ("HARNESS_CHAT_IDS", chats)):
-            env[name] = ",".join(str(id) for own in ids for id in own)
-        on_line = partial(self._on_output, copy.platforms[0]) if self._on_output else None
-
-        def on_note(note: str) -> None:
-            # So that a cell which fails for it shows it as the likely cause.
-            for platform in (p for p in copy.platforms if p.title() in note and note.endswith("redirected")):
-                self.servers[platform].refusals.append(Refusal(time.time(), "connect", note))
-
-        def on_trace(trace: str) -> None:
-            self.note(copy.platforms, BotRaised(trace))
-
-        async def attend() -> None:
-            await process.attend()
-            if copy.process is process:
-                self.note(copy.platforms, BotExited(process.exit_code or 0, process.output()))
-
-        process = copy.process = BotProcess(command, env, self._cwd, on_note, on_trace, on_line)
-        self._tasks.start_soon(attend)
-        return process
-
-
-async def _listening(server: Server, process: BotProcess) -> float | None:
-    """None once the bot listens; else how long it was given."""
-    limit, began = start_timeout(), anyio.current_time()
-
-    async def until_listening() -> None:
-        await server.bot_listening()
-        waiting.cancel_scope.cancel()
-
-    async with anyio.create_task_group() as waiting:
-        waiting.start_soon(until_listening)
-        while not process.exited.is_set() and anyio.current_time() - began < limit:
-            if any(note for note in process.notes if "real Model" not in note):
-                limit = min(limit, anyio.current_time() - began + patience())
-            with anyio.move_on_after(0.1):
-                await process.exited.wait()
-        waiting.cancel_scope.cancel()
-        return limit
-    return None
+        return self._copies[platform]
 
 
 def _spelled(value: object) -> str:
@@ -322,6 +260,25 @@ def _spelled(value: object) -> str:
 
 def _log_output(platform: Platform, line: str) -> None:
     log.debug("%s bot: %s", platform, line)
+
+
+def _once_each(tell: Callable[[str], None]) -> Callable[[str], None]:
+    """Each copy of the bot, and each restart, has the same things to say."""
+    told: set[str] = set()
+
+    def tell_once(text: str) -> None:
+        if text not in told:
+            told.add(text)
+            tell(text)
+
+    return tell_once
+
+
+def _free_ports(count: int) -> list[int]:
+    # Each is held until all are chosen, so that no two are the same.
+    with ExitStack() as holding:
+        held = [holding.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+        return [each.getsockname()[1] for each in held]
 
 
 @asynccontextmanager
@@ -333,6 +290,9 @@ async def open_sandbox(
     threads: Sequence[int] = (),
     spare: Mapping[Platform, Mapping[Place, int]] | None = None,
     cwd: Path,
+    isolation: Isolation = ISOLATED,
+    start_timeout: float | None = None,
+    tell_user: Callable[[str], None] = log.info,
     one_bot: bool = False,
     model: ModelOptions | None = None,
     on_output: Callable[[Platform, str], None] | None = None,
@@ -352,15 +312,14 @@ async def open_sandbox(
                 serving = module.serve(switches, threads, (spare or {}).get(platform))
                 servers[platform] = await stack.enter_async_context(serving)
                 servers[platform].call_listeners += [partial(on_call, platform)] if on_call else []
-            # Each port is held until all are chosen, so that no two are the same.
-            with ExitStack() as holding:
+            sandbox = LocalSandbox(servers, bot, scripted)
+            if bot:
                 groups = [list(servers)] if one_bot else [[platform] for platform in servers]
-                copies = [_new_copy(group, stack, holding) for group in groups if bot]
-            # Entered last, so that the bots stop while their servers still answer.
-            tasks = await stack.enter_async_context(anyio.create_task_group())
-            stack.callback(tasks.cancel_scope.cancel)
-            sandbox = LocalSandbox(servers, bot, copies, cwd, tasks, on_output, scripted)
-            async with anyio.create_task_group() as starting:
-                for copy in copies:
-                    starting.start_soon(sandbox.start_bot, copy.platforms[0])
+                timeout = StartTimeout.of(start_timeout)
+                setup = BotSetup(bot, cwd, isolation, timeout, len(groups), _once_each(tell_user), on_output)
+                # Entered last, so that the bots stop while their servers still answer.
+                tasks = await stack.enter_async_context(anyio.create_task_group())
+                for group, port in zip(groups, _free_ports(len(groups)), strict=True):
+                    stack.callback(sandbox.add_copy(setup, group, port, tasks).close)
+                await sandbox.start_afresh(list(servers))
             yield sandbox

@@ -1,9 +1,8 @@
 """Runs one bot, and ends it and all that it started when the harness hangs up.
 
 This is a program of its own, so that it outlives a harness that is killed. Its standard input is a
-socket to the harness, on which it reads one-byte orders. Until the bot listens it also watches, on
-Linux, for an interpreter that was started with no preload, and stops the bot if it sees one.
-It imports only the standard library, and little of that, because every run waits for it to start.
+socket to the harness. It imports only the standard library, and little of that, because every run waits
+for it to start.
 """
 
 import contextlib
@@ -13,20 +12,11 @@ import signal
 import sys
 import time
 
-TYPE_CHECKING = False
-if TYPE_CHECKING or __package__:
-    from harness.sandbox import unguarded
-else:
-    sys.path.append(os.path.dirname(__file__))
-    unguarded = __import__("unguarded")
-
-LISTENING = b"L"
-"""The bot has reached the sandbox, so its processes need no more watching."""
 GENTLY = b"G"
-"""The bot will be started again: give it time to save its state."""
+"""From the harness: what the bot saves as it stops will be used, so give it the time."""
+GENTLE_GRACE = 30.0
 
-_GRACE, _GENTLE_GRACE = 1.0, 5.0
-_WATCH_INTERVAL = 0.008
+_GRACE = 1.0
 _PR_SET_CHILD_SUBREAPER = 36
 _LINUX = sys.platform == "linux"
 
@@ -55,40 +45,19 @@ def _processes() -> list[tuple[int, int, int]]:
     return [(int(pid), int(parent), int(group)) for pid, state, parent, group in rows if state[:1] != b"Z"]
 
 
-def _family() -> list[int]:
-    me = os.getpid()
-    processes = _processes()
-    found = [me, *(pid for pid, _, group in processes if group == me and pid != me)]
+def descendants(ancestors: list[int], processes: list[tuple[int, int, int]] | None = None) -> list[int]:
+    """These processes, and all that they have started."""
+    processes = processes or _processes()
+    found = list(ancestors)
     for ancestor in found:
         found.extend(pid for pid, parent, _ in processes if parent == ancestor and pid not in found)
-    return found[1:]
+    return found
 
 
-class _Watch:
-    """Cheap enough to run every few milliseconds: a stranger's process is read only once."""
-
-    def __init__(self) -> None:
-        self._family = {str(os.getpid())}
-        self._seen = set(os.listdir("/proc"))
-        self._suspects: set[tuple[str, bytes, bytes]] = set()
-
-    def problem(self) -> str | None:
-        present = set(os.listdir("/proc"))
-        for pid in sorted(filter(str.isdigit, present - self._seen), key=int):
-            if b"".join(_read(f"/proc/{pid}/stat").rpartition(b")")[2].split()[1:2]).decode() in self._family:
-                self._family.add(pid)
-        self._seen = present
-        self._family &= present
-        earlier, self._suspects = self._suspects, set()
-        for pid in self._family - {str(os.getpid())}:
-            seen = (pid, _read(f"/proc/{pid}/cmdline"), _read(f"/proc/{pid}/environ"))
-            argv, pairs = (os.fsdecode(block).split("\0") for block in seen[1:])
-            if problem := unguarded.in_process(argv, dict(pair.partition("=")[::2] for pair in pairs)):
-                # One look can catch a process halfway through starting or ending.
-                if seen in earlier:
-                    return problem
-                self._suspects.add(seen)
-        return None
+def _family() -> list[int]:
+    me, processes = os.getpid(), _processes()
+    in_my_group = [pid for pid, _, group in processes if group == me and pid != me]
+    return descendants([me, *in_my_group], processes)[1:]
 
 
 def _reap(statuses: dict[int, int]) -> None:
@@ -107,7 +76,7 @@ def _end_family(grace: float) -> None:
                 with contextlib.suppress(OSError):
                     os.kill(pid, signal.SIGKILL if waited > grace else signal.SIGTERM)
         asked.update(family)
-        time.sleep(0.005)
+        time.sleep(0.005 if waited < _GRACE else 0.05)
 
 
 def _adopt_orphans() -> None:
@@ -128,7 +97,6 @@ def main(argv: list[str]) -> int:
         signal.signal(number, lambda *_: None)
     # Held open and empty: some bots, and most watchers, stop when their input ends.
     no_input, _held = os.pipe()
-    watch = _Watch() if _LINUX and not os.environ.get(unguarded.WAIVER) else None
     try:
         bot = os.posix_spawnp(
             argv[0],
@@ -145,20 +113,17 @@ def main(argv: list[str]) -> int:
     orders = b""
     try:
         while bot not in statuses:
-            watch = None if LISTENING in orders else watch
-            ready = select.select([0, signalled], [], [], _WATCH_INTERVAL if watch else None)[0]
-            if watch and (problem := watch.problem()):
-                _end_family(grace=-1)
-                os.write(2, f"\n{unguarded.NOTE}stopped the bot: {problem}\n".encode())
+            ready = select.select([0, signalled], [], [])[0]
             stop = signalled in ready and set(os.read(signalled, 512)) != {signal.SIGCHLD}
             if 0 in ready:
-                orders += (order := os.read(0, 16))
+                order = os.read(0, 16)
+                orders += order
                 stop = stop or not order
             _reap(statuses)
             if stop:
                 break
     finally:
-        _end_family(_GENTLE_GRACE if GENTLY in orders else _GRACE)
+        _end_family(GENTLE_GRACE if GENTLY in orders else _GRACE)
         _reap(statuses)
     code = statuses.get(bot, 1)
     return code if code >= 0 else 128 - code

@@ -7,22 +7,18 @@ import signal
 import socket
 import subprocess
 import sys
-from collections.abc import Callable, Mapping
-from pathlib import Path
+from collections.abc import Callable, Mapping, Sequence
 
 import anyio
 
-from harness.errors import InputError
 from harness.redact import scrub
 from harness.sandbox import keeper
-from harness.sandbox.command import BotCommand
+from harness.sandbox.isolation.enclosure import Launch
 from harness.sandbox.traces import Traces
-from harness.sandbox.unguarded import NOTE
 
 _KEPT_BYTES = 64 * 1024
 _SHOWN_LINES, _SHOWN_WIDTH = 20, 400
-_STOP_LIMIT = 10.0
-_NOTE = re.compile(rb"^%s(.*)\n" % NOTE.encode(), re.MULTILINE)
+_STOP_LIMIT = keeper.GENTLE_GRACE + 5
 _TERMINAL_CODES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -37,26 +33,26 @@ class BotProcess:
 
     def __init__(
         self,
-        command: BotCommand,
+        argv: Sequence[str],
         env: Mapping[str, str],
-        cwd: Path,
-        on_note: Callable[[str], None],
+        launch: Launch,
+        *,
+        saves_for_real: bool,
         on_trace: Callable[[str], None],
         on_line: Callable[[str], None] | None = None,
     ) -> None:
-        if os.name != "posix":
-            raise InputError("The sandbox starts bots on Linux and macOS only.", "On Windows, use WSL.")
+        """A bot that `saves_for_real` is given time to stop, however the run ends."""
         self._line, theirs = socket.socketpair()
         self._pipe, output = os.pipe()
         try:
             # Not asyncio's subprocess, which kills the keeper when its loop closes, and so spares the bot.
             self._keeper = subprocess.Popen(
-                [sys.executable, "-I", "-S", keeper.__file__, *command.argv],
+                [*launch.prefix, sys.executable, "-I", "-S", keeper.__file__, *argv],
                 stdin=theirs.fileno(),
                 stdout=output,
                 stderr=output,
                 env=env,
-                cwd=cwd,
+                cwd=launch.folder,
                 start_new_session=True,
             )
         except OSError:
@@ -67,15 +63,14 @@ class BotProcess:
             theirs.close()
             os.close(output)
         os.set_blocking(self._pipe, False)
-        self._on_note = on_note
         self._on_trace, self._traces = on_trace, Traces()
         self._on_line = on_line
-        self.notes: list[str] = []
-        """What the preloads and the keeper reported."""
         self._tail = bytearray()
         self._unfinished = b""
         self.exited = anyio.Event()
         self.exit_code: int | None = None
+        if saves_for_real:
+            self._allow_time_to_stop()
 
     def output(self) -> str:
         """The end of what it printed, safe to show."""
@@ -85,9 +80,9 @@ class BotProcess:
             lines[0] = "…".encode() + lines[0][1024:]
         return "\n".join(map(_readable, [line for line in lines if line.strip()][-_SHOWN_LINES:]))
 
-    def tell(self, order: bytes) -> None:
+    def _allow_time_to_stop(self) -> None:
         with contextlib.suppress(OSError):
-            self._line.send(order)
+            self._line.send(keeper.GENTLY)
 
     async def attend(self) -> None:
         """Drain the output until the bot has ended. If cancelled, end it first."""
@@ -105,8 +100,9 @@ class BotProcess:
         finally:
             self._finish()
 
-    async def stop(self) -> None:
-        self.tell(keeper.GENTLY)
+    async def stop(self, *, gently: bool) -> None:
+        if gently:
+            self._allow_time_to_stop()
         self._hang_up()
         await self.exited.wait()
 
@@ -130,10 +126,6 @@ class BotProcess:
         del self._tail[:-_KEPT_BYTES]
         lines, newline, rest = (self._unfinished + chunk).rpartition(b"\n")
         self._unfinished = rest[:_KEPT_BYTES]
-        for note in map(_readable, _NOTE.findall(lines + newline)):
-            if note not in self.notes and len(self.notes) < _SHOWN_LINES:
-                self.notes.append(note)
-                self._on_note(note)
         for line in lines.split(b"\n") if newline else ():
             if trace := self._traces.add(line):
                 self._on_trace("\n".join(map(_readable, trace)))

@@ -31,7 +31,7 @@ async def _post(world: World, payload: Json, *, forged: bool = False) -> tuple[i
     timeout = aiohttp.ClientTimeout(total=interactions.DEADLINE)
     try:
         async with (
-            aiohttp.ClientSession(timeout=timeout) as session,
+            aiohttp.ClientSession(connector=world.bot_network.connector(), timeout=timeout) as session,
             session.post(world.endpoint, data=body, headers=headers, allow_redirects=False) as response,
         ):
             return (

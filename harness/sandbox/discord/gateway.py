@@ -19,6 +19,8 @@ from harness.sandbox.discord.forms import Form
 from harness.sandbox.discord.model import User
 from harness.sandbox.discord.session_events import COMMANDS, MOST_BYTES, greet
 
+FROM_THE_BOT = web.RequestKey("from_the_bot", bool)
+"""Marks a connection from an isolated bot's own network, where any token is the bot's."""
 HEARTBEAT_INTERVAL = 41.25
 _ACK_AFTER = 0.1
 """discord.py notes the time of a heartbeat just after it is sent. An answer that beats the note reads as a
@@ -214,7 +216,10 @@ class Connection:
             self._hub.bot_last_active = time.monotonic()
 
     def _authenticate(self, form: Form) -> User:
-        self._user = self._world.user_with_token((form.text("token", 200) or "").removeprefix("Bot "))
+        token = (form.text("token", 200) or "").removeprefix("Bot ")
+        self._user = (
+            self._world.bot if self._request.get(FROM_THE_BOT) else self._world.user_with_token(token)
+        )
         if not self._user or self._hub.faults.revoked(self._user):
             raise _Close(4004)
         return self._user

@@ -1,5 +1,6 @@
 """Serving the local Discord on a free loopback port."""
 
+import re
 import socket
 import time
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
@@ -8,6 +9,7 @@ from functools import partial
 
 import anyio
 from aiohttp import web
+from yarl import URL
 
 from harness.channels.discord.messages import Cast, to_message
 from harness.channels.settings import DiscordSettings, DiscordTarget
@@ -15,23 +17,27 @@ from harness.chat.actions import Action
 from harness.chat.deeds import Deed, Done
 from harness.chat.observed import Deleted, Observation, Seen, Typing
 from harness.chat.values import Author, Lane, Place, Platform, Role, SenderKind
-from harness.redact import Secret
-from harness.sandbox.base import Command, Switches
+from harness.redact import Secret, guard_bots_own
+from harness.sandbox.base import Command, Service, Switches
 from harness.sandbox.discord import cdn, endpoint, message_shapes, slash
 from harness.sandbox.discord.events import Hub
-from harness.sandbox.discord.gateway import Connection
+from harness.sandbox.discord.gateway import FROM_THE_BOT, Connection
 from harness.sandbox.discord.model import Channel, Message
 from harness.sandbox.discord.person import People
 from harness.sandbox.discord.rest import MAX_REQUEST_SIZE, Exchange, Rest
 from harness.sandbox.discord.world import World
+from harness.sandbox.preload.harness_preload.routes import with_own_id
 
 _QUIET = 0.12
 """A connected bot that makes no call for this long is taken to have finished its ready handler."""
 _LONGEST_START = 2.0
+_SHORTEST_TOKEN = 50
+"""Anything shorter is a placeholder, and no secret."""
 
 
 class DiscordServer:
     platform = Platform.DISCORD
+    service: Service
 
     def __init__(
         self, switches: Switches, origin: str, threads: Sequence[int], spread: Mapping[Place, int] | None
@@ -40,6 +46,7 @@ class DiscordServer:
         self.world = World(switches, origin, threads, spread)
         self.refusals = self.world.refusals
         self.send_throttle = self.world.send_throttle
+        self.bot_network = self.world.bot_network
         self._hub = Hub(self.world)
         self._rest = Rest(self._hub)
         self._people = People(self._hub)
@@ -87,6 +94,19 @@ class DiscordServer:
         app.router.add_get("/embed/avatars/{index:[0-5]}.png", cdn.default_avatar)
         app.router.add_route("*", "/api/{path:.*}", self._rest.handle)
         return app
+
+    def as_the_bot(self, request: web.BaseRequest) -> web.BaseRequest:
+        token, given = self.world.bot.token, request.headers.get("Authorization", "")
+        if given.startswith("Bot ") and given != f"Bot {token}":
+            if len(given) >= _SHORTEST_TOKEN:
+                guard_bots_own(given.removeprefix("Bot "))
+            headers = request.headers.copy()
+            headers["Authorization"] = f"Bot {token}"
+            request = request.clone(headers=headers)
+        if api := re.match(r"(/api(?:/v\d+)?)(/applications/.*)", request.raw_path):
+            request = request.clone(rel_url=URL(api[1] + with_own_id(api[2], token), encoded=True))
+        request[FROM_THE_BOT] = True
+        return request
 
     async def _connect(self, request: web.Request) -> web.StreamResponse:
         return await Connection(self._hub, request).serve()
@@ -180,6 +200,8 @@ async def serve(
             server.application(), access_log=None, handler_cancellation=True, shutdown_timeout=0.01
         )
         await runner.setup()
+        assert runner.server
+        server.service = Service(listener.getsockname()[1], runner.server, server.as_the_bot)
         try:
             await web.SockSite(runner, listener).start()
             yield server

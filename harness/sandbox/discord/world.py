@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from harness.chat.values import Place
-from harness.sandbox.base import Refusal, Refusals, SendThrottle, Switches
+from harness.sandbox.base import BotNetwork, Refusal, Refusals, SendThrottle, Switches
 from harness.sandbox.discord.bits import (
     ALL_PERMISSIONS,
     ChannelType,
@@ -94,6 +94,7 @@ class World:
         self.public_key = self.application_key.public_key().public_bytes_raw().hex()
         self.endpoint = switches.interactions_url
         """Where the bot's interactions go, if not to the gateway."""
+        self.bot_network = BotNetwork()
         self._last_id = 0
 
         self.guild_id = _GUILD

@@ -18,6 +18,7 @@ from aiohttp import web
 from harness.chat.model import OF_THE_CALL, Cue, ModelAnswered, ModelCalled, ModelOptions, ScriptLine
 from harness.chat.values import Platform
 from harness.errors import InputError
+from harness.sandbox.base import Service
 from harness.sandbox.model import chat_completions, messages
 from harness.sandbox.model.cues import Cues, Playing, attachment_in
 from harness.sandbox.model.responses import Responses
@@ -46,6 +47,8 @@ Listener = Callable[[Platform | None, ModelCalled | ModelAnswered], None]
 
 
 class ScriptedModel:
+    service: Service
+
     def __init__(self, url: str, options: ModelOptions) -> None:
         self.url, self.cues, self._options = url, Cues(), options
         self.listeners: list[Listener] = []
@@ -75,7 +78,7 @@ class ScriptedModel:
         }
 
     async def handle(self, request: web.Request) -> web.StreamResponse:
-        path = request.path.strip("/").removeprefix("v1/")
+        path = request.path.strip("/").removeprefix("api/").removeprefix("v1/")  # OpenRouter has /api/v1.
         if request.method == "GET" and path == "models":
             page = {"has_more": False, "first_id": NAME, "last_id": NAME}
             return web.json_response({"object": "list", "data": [_CARD], **page})
@@ -236,6 +239,8 @@ async def serve(options: ModelOptions) -> AsyncIterator[ScriptedModel]:
         application.router.add_route("*", "/{path:.*}", model.handle)
         runner = web.AppRunner(application, access_log=None, handler_cancellation=True, shutdown_timeout=0.01)
         await runner.setup()
+        assert runner.server
+        model.service = Service(listener.getsockname()[1], runner.server, lambda request: request)
         try:
             await web.SockSite(runner, listener, backlog=1024).start()
             yield model

@@ -25,8 +25,18 @@ const sandbox = Object.fromEntries(
 );
 const redirect = Object.entries(sandbox).map((pair) => pair.join("=")).join(" ");
 process.env.HARNESS_REDIRECT = redirect;
+const inherited = Object.fromEntries(
+  Object.entries(process.env).filter(([name]) => /^HARNESS_(ISOLATION|LIMITS|TROUBLE)$/.test(name)),
+);
 
 const MODEL_HOSTS = ["api.openai.com", "api.anthropic.com", "openrouter.ai"];
+const SERVED_HOSTS = {
+  telegram: ["api.telegram.org"],
+  discord: ["discord.com", "discordapp.com", "gateway.discord.gg", "cdn.discordapp.com", "media.discordapp.net"],
+  model: MODEL_HOSTS,
+};
+// What those names resolve to. They look public, because agents refuse to fetch from a private address.
+const STAND_IN_ADDRESSES = { telegram: "11.0.0.1", discord: "11.0.0.2", model: "11.0.0.3" };
 const MODEL_KEY = "sk-scripted-model-no-real-key";
 const apiOf = (platform) => sandbox[platform === "model" ? "HARNESS_MODEL_URL" : `${platform.toUpperCase()}_API_URL`];
 const tokenFor = (platform) =>
@@ -47,16 +57,49 @@ const refused = fs
 function platformOf(host) {
   const name = String(host).toLowerCase().replace(/^\[|[\].]$/g, "");
   if (MODEL_HOSTS.includes(name) && apiOf("model")) return "model";
-  return refused.find(({ holds }) => holds(name))?.platform;
+  const standsFor = Object.keys(STAND_IN_ADDRESSES).find((platform) => STAND_IN_ADDRESSES[platform] === name);
+  return standsFor || refused.find(({ holds }) => holds(name))?.platform;
+}
+
+// The address to give for a name that this process's sandbox serves.
+function standInAddress(host) {
+  const platform = platformOf(host);
+  const isServed = platform && tokenFor(platform) && SERVED_HOSTS[platform].includes(String(host).toLowerCase());
+  return isServed ? STAND_IN_ADDRESSES[platform] : undefined;
+}
+
+// In namespaces, the served names and their addresses lead to the sandbox.
+const leadsToSandbox = (host) =>
+  inherited.HARNESS_ISOLATION === "namespaces" &&
+  (standInAddress(host) || Object.values(STAND_IN_ADDRESSES).includes(host));
+
+const { closeSync, openSync, writeSync } = fs;
+
+// Tells the harness, in the terms of sandbox/trouble.py. False if no harness started this bot.
+function report(kind, subject) {
+  try {
+    const pipe = openSync(inherited.HARNESS_TROUBLE, fs.constants.O_WRONLY | fs.constants.O_NONBLOCK);
+    try {
+      writeSync(pipe, `${JSON.stringify([kind, subject.slice(0, 500)])}\n`);
+    } finally {
+      closeSync(pipe);
+    }
+    return true;
+  } catch {
+    return false;
+  }
 }
 
 const noted = new Set();
 
-// Tells the user, and the harness, which reads the bot's output for such lines.
-function refusal(platform, what) {
-  const why = tokenFor(platform) ? "it could not be redirected" : "this process has no sandbox for it";
-  const line = `harness sandbox: kept ${what} from the real ${platform[0].toUpperCase()}${platform.slice(1)}: ${why}`;
-  if (!noted.has(line)) process.stderr.write(`${line}\n`);
+// Makes it known that something was kept from a real platform, and gives that as an error.
+function refusal(platform, what, host = "") {
+  const served = tokenFor(platform);
+  const why = served ? "it could not be redirected" : "this process has no sandbox for it";
+  const title = platform[0].toUpperCase() + platform.slice(1);
+  const line = `harness sandbox: kept ${`${what} ${host}`.trim()} from the real ${title}: ${why}`;
+  const reported = served ? report("not_redirected", host) : report("other_platform", platform);
+  if (!reported && !noted.has(line)) process.stderr.write(`${line}\n`);
   noted.add(line);
   return Object.assign(new Error(line), { code: "ECONNREFUSED" });
 }
@@ -90,7 +133,7 @@ function route(address, authorization = "") {
   if (!platform) return undefined;
   const token = tokenFor(platform);
   if (!token || (platform === "telegram" && !botApi && !ours)) {
-    return { error: refusal(platform, `a request to ${url.hostname}`) };
+    return { error: refusal(platform, "a request to", url.hostname) };
   }
   let target = new URL(ours ? url : apiOf(platform)).origin + url.pathname;
   if (platform === "telegram" && botApi) target = `${apiOf(platform)}${botApi[1] || ""}/bot${token}${botApi[2]}`;
@@ -115,6 +158,11 @@ function failedSocket(socket, error) {
   return socket;
 }
 
+// First, so that the platforms' rules below are asked before these.
+if (inherited.HARNESS_LIMITS) {
+  require("./limits.cjs")(JSON.parse(inherited.HARNESS_LIMITS), { report, wrap, failedSocket });
+}
+
 // http and https: node-fetch (grammY, Telegraf), ws, axios. A proxy's agent is left behind with the address.
 const plainRequest = http.request;
 const directAgent = new http.Agent({ keepAlive: true });
@@ -134,7 +182,7 @@ function redirectRequest(protocol, original, args) {
     ? where
     : `${protocol}//${host.replace(/:\d+$/, "")}${options.port ? `:${options.port}` : ""}${where}`;
   const routed = tunnelled
-    ? { error: refusal(tunnelled, `a connection to ${where}`) }
+    ? { error: refusal(tunnelled, "a connection to", where) }
     : route(address, headers[authorization]);
   if (!routed) return original(...args);
   const callback = args.find((arg) => typeof arg === "function");
@@ -186,8 +234,8 @@ wrap(tls, "connect", (original, args) => {
   if (!host) return original(...args);
   const platform = platformOf(host);
   options.socket?.destroy();
-  if (!tokenFor(platform) || net.isIP(host)) {
-    return failedSocket(new net.Socket(), refusal(platform, `a connection to ${host}`));
+  if (!tokenFor(platform) || (net.isIP(host) && host !== STAND_IN_ADDRESSES[platform])) {
+    return failedSocket(new net.Socket(), refusal(platform, "a connection to", host));
   }
   const { port } = new URL(host.startsWith("gateway") ? sandbox.DISCORD_GATEWAY_URL : apiOf(platform));
   const socket = net.connect({ host: "127.0.0.1", port }, () => socket.emit("secureConnect"));
@@ -199,16 +247,28 @@ wrap(tls, "connect", (original, args) => {
 wrap(net.Socket.prototype, "connect", (original, args, socket) => {
   const [first, second] = Array.isArray(args[0]) ? args[0] : args;
   const host = first && typeof first === "object" ? first.host : second;
-  const platform = typeof host === "string" && platformOf(host);
-  return platform ? failedSocket(socket, refusal(platform, `a connection to ${host}`)) : original(...args);
+  const platform = typeof host === "string" && !leadsToSandbox(host) && platformOf(host);
+  return platform ? failedSocket(socket, refusal(platform, "a connection to", host)) : original(...args);
 });
 
-for (const name of ["lookup", "resolve", "resolve4", "resolve6"]) {
-  const error = (host) => platformOf(host) && refusal(platformOf(host), `a connection to ${host}`);
-  wrap(dns, name, (original, args) =>
-    error(args[0]) ? process.nextTick(args[args.length - 1], error(args[0])) : original(...args),
-  );
-  wrap(dns.promises, name, (original, args) => (error(args[0]) ? Promise.reject(error(args[0])) : original(...args)));
+// Agents look a host up before they fetch from it, to see that it is not a private one.
+function lookUp(method, host, options) {
+  const address = standInAddress(host);
+  if (!address) throw refusal(platformOf(host), "a connection to", host);
+  if (method !== "lookup") return method === "resolve6" ? [] : [address];
+  return options?.all ? [{ address, family: 4 }] : { address, family: 4 };
+}
+
+for (const method of ["lookup", "resolve", "resolve4", "resolve6"]) {
+  const isOurs = (host) => platformOf(host) && !net.isIP(host);
+  wrap(dns.promises, method, async (original, args) => (isOurs(args[0]) ? lookUp(method, ...args) : original(...args)));
+  wrap(dns, method, (original, args) => {
+    if (!isOurs(args[0])) return original(...args);
+    const callback = args[args.length - 1];
+    const answer = (found) => (Array.isArray(found) ? callback(null, found) : callback(null, found.address, found.family));
+    dns.promises[method](...args.slice(0, -1)).then((found) => process.nextTick(answer, found), callback);
+    return {};
+  });
 }
 
 // npm scripts, cross-env and supervisors may replace the variables that carry the preloads.
@@ -218,7 +278,7 @@ wrap(childProcess.ChildProcess.prototype, "spawn", (original, [options]) => {
   if (!env.NODE_OPTIONS?.includes(required)) env.NODE_OPTIONS = `${required} ${env.NODE_OPTIONS || ""}`.trim();
   const others = (env.PYTHONPATH || "").split(path.delimiter).filter((entry) => entry && entry !== __dirname);
   env.PYTHONPATH = [__dirname, ...others].join(path.delimiter);
-  Object.assign(env, { HARNESS_REDIRECT: redirect, HARNESS_NODE_OPTIONS: required, HARNESS_PYTHONPATH: __dirname });
+  Object.assign(env, inherited, { HARNESS_REDIRECT: redirect, HARNESS_NODE_OPTIONS: required, HARNESS_PYTHONPATH: __dirname });
   const kept = { NODE_OPTIONS: '"$HARNESS_NODE_OPTIONS "', PYTHONPATH: '"$HARNESS_PYTHONPATH":' };
   const keep = (script) =>
     script.replace(/\\.|'[^']*'|"(?:\\.|[^"\\])*"|(?<![^\s;&|(])(NODE_OPTIONS|PYTHONPATH)=/gs, (text, name) =>

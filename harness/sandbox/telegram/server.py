@@ -5,7 +5,6 @@ import socket
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import anyio
 from aiohttp import web
@@ -15,7 +14,8 @@ from harness.chat.actions import Action, Trait
 from harness.chat.deeds import Deed, Done
 from harness.chat.values import Lane, Place, Platform, SenderKind
 from harness.redact import Secret
-from harness.sandbox.base import Command, Refusals, Switches
+from harness.sandbox.base import Command, Refusals, Service, Switches
+from harness.sandbox.isolation.scratch import scratch_folder
 from harness.sandbox.telegram import members, payments
 from harness.sandbox.telegram.botapi.profile import commands_for
 from harness.sandbox.telegram.botapi.service import BotApi
@@ -33,6 +33,7 @@ _BACKLOG = 2048
 
 class TelegramServer:
     platform = Platform.TELEGRAM
+    service: Service
 
     def __init__(
         self, world: World, threads: Sequence[int], http_port: int, mtproto_port: int, state_dir: Path
@@ -44,6 +45,7 @@ class TelegramServer:
         self.sign_in = SignIn()
         self.api_url = f"http://{HOST}:{http_port}"
         self.bot_api = BotApi(self.world, self.refusals)
+        self.bot_network = self.bot_api.bot_network
         self.call_listeners = self.bot_api.call_listeners
         self.mtproto = Mtproto(self.world, self.sign_in, mtproto_port)
         self._mtproto_port = mtproto_port
@@ -194,15 +196,13 @@ async def serve(
     async with AsyncExitStack() as stack:
         http, tcp = (stack.enter_context(socket.create_server((HOST, 0), backlog=_BACKLOG)) for _ in range(2))
         # A driver's session locks and remembered flood waits end with the account that they are about.
-        state = stack.enter_context(
-            TemporaryDirectory(prefix="harness-telegram-", ignore_cleanup_errors=True)
-        )
+        state = stack.enter_context(scratch_folder())
         server = TelegramServer(
             World(switches, threads, spread),
             threads,
             http.getsockname()[1],
             tcp.getsockname()[1],
-            Path(state),
+            state,
         )
         runner = web.AppRunner(
             server.bot_api.app,
@@ -214,11 +214,16 @@ async def serve(
         )
         await runner.setup()
         stack.push_async_callback(_shut_down, runner)
+        assert runner.server
+        server.service = Service(http.getsockname()[1], runner.server, server.bot_api.as_the_bot)
         await web.SockSite(runner, http, backlog=_BACKLOG).start()
         tasks = await stack.enter_async_context(anyio.create_task_group())
 
         for inbox in server.bot_api.inboxes.values():
-            tasks.start_soon(Courier(inbox, server.bot_api.perform, server.bot_api.report_webhook).run)
+            courier = Courier(
+                inbox, server.bot_api.perform, server.bot_api.report_webhook, server.bot_network
+            )
+            tasks.start_soon(courier.run)
 
         def connected(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
             writer.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

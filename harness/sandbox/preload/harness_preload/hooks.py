@@ -6,7 +6,8 @@ handed the sandbox's token, from which some work out their own id. Sockets and T
 
 from __future__ import annotations
 
-from .routes import MODEL_KEY, is_sandbox, keep_preload, note, refuse, route, token_for
+from . import limits
+from .routes import MODEL_KEY, is_sandbox, keep_preload, note, refuse, route, stand_in_address, token_for
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -34,12 +35,73 @@ def _argument(index: int, name: str, change: Callable[[Any], Any]) -> Wrap:
 
 
 def _checked(host: Any) -> Any:
-    refuse(host[0] if isinstance(host, tuple) and host else host)
+    refuse(host)
     return host
 
 
 def _host(index: int, name: str = "") -> Wrap:
     return _argument(index, name, _checked)
+
+
+def _getaddrinfo(original: Function) -> Function:
+    """Agents look a host up before they fetch from it, to see that it is not a private one."""
+
+    def getaddrinfo(host: Any, port: Any, *args: Any, **kwargs: Any) -> Any:
+        import socket
+
+        address = stand_in_address(host)
+        if address:
+            number = int(port) if str(port).isdigit() else 443
+            return [(socket.AF_INET, socket.SOCK_STREAM, socket.IPPROTO_TCP, "", (address, number))]
+        refuse(host)
+        is_allowed = limits.check_look_up(host, port)
+        found = original(host, port, *args, **kwargs)
+        if is_allowed:
+            for each in found:
+                limits.permit(each[4][0])
+        return found
+
+    return getaddrinfo
+
+
+def _looked_up(host: Any) -> Any:
+    refuse(host)
+    limits.check_look_up(host, None)
+    return host
+
+
+def _connect(original: Function) -> Function:
+    def connect(self: Any, address: Any) -> Any:
+        import socket
+
+        if not isinstance(address, tuple):
+            limits.check_unix_socket(address)
+        elif self.family in (socket.AF_INET, socket.AF_INET6):
+            refuse(address[0])
+            if self.type != socket.SOCK_DGRAM:
+                limits.check_connection(address[0], address[1])
+        return original(self, address)
+
+    return connect
+
+
+def _listen(original: Function) -> Function:
+    def listen(self: Any, *args: Any) -> None:
+        original(self, *args)
+        if isinstance(self.getsockname(), tuple):
+            limits.permit(f"port-{self.getsockname()[1]}")
+
+    return listen
+
+
+def _uvloop_connection(original: Function) -> Function:
+    def create_connection(self: Any, factory: Any, host: Any = None, port: Any = None, **kwargs: Any) -> Any:
+        if host:
+            refuse(host)
+            limits.check_connection(host, int(port))
+        return original(self, factory, host, port, **kwargs)
+
+    return create_connection
 
 
 def _token(platform: str) -> Wrap:
@@ -81,6 +143,9 @@ def _aiohttp(original: Function) -> Function:
         if target:
             url = type(url)(target, encoded=True)
             kwargs.update((name, None) for name in ("proxy", "proxy_auth") if name in kwargs)
+        elif not kwargs.get("proxy"):
+            # With aiodns, the look-up does not go through `socket`.
+            limits.check_look_up(url.host, url.port)
         original(self, method, url, **kwargs)
 
     return init
@@ -174,11 +239,12 @@ _url = _argument(2, "url", lambda url: _redirected(url, None) or url)
 
 PATCHES: dict[str, list[tuple[str, Wrap]]] = {
     "socket": [
-        ("getaddrinfo", _host(0, "host")),
-        ("gethostbyname", _host(0)),
-        ("gethostbyname_ex", _host(0)),
-        ("socket.connect", _host(1)),
-        ("socket.connect_ex", _host(1)),
+        ("getaddrinfo", _getaddrinfo),
+        ("gethostbyname", _argument(0, "", _looked_up)),
+        ("gethostbyname_ex", _argument(0, "", _looked_up)),
+        ("socket.connect", _connect),
+        ("socket.connect_ex", _connect),
+        ("socket.listen", _listen),
     ],
     # These two see the host even when a proxy, uvloop or another resolver hides it from `socket`.
     "ssl": [
@@ -186,7 +252,10 @@ PATCHES: dict[str, list[tuple[str, Wrap]]] = {
         ("SSLContext.wrap_bio", _host(4, "server_hostname")),
     ],
     "http.client": [("HTTPConnection.set_tunnel", _host(1, "host"))],
-    "uvloop": [("Loop.create_connection", _host(2, "host")), ("Loop.getaddrinfo", _host(1, "host"))],
+    "uvloop": [
+        ("Loop.create_connection", _uvloop_connection),
+        ("Loop.getaddrinfo", _argument(1, "host", _looked_up)),
+    ],
     "subprocess": [("Popen.__init__", _popen)],
     "aiohttp.client_reqrep": [("ClientRequest.__init__", _aiohttp)],
     "httpx._client": [

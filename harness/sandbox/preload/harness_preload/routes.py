@@ -13,16 +13,32 @@ _NAMES = (
     "DISCORD_GATEWAY_URL",
     "HARNESS_MODEL_URL",
 )
+_INHERITED = ("HARNESS_ISOLATION", "HARNESS_LIMITS", "HARNESS_TROUBLE")
 MODEL_HOSTS = ("api.openai.com", "api.anthropic.com", "openrouter.ai")
+SERVED_HOSTS = {
+    "telegram": ("api.telegram.org",),
+    "discord": (
+        "discord.com",
+        "discordapp.com",
+        "gateway.discord.gg",
+        "cdn.discordapp.com",
+        "media.discordapp.net",
+    ),
+    "model": MODEL_HOSTS,
+}
+STAND_IN_ADDRESSES = {"telegram": "11.0.0.1", "discord": "11.0.0.2", "model": "11.0.0.3"}
+"""What those names resolve to. They look public, because agents refuse to fetch from a private address."""
 MODEL_KEY = "sk-scripted-model-no-real-key"
 
 sandbox: dict[str, str] = {}
 """The sandbox's variables as they were before the bot's own `.env` could change them."""
+_inherited: dict[str, str] = {}
 _refused: list[list[str]] = []
 _noted: set[str] = set()
 
 
 def remember_sandbox() -> None:
+    _inherited.update((name, os.environ[name]) for name in _INHERITED if name in os.environ)
     saved = [pair.partition("=") for pair in os.environ.get("HARNESS_REDIRECT", "").split()]
     found = {name: value for name, _, value in saved} or os.environ
     for name in _NAMES:
@@ -43,14 +59,20 @@ def is_sandbox(host: str, port: object) -> bool:
     return any(f"://{host}:{port}/" in f"{value}/" for value in sandbox.values())
 
 
+def _name(host: object) -> str:
+    return (host.decode("latin-1") if isinstance(host, bytes) else str(host)).lower().strip("[].")
+
+
 def platform_of(host: object) -> str | None:
     """The platform that a host name or an address belongs to; or `model`, while that is scripted."""
     if not _refused:
         with open(os.path.join(FOLDER, "refused.txt"), encoding="ascii") as lines:
             _refused[:] = [line.split() for line in lines if not line.startswith("#")]
-    name = (host.decode("latin-1") if isinstance(host, bytes) else str(host)).lower().strip("[].")
+    name = _name(host)
     if name in MODEL_HOSTS and token_for("model"):
         return "model"
+    if name in STAND_IN_ADDRESSES.values():
+        return next(platform for platform, address in STAND_IN_ADDRESSES.items() if address == name)
     if ":" not in name and not name[-1:].isdigit():
         return next((platform for platform, domain in _refused if f".{name}".endswith(f".{domain}")), None)
     if name.startswith("127."):
@@ -67,11 +89,40 @@ def platform_of(host: object) -> str | None:
     )
 
 
-def note(platform: str, what: str) -> str:
-    """Tell the user, and the harness, which reads the bot's output for such lines."""
-    why = "it could not be redirected" if token_for(platform) else "this process has no sandbox for it"
-    line = f"harness sandbox: kept {what} from the real {platform.title()}: {why}"
-    if line not in _noted:
+def is_platform_host(host: str) -> bool:
+    return platform_of(host) in ("telegram", "discord")
+
+
+def stand_in_address(host: object) -> str | None:
+    """The address to give for a name that this process's sandbox serves."""
+    for platform, names in SERVED_HOSTS.items():
+        if _name(host) in names and token_for(platform):
+            return STAND_IN_ADDRESSES[platform]
+    return None
+
+
+def report(kind: str, subject: str) -> bool:
+    """Tell the harness, in the terms of `sandbox/trouble.py`. False if no harness started this bot."""
+    import json
+
+    try:
+        pipe = os.open(_inherited.get("HARNESS_TROUBLE", ""), os.O_WRONLY | os.O_NONBLOCK)
+        try:
+            os.write(pipe, json.dumps([kind, subject[:500]]).encode() + b"\n")
+        finally:
+            os.close(pipe)
+    except OSError:
+        return False
+    return True
+
+
+def note(platform: str, what: str, host: str = "") -> str:
+    """Make it known that something was kept from a real platform, and return that in words."""
+    served = token_for(platform)
+    why = "it could not be redirected" if served else "this process has no sandbox for it"
+    line = f"harness sandbox: kept {f'{what} {host}'.strip()} from the real {platform.title()}: {why}"
+    reported = report("not_redirected", host) if served else report("other_platform", platform)
+    if not reported and line not in _noted:
         _noted.add(line)
         os.write(2, f"{line}\n".encode())
     return line
@@ -79,14 +130,17 @@ def note(platform: str, what: str) -> str:
 
 def refuse(host: object) -> None:
     platform = platform_of(host)
-    if platform:
+    if not platform:
+        return
+    # In namespaces, the served names and their addresses lead to the sandbox.
+    is_served = stand_in_address(host) or _name(host) in STAND_IN_ADDRESSES.values()
+    if not (is_served and _inherited.get("HARNESS_ISOLATION") == "namespaces"):
         import errno
 
-        name = host.decode("latin-1") if isinstance(host, bytes) else host
-        raise ConnectionRefusedError(errno.ECONNREFUSED, note(platform, f"a connection to {name}"))
+        raise ConnectionRefusedError(errno.ECONNREFUSED, note(platform, "a connection to", _name(host)))
 
 
-def _with_own_id(path: str, token: str) -> str:
+def with_own_id(path: str, token: str) -> str:
     """An application's id goes with its token, whose first part spells it."""
     import base64
     import re
@@ -123,14 +177,14 @@ def route(url: str, authorization: str = "") -> tuple[str, str] | None:
     if not token or (platform == "telegram" and not bot_api and not ours):
         import errno
 
-        raise ConnectionRefusedError(errno.ECONNREFUSED, note(platform, f"a request to {host}"))
+        raise ConnectionRefusedError(errno.ECONNREFUSED, note(platform, "a request to", host))
     if platform == "telegram":
         path = f"{bot_api[1] or ''}/bot{token}{bot_api[2]}" if bot_api else path
         return sandbox["TELEGRAM_API_URL"] + path + query, authorization
     if authorization.startswith("Bot "):
         authorization = f"Bot {token}"
     if rest:
-        path = _with_own_id(rest[1], token) if authorization.startswith("Bot ") else rest[1]
+        path = with_own_id(rest[1], token) if authorization.startswith("Bot ") else rest[1]
         return sandbox["DISCORD_API_URL"] + path + query, authorization
     if host.startswith("gateway"):
         return sandbox["DISCORD_GATEWAY_URL"] + query, authorization
@@ -139,7 +193,7 @@ def route(url: str, authorization: str = "") -> tuple[str, str] | None:
 
 def keep_preload(env: dict[str, str]) -> dict[str, str]:
     """A child's environment, with whatever it lacks of the preloads put back."""
-    env = dict(env, HARNESS_REDIRECT=" ".join(map("=".join, sandbox.items())))
+    env = dict(env, HARNESS_REDIRECT=" ".join(map("=".join, sandbox.items())), **_inherited)
     path = [entry for entry in env.get("PYTHONPATH", "").split(os.pathsep) if entry and entry != FOLDER]
     env["PYTHONPATH"] = os.pathsep.join([FOLDER, *path])
     node = os.environ.get("HARNESS_NODE_OPTIONS", "")

@@ -6,6 +6,7 @@ import os
 import sys
 
 from .hooks import PATCHES
+from .limits import apply_limits
 from .routes import remember_sandbox
 
 TYPE_CHECKING = False
@@ -71,6 +72,7 @@ def _patch(module: ModuleType) -> None:
 
 def redirect() -> None:
     remember_sandbox()
+    apply_limits()
     for name in PATCHES.keys() & sys.modules.keys():
         _patch(sys.modules[name])
     sys.meta_path.insert(0, _PatchingFinder())

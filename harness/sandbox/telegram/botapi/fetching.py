@@ -6,6 +6,7 @@ from urllib.parse import unquote, urlsplit
 
 import aiohttp
 
+from harness.sandbox.base import BotNetwork
 from harness.sandbox.telegram.botapi.call import Call, Params, Upload
 from harness.sandbox.telegram.botapi.receiving import loopback_url
 from harness.sandbox.telegram.media import FILE_KINDS, MIB
@@ -30,11 +31,11 @@ def is_url(reference: str) -> bool:
     return reference.lower().startswith(("http://", "https://"))
 
 
-async def fetch_files(call: Call) -> None:
+async def fetch_files(call: Call, network: BotNetwork) -> None:
     """Add them to the call's uploads, each under its URL."""
     for kind, reference in _references(call):
         if is_url(reference):
-            call.uploads = {**call.uploads, reference: await _fetch(kind, reference)}
+            call.uploads = {**call.uploads, reference: await _fetch(kind, reference, network)}
 
 
 def _references(call: Call) -> Iterator[tuple[str, str]]:
@@ -47,14 +48,16 @@ def _references(call: Call) -> Iterator[tuple[str, str]]:
                 yield Params(item).text("type"), Params(item).text("media")
 
 
-async def _fetch(kind: str, url: str) -> Upload:
+async def _fetch(kind: str, url: str, network: BotNetwork) -> Upload:
     address = loopback_url(url)
     if address is None:
         raise Unimplemented("sending a file by a URL outside loopback, as it fetches none; upload the file")
     data = bytearray()
     try:
         async with (
-            aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=_TIMEOUT)) as http,
+            aiohttp.ClientSession(
+                connector=network.connector(), timeout=aiohttp.ClientTimeout(total=_TIMEOUT)
+            ) as http,
             http.get(address, allow_redirects=False) as response,
         ):
             if response.status != 200:

@@ -3,17 +3,20 @@
 import asyncio
 import inspect
 import json
+import re
 import time
 from collections.abc import Awaitable, Callable
 from email.utils import formatdate
 from typing import Any
+from urllib.parse import unquote
 
 import anyio
 from aiohttp import web
+from yarl import URL
 
 from harness.chat.values import Lane
-from harness.redact import scrub
-from harness.sandbox.base import BotCall, Refusal
+from harness.redact import guard_bots_own, scrub
+from harness.sandbox.base import BotCall, BotNetwork, Refusal
 from harness.sandbox.telegram.botapi.bodies import UPLOAD_LIMIT, read_body
 from harness.sandbox.telegram.botapi.call import Call
 from harness.sandbox.telegram.botapi.fetching import fetch_files
@@ -25,6 +28,8 @@ from harness.sandbox.telegram.media import MIB
 from harness.sandbox.telegram.refusals import Refused, Unimplemented, too_many_requests
 from harness.sandbox.telegram.world import World
 
+_SHORTEST_TOKEN = 30
+"""Anything shorter is a placeholder, and no secret."""
 _EPHEMERAL = ("receiver_user_id", "ephemeral_message_parameters")
 
 
@@ -36,11 +41,21 @@ class BotApi:
         self.under_test = Inbox(View(world, world.bot), Faults(world.switches, "bot"))
         sender = Inbox(View(world, world.sender_bot), Faults(world.switches, "sender"))
         self.inboxes = {inbox.view.bot.token: inbox for inbox in (self.under_test, sender)}
+        self.bot_network = BotNetwork()
         self._open: dict[asyncio.BaseTransport, Inbox] = {}
         self.app = web.Application(client_max_size=UPLOAD_LIMIT + MIB)
         self.app.router.add_get("/file/bot{token}/{path:.+}", self._download)
         self.app.router.add_route("*", "/bot{token}/{method}", self._method)
         self.app.router.add_route("*", "/{rest:.*}", self._not_found)
+
+    def as_the_bot(self, request: web.BaseRequest) -> web.BaseRequest:
+        token = self.under_test.view.bot.token
+        found = re.match(r"(/file)?/bot([^/]*)(/.*)", request.raw_path)
+        if not found or found[2] == token:
+            return request
+        if len(found[2]) >= _SHORTEST_TOKEN:
+            guard_bots_own(unquote(found[2]))
+        return request.clone(rel_url=URL(f"{found[1] or ''}/bot{token}{found[3]}", encoded=True))
 
     def drop_connections(self) -> None:
         for transport, inbox in list(self._open.items()):
@@ -57,7 +72,7 @@ class BotApi:
             for feature in ("business_connection_id", "direct_messages_topic_id", *_EPHEMERAL):
                 if call.text(feature):
                     raise Unimplemented(f"the parameter {feature}")
-            await fetch_files(call)
+            await fetch_files(call, self.bot_network)
             name, handler = BY_LOWER_NAME[name.lower()]
             result = handler(call)
             if inspect.isawaitable(result):

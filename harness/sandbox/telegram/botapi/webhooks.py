@@ -10,6 +10,8 @@ import aiohttp
 import anyio
 
 from harness.chat.values import Lane
+from harness.sandbox.base import BotNetwork
+from harness.sandbox.isolation.relay import connect
 from harness.sandbox.telegram.botapi.bodies import read_body
 from harness.sandbox.telegram.botapi.call import Call
 from harness.sandbox.telegram.botapi.inbox import Inbox, Update, Webhook
@@ -27,7 +29,8 @@ _NEVER_IN_A_RESPONSE = ("get", "setwebhook", "deletewebhook", "close", "logout")
 class Courier:
     """Like Telegram, it has one update of a chat under way at a time, and repeats it until it is taken."""
 
-    def __init__(self, inbox: Inbox, perform: Perform, report: Report) -> None:
+    def __init__(self, inbox: Inbox, perform: Perform, report: Report, network: BotNetwork) -> None:
+        self._network = network
         self._inbox = inbox
         self._perform = perform
         self._report = report
@@ -38,8 +41,7 @@ class Courier:
         while not inbox.webhook:
             await inbox.changed()
         http = aiohttp.ClientSession(
-            # A certificate for 127.0.0.1 can only be self-signed.
-            connector=aiohttp.TCPConnector(ssl=False),
+            connector=self._network.connector(),
             timeout=aiohttp.ClientTimeout(total=_TIMEOUT),
         )
         async with http, anyio.create_task_group() as tasks:
@@ -59,7 +61,7 @@ class Courier:
         parts = urlsplit(hook.address)
         port = parts.port or (443 if parts.scheme == "https" else 80)
         try:
-            stream = await anyio.connect_tcp(parts.hostname or "", port)
+            knock = await connect(parts.hostname or "", port, self._network.new_socket)
         except OSError:
             hook.knocks += 1
             if hook.knocks == _KNOCKS_BEFORE_REPORT:
@@ -67,7 +69,7 @@ class Courier:
             hook.last_error = (self._inbox.view.world.now(), "Connection refused")
             await anyio.sleep(0.05)
         else:
-            await stream.aclose()
+            knock.close()
             self._inbox.set_listening(self._inbox.webhook is hook)
 
     async def _deliver(self, http: aiohttp.ClientSession, hook: Webhook, update: Update) -> None:
