@@ -72,7 +72,9 @@ class Watch:
             is_the_bots = any(map(path.is_relative_to, self._bot_writes)) and path.suffix not in _CODE
             return is_watched(path.relative_to(root)) and not is_the_bots and not path.is_dir()
 
-        changes = watchfiles.awatch(root, watch_filter=is_an_edit, step=_QUIET_MS, ignore_permission_denied=True)
+        changes = watchfiles.awatch(
+            root, watch_filter=is_an_edit, step=_QUIET_MS, ignore_permission_denied=True
+        )
         async for _ in changes:
             self._saved.set()
 
