@@ -89,6 +89,9 @@ def record_watcher(
     """Call before the person is asked. Each call of the result notes a change in the bot's click record."""
     if (path := session.request.click_record) is None:
         return None
+    sandbox = session.context.sandbox
+    if launch := sandbox and sandbox.hook_launch(session.platform):
+        path = launch.reach(path)
     person, application = session.recording.ledger.header.person, session.channel.connection.application_id
     read = watch_click_record(path, command, person, application)
     last: ClickRecorded | None = None

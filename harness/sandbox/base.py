@@ -102,6 +102,8 @@ class Refusal:
     unimplemented: bool = False
     text: str = ""
     """Of the message that the call tried to post."""
+    newest: int = 0
+    """The id of the lane's newest message."""
 
 
 class Refusals(list[Refusal]):

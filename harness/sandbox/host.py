@@ -144,7 +144,10 @@ class LocalSandbox:
 
     def _refused(self, platform: Platform, refusal: Refusal) -> None:
         text = scrub(refusal.text)[:_MOST_REFUSED_TEXT]
-        self.note([platform], Refused(refusal.call, refusal.error, refusal.lane, refusal.unimplemented, text))
+        self.note(
+            [platform],
+            Refused(refusal.call, refusal.error, refusal.lane, refusal.unimplemented, text, refusal.newest),
+        )
 
     def _called(self, platform: Platform, call: BotCall) -> None:
         if "commands" in call.call.lower() and not call.call.lower().startswith("get"):

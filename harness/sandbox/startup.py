@@ -36,7 +36,7 @@ _FIXES = (
         "Install what it imports, or name the interpreter that has it, as in `.venv/bin/python bot.py`.",
     ),
     (
-        r"not found$|No such file or directory",
+        r"^\S*sh: .*(not found|No such file or directory)$|can't open file",
         "Check the names in the command. It runs in a shell, so quote a path that has spaces.",
     ),
     (
@@ -47,6 +47,11 @@ _FIXES = (
     (
         r"KeyError: '\w*TOKEN\w*'",
         "Hand it the sandbox's token under that name: --bot-cmd 'NAME=${THIS}_BOT_TOKEN …'.",
+    ),
+    (
+        r"sandbox refused \w+: 400 Bad Request: chat not found",
+        "Its settings name a chat that the sandbox lacks. "
+        "Give it an id from $HARNESS_CHAT_IDS or $HARNESS_USER_IDS.",
     ),
     (r"PrivilegedIntents|disallowed intents", "It asks for an intent that a --switch has taken away."),
     (

@@ -13,7 +13,8 @@ from harness.config.project import load_project, scripted_model
 from harness.errors import InputError
 from harness.run.execute import execute
 from harness.sandbox.base import Switches
-from harness.sandbox.host import BotCommand, example_agent, open_sandbox
+from harness.sandbox.command import BotCommand
+from harness.sandbox.host import example_agent, open_sandbox
 from tests.support import free_port
 
 

@@ -7,9 +7,9 @@ import pytest
 from harness.chat.values import Platform
 from harness.errors import InputError
 from harness.redact import Secret
-from harness.sandbox import unguarded
 from harness.sandbox.command import BotCommand
-from harness.sandbox.environment import bot_environment
+from harness.sandbox.environment import PRELOAD, bot_environment
+from harness.sandbox.isolation.preload_only import require_preload, require_python_or_node
 
 REAL_TELEGRAM = "7000000001:" + "r" * 35
 REAL_DISCORD = ".".join(["R" * 24, "r" * 6, "r" * 38])
@@ -44,7 +44,7 @@ def test_the_rest_of_the_environment_is_kept():
     own = {"OPENAI_API_KEY": "k", "DISCORD_PREFIX": "!", "HTTPS_PROXY": "http://proxy", "TOKEN": "mine"}
     env = environment(**own, PYTHONPATH="src", NODE_OPTIONS="--trace-warnings", NO_PROXY="intranet")
     assert own.items() <= env.items()
-    assert env["PYTHONPATH"] == f"{unguarded.PRELOAD}:src"
+    assert env["PYTHONPATH"] == f"{PRELOAD}:src"
     assert env["NODE_OPTIONS"].endswith('node.cjs" --trace-warnings')
     assert env["no_proxy"].startswith("intranet,127.0.0.1")
 
@@ -56,7 +56,7 @@ def test_the_rest_of_the_environment_is_kept():
         ("cd 'my bot' && ./run.sh", "ran"),
         ("my bot/run.sh", "ran"),
         ("echo $TELEGRAM_API_URL", "http://127.0.0.1:1"),
-        ("PYTHONPATH=src printenv PYTHONPATH", f"{unguarded.PRELOAD}:src"),
+        ("PYTHONPATH=src printenv PYTHONPATH", f"{PRELOAD}:src"),
         ("env NODE_OPTIONS='--a --b' printenv NODE_OPTIONS", 'node.cjs" --a --b'),
         ("echo 'x PYTHONPATH=src' MY_PYTHONPATH=1", "x PYTHONPATH=src MY_PYTHONPATH=1"),
     ],
@@ -88,9 +88,9 @@ def test_a_command_means_what_it_means_in_a_terminal(text, printed, tmp_path, mo
         ("bun bot.ts", "bun"),
     ],
 )
-def test_a_command_that_would_lose_the_preload_is_refused(text, said):
+def test_without_isolation_a_command_that_would_lose_the_preload_is_refused(text, said):
     with pytest.raises(InputError, match=said):
-        BotCommand.parse(text)
+        require_preload(BotCommand.parse(text))
 
 
 @pytest.mark.parametrize(
@@ -104,28 +104,43 @@ def test_a_command_that_would_lose_the_preload_is_refused(text, said):
     ],
 )
 def test_look_alikes_are_left_to_the_shell(text):
-    assert BotCommand.parse(text).text == text
+    assert require_preload(BotCommand.parse(text)) is None
 
 
 @pytest.mark.parametrize(
-    ("argv", "env", "said"),
+    ("text", "said"),
     [
-        ("python bot.py", environment(), None),
-        ("node bot.js", environment(), None),
-        ("python bot.py", {"PYTHONPATH": "src"}, "PYTHONPATH"),
-        ("node bot.js", {}, "NODE_OPTIONS"),
-        ("python -E bot.py", environment(), "python -E"),
-        ("python -E /home/me/.local/bin/poetry run python bot.py", environment(), None),
-        ("python -I -B -c probe", {}, None),
-        ("python -I bot.py", {"HARNESS_UNGUARDED": "1"}, None),
-        ("./bot", {}, None),
+        ("python bot.py", None),
+        ("source .venv/bin/activate && cd sub && KEY=1 python -m bot 2>&1", None),
+        ("uv run bot.py", None),
+        ("npm start", None),
+        ("./python.sh", None),
+        ("./console-script run", None),
+        ("npm run fast", "bun does not load"),
+        ("./bot", "`bot` is not Python or Node"),
+        ("sh compiled.sh", "`bot` is not Python or Node"),
+        ("java -jar bot.jar", "`java` is not Python or Node"),
+        ("python setup.py && bash -c 'ruby bot.rb'", "`ruby` is not Python or Node"),
+        ("node_modules/bun/bin/bun.exe bot.ts", "bun.exe does not load"),
+        ("./isolated.sh", "python -I"),
+        ("./endless.sh", "too deeply"),
     ],
 )
-def test_a_running_interpreter_with_no_preload_is_recognised(argv, env, said):
-    problem = unguarded.in_process(argv.split(), env)
-    assert said in problem if said else problem is None
-
-
-def test_a_sitecustomize_ahead_of_the_preload_is_recognised(tmp_path):
-    (tmp_path / "sitecustomize.py").touch()
-    assert unguarded.in_process(["python", "bot.py"], {"PYTHONPATH": f"{tmp_path}:{unguarded.PRELOAD}"})
+def test_where_only_a_preload_can_contain_a_bot_it_must_be_python_or_node(text, said, tmp_path):
+    files = {
+        "package.json": '{"scripts": {"prestart": "tsc", "start": "node bot.js", "fast": "bun bot.ts"}}',
+        "python.sh": "#!/bin/sh\n# don't use bun\nset -e\nexec python \\\n  bot.py\n",
+        "compiled.sh": "./bot\n",
+        "isolated.sh": "#!/usr/bin/env bash\npython -I bot.py\n",
+        "endless.sh": "#!/bin/sh\n./endless.sh\n",
+        "console-script": "#!/somewhere/bin/python3\n",
+        "bot": "\x7fELF",
+    }
+    for name, content in files.items():
+        (tmp_path / name).write_text(content)
+    if said is None:
+        assert require_python_or_node(BotCommand.parse(text), tmp_path) is None
+    else:
+        with pytest.raises(InputError, match=said) as caught:
+            require_python_or_node(BotCommand.parse(text), tmp_path)
+        assert "--no-isolate" in caught.value.fix

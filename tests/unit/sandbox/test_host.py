@@ -12,10 +12,12 @@ import anyio
 import pytest
 
 from harness.chat.values import Platform
+from harness.config.isolation import Isolation
 from harness.errors import InputError
 from harness.sandbox import keeper
 from harness.sandbox.base import Switches
-from harness.sandbox.host import BotCommand, open_sandbox
+from harness.sandbox.command import BotCommand
+from harness.sandbox.host import open_sandbox
 from tests.support import ROOT
 
 pytestmark = pytest.mark.anyio
@@ -45,7 +47,10 @@ os.waitpid(child, 0)
 
 def sandbox_of(folder, code="", command=f"{PYTHON} bot.py"):
     (folder / "bot.py").write_text(NET + code)
-    return open_sandbox([Platform.TELEGRAM], bot=BotCommand.parse(command), switches=Switches(), cwd=folder)
+    # With isolation a bot's process ids are its own. tests/isolation ends bots there.
+    isolation = Isolation(enabled="pids" not in code)
+    bot = BotCommand.parse(command)
+    return open_sandbox([Platform.TELEGRAM], bot=bot, switches=Switches(), cwd=folder, isolation=isolation)
 
 
 def living(folder):
@@ -109,30 +114,6 @@ async def test_a_bot_that_never_listens_is_given_up_on(tmp_path, monkeypatch):
     assert "was not listening on Telegram after 200ms" in error.cause
 
 
-async def test_a_client_that_cannot_be_redirected_stops_the_run(tmp_path, monkeypatch):
-    monkeypatch.setenv("HARNESS_START_TIMEOUT", "2s")
-    code = """
-import http.client, time
-while True:
-    try:
-        http.client.HTTPSConnection("api.telegram.org").request("GET", "/bot1:own/getMe")
-    except OSError:
-        time.sleep(0.05)
-"""
-    error = await failure(tmp_path, code)
-    assert "kept a connection to api.telegram.org from the real Telegram" in error.cause
-    assert "TELEGRAM_API_URL" in error.fix
-
-
-@linux_only
-@pytest.mark.parametrize("line", [f"{PYTHON} -I bot.py", f"env -i {PYTHON} bot.py"])
-async def test_a_wrapper_that_loses_the_preload_is_stopped(tmp_path, line):
-    (tmp_path / "run.sh").write_text(f"{line}\n")
-    error = await failure(tmp_path, "import time; time.sleep(600)", command="sh run.sh")
-    assert "could have reached the real Telegram" in error.cause
-    assert "HARNESS_UNGUARDED" in error.fix
-
-
 async def test_a_bot_can_be_restarted_and_its_crash_is_reported(tmp_path):
     async with sandbox_of(tmp_path, "print('up')" + POLLS) as sandbox:
         await sandbox.restart_bot(Platform.TELEGRAM)
@@ -166,7 +147,7 @@ async def test_cancelling_ends_the_bot_and_all_its_children(tmp_path):
 @pytest.mark.parametrize(("sent", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 0), (signal.SIGKILL, -9)])
 def test_no_signal_to_the_harness_leaves_a_bot_behind(tmp_path, sent, code):
     (tmp_path / "bot.py").write_text(NET + STUBBORN + POLLS)
-    options = ["--platform", "telegram", "--json", "--bot-cmd", f"{PYTHON} bot.py"]
+    options = ["--platform", "telegram", "--json", "--no-isolate", "--bot-cmd", f"{PYTHON} bot.py"]
     argv = [sys.executable, "-m", "harness", "sandbox", *options]
     with subprocess.Popen(argv, cwd=tmp_path, stdout=subprocess.PIPE, start_new_session=True) as served:
         try:

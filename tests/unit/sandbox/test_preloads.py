@@ -194,7 +194,8 @@ import http.client, socket, ssl, urllib.request
 def tunnel():
     http.client.HTTPSConnection("127.0.0.1", 1).set_tunnel("api.telegram.org")
 for attempt in (
-    lambda: socket.getaddrinfo(b"api.telegram.org", 443),
+    lambda: socket.getaddrinfo(b"core.telegram.org", 443),
+    lambda: socket.create_connection(("api.telegram.org", 443)),
     lambda: socket.socket().connect(("149.154.167.51", 443)),
     lambda: socket.socket().connect_ex(("91.108.56.130", 443)),
     lambda: ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).wrap_bio(ssl.MemoryBIO(), ssl.MemoryBIO(), False, "t.me"),
@@ -207,8 +208,8 @@ for attempt in (
         print("harness sandbox" in str(error))
 """
     done = run(python(code), Platform.TELEGRAM, variables)
-    assert done.stdout == "True\n" * 6
-    assert "kept a connection to api.telegram.org from the real Telegram" in done.stderr
+    assert done.stdout == "True\n" * 7
+    assert "kept a connection to core.telegram.org from the real Telegram" in done.stderr
     assert "the real Discord: this process has no sandbox for it" in done.stderr
 
 
@@ -268,11 +269,15 @@ def test_node_clients_are_redirected_and_the_rest_is_refused(variables):
             () => fetch("https://api.telegram.org/bot1:own/getMe"),
             () => once(get("https://api.telegram.org/bot1:own/getMe"), "response"),
             () => once(net.connect(443, "149.154.167.51"), "connect"),
-            () => dns.lookup("gateway.discord.gg"),
+            () => dns.lookup("status.discord.com"),
         ]) await attempt().catch((error) => console.log((error.cause ?? error).code));
+        console.log((await dns.lookup("cdn.discordapp.com", { all: true }))[0].address);
         console.log(process.title);
     """
     done = run(
         ["node", "--input-type=module", "-e", code], Platform.DISCORD, variables, NODE_OPTIONS="--title=mine"
     )
-    assert done.stdout.splitlines() == ["/api/v10/users/@me Bot NDI.d"] * 2 + ["ECONNREFUSED"] * 4 + ["mine"]
+    assert done.stdout.splitlines() == ["/api/v10/users/@me Bot NDI.d"] * 2 + ["ECONNREFUSED"] * 4 + [
+        routes.STAND_IN_ADDRESSES["discord"],
+        "mine",
+    ]

@@ -96,7 +96,15 @@ class BotApi:
             missing = isinstance(error, Unimplemented)
             text = str(call.values.get("text") or call.values.get("caption") or "")
             self._refusals.append(
-                Refusal(time.time(), name, scrub(f"{code} {description}"), call.lane(), missing, text)
+                Refusal(
+                    time.time(),
+                    name,
+                    scrub(f"{code} {description}"),
+                    call.lane(),
+                    missing,
+                    text,
+                    call.newest(),
+                )
             )
 
     async def _method(self, request: web.Request) -> web.Response:
