@@ -36,10 +36,13 @@ class User:
         shutil.copytree(source, self.project, dirs_exist_ok=True)
 
     def harness(self, *arguments, mode="namespaces"):
+        return self.run(sys.executable, "-m", "harness", *arguments, mode=mode)
+
+    def run(self, *arguments, mode="namespaces"):
         assert [name for _, name in socket.if_nameindex()] == ["lo"], "Run this with `scripts/test`."
         command = [*self._not_as_root(), *(_WITHOUT_NAMESPACES if mode == "fallback" else ())]
         done = subprocess.run(
-            [*command, sys.executable, "-m", "harness", *map(str, arguments)],
+            [*command, *map(str, arguments)],
             cwd=self.project,
             env={"PATH": f"{self._programs}:{os.environ['PATH']}", "HOME": str(self.home), "LANG": "C.UTF-8"},
             stdin=subprocess.DEVNULL,

@@ -38,8 +38,10 @@ def _make_every_address_local() -> None:
     """There is no way out, so a connection to any address comes back to us, where it is served or refused."""
     handle = _socket.socket()
     fcntl.ioctl(handle, _SET_FLAGS, struct.pack("16sH22x", b"lo", _UP))
-    for name, address in ((b"lo:low", "1.0.0.1"), (b"lo:high", "128.0.0.1")):
-        for request, value in ((_SET_ADDRESS, address), (_SET_MASK, "128.0.0.0")):
+    # The kernel ignores a network that begins with 0, so it takes eight: 128.0.0.0/1, 64.0.0.0/2, and so on.
+    for length in range(1, 9):
+        name, first, mask = b"lo:%d" % length, 256 >> length, 256 - (256 >> length)
+        for request, value in ((_SET_ADDRESS, f"{first}.0.0.1"), (_SET_MASK, f"{mask}.0.0.0")):
             packed = struct.pack("16sH2x4s16x", name, _socket.AF_INET, _socket.inet_aton(value))
             fcntl.ioctl(handle, request, packed)
     handle.close()
