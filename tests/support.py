@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
+KEEP_WRITES = 'sandbox.keep_writes = "."\n'
+"""A first line for harness.toml, for a test that reads what its bot or its hook wrote."""
 
 
 @dataclass

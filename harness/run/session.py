@@ -102,7 +102,7 @@ async def open_sandbox(
     on_output: Callable[[Platform, str], None] | None = None,
     on_call: Callable[[Platform, BotCall], None] | None = None,
 ) -> "AsyncIterator[Sandbox]":
-    from harness.sandbox import control, host  # Slow to import, and a live run needs neither.
+    from harness.sandbox import control  # Slow to import, and a live run does without it.
 
     project, threads = request.project, _threads(request)
     if url := serving_sandbox(request):
@@ -124,6 +124,8 @@ async def open_sandbox(
                 raise InputError(cause, "Give it to `harness sandbox`, or add --bot-cmd to start another.")
             yield sandbox
         return
+    from harness.sandbox import host  # Slower still, and a run that attaches does without it.
+
     switches = parse_switches((*project.switches, *request.switches))
     bot = request.bot or (BotCommand.parse(project.bot_cmd) if project.bot_cmd else None)
     model = _model_options(request)

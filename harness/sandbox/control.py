@@ -15,7 +15,7 @@ from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequenc
 from contextlib import asynccontextmanager
 from enum import Enum
 from pathlib import Path
-from typing import Any, cast, get_args
+from typing import TYPE_CHECKING, Any, cast, get_args
 
 import anyio
 from anyio.abc import SocketAttribute, SocketStream
@@ -35,9 +35,11 @@ from harness.errors import Blocked, InputError, ungrouped
 from harness.files import atomic
 from harness.files.home import private_dir
 from harness.redact import Secret
-from harness.sandbox.host import LocalSandbox, Sandbox
 from harness.sandbox.isolation.enclosure import Launch
 from harness.sandbox.startup import StartTimeout
+
+if TYPE_CHECKING:
+    from harness.sandbox.host import LocalSandbox, Sandbox
 
 URL_VARIABLE = "HARNESS_SANDBOX_URL"
 _FILE = "sandbox.url"
@@ -91,7 +93,7 @@ async def _receive(stream: SocketStream) -> Any:
 
 
 class _Control:
-    def __init__(self, sandbox: LocalSandbox) -> None:
+    def __init__(self, sandbox: "LocalSandbox") -> None:
         self.key = secrets.token_hex(16)
         self._sandbox = sandbox
         self._in_use = {platform: anyio.Lock() for platform in sandbox.servers}
@@ -173,7 +175,7 @@ def _announced(root: Path, url: str) -> Iterator[None]:
 
 
 @asynccontextmanager
-async def serve_control(sandbox: LocalSandbox, root: Path) -> AsyncIterator[str]:
+async def serve_control(sandbox: "LocalSandbox", root: Path) -> AsyncIterator[str]:
     """Yields the URL to attach to, which `running_sandbox(root)` also finds meanwhile."""
     control = _Control(sandbox)
     listener = await anyio.create_tcp_listener(local_host="127.0.0.1")
@@ -338,7 +340,7 @@ async def attach(
     *,
     threads: Sequence[int] = (),
     waiting: Callable[[str], None] | None = None,
-) -> AsyncIterator[Sandbox]:
+) -> "AsyncIterator[Sandbox]":
     """Yields when this run has the platforms to itself and their bots listen.
 
     A bot that the sandbox started is started afresh, so that the run is about the code as it is now.

@@ -12,7 +12,7 @@ import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from tests.support import Finished
+from tests.support import KEEP_WRITES, Finished
 
 PATIENCE = 90
 
@@ -27,7 +27,7 @@ def bot_command(code):
 
 def configure(folder, matrix, **hooks):
     lines = [f"{name} = {json.dumps(python(code))}" for name, code in hooks.items()]
-    (folder / "harness.toml").write_text("\n".join(["[hooks]", *lines, ""]))
+    (folder / "harness.toml").write_text(KEEP_WRITES + "\n".join(["[hooks]", *lines, ""]))
     (folder / "checks.toml").write_text(matrix)
 
 

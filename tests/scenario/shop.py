@@ -4,7 +4,7 @@ import shlex
 import sys
 from pathlib import Path
 
-from tests.support import harness
+from tests.support import KEEP_WRITES, harness
 
 BOT = shlex.join([sys.executable, str(Path(__file__).parent / "bots" / "shop_bot.py")])
 PING = """
@@ -37,4 +37,4 @@ def run_shop(folder, matrix, *args, fault="", timeout="10s"):
 def with_hooks(folder, **scripts):
     """Each hook is a line of Python."""
     lines = (f"{name} = ['{sys.executable}', '-c', '''{code}''']" for name, code in scripts.items())
-    (folder / "harness.toml").write_text("\n".join(["[hooks]", *lines]))
+    (folder / "harness.toml").write_text(KEEP_WRITES + "\n".join(["[hooks]", *lines]))

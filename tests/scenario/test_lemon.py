@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from harness.lemon import selection
-from tests.support import ROOT, harness
+from tests.support import KEEP_WRITES, ROOT, harness
 
 TOPIC = selection.TOPIC
 QUICK = (
@@ -315,7 +315,7 @@ def test_a_users_hooks_get_the_thread_and_the_mode_is_cleared_after_a_failure(tm
         f"lemon_trigger_{mode} = {json.dumps([sys.executable, '-c', log, mode, *names])}"
         for mode in ("all", "clear")
     )
-    (tmp_path / "harness.toml").write_text("\n".join(["[hooks]", *hooks]))
+    (tmp_path / "harness.toml").write_text(KEEP_WRITES + "\n".join(["[hooks]", *hooks]))
     bot = shlex.join([sys.executable, str(ROOT / "tests/fixtures/bots/recording_bot.py")])
     run = Run(
         tmp_path,

@@ -3,7 +3,7 @@
 import shlex
 import sys
 
-from tests.support import harness
+from tests.support import KEEP_WRITES, harness
 
 PYTHON = shlex.quote(sys.executable)
 DISCORD_BOT = """
@@ -94,6 +94,7 @@ runpy.run_module("harness.sandbox.demo", run_name="__main__")
 
 def restarted(folder, *args):
     (folder / "bot.py").write_text(ONE_AT_A_TIME)
+    (folder / "harness.toml").write_text(KEEP_WRITES)
     options = [
         "--bot-cmd",
         f"{PYTHON} bot.py",

@@ -11,6 +11,7 @@ from harness.chat.actions import Action, By
 from harness.chat.deeds import Deed, Done
 from harness.chat.results import Click, ClickSource
 from harness.chat.values import Platform
+from harness.config.isolation import Isolation
 from harness.config.project import load_project
 from harness.lemon.probes import click_wait_anywhere
 from harness.matrix.load import parse_matrix
@@ -165,6 +166,7 @@ async def test_the_recorder_writes_only_for_an_answer_that_completed(in_sandbox,
         matrices=(slash_checks({name: f"/shop {name}" for name in names}, timeouts={"forgotten": "2s"}),),
         bot=BotCommand.parse(RECORDING_BOT),
         click_record=tmp_path / DEFAULT_PATH,
+        isolation=Isolation(keep_writes=(".",)),
         options=dict.fromkeys(names, CheckOptions(needs_record=True)),
     )
     cells = {cell.id.check: cell for cell in (await execute(request)).results[0].cells}
@@ -189,7 +191,15 @@ async def test_a_record_written_by_another_application_does_not_pass(in_sandbox,
 
     monkeypatch.setattr(operator, "simulate", another_bot_answers)
     matrix = slash_checks({"click": "/media status"}, timeouts={"click": "500ms"})
-    (cell,) = (await execute(replace(in_sandbox, matrices=(matrix,), click_record=path))).results[0].cells
+    (cell,) = (
+        (
+            await execute(
+                replace(in_sandbox, matrices=(matrix,), click_record=path, isolation=Isolation(enabled=False))
+            )
+        )
+        .results[0]
+        .cells
+    )
     assert cell.status == "blocked"
     assert "another application" in repr(cell.shown.explanation)
 

@@ -62,7 +62,7 @@ class Copy:
     def build(self) -> None:
         """Raises `TooLarge`."""
         project, home = self._site.project, self._home
-        if any(project.is_relative_to(path) for path in self._kept):
+        if self._site.keeps_the_project:
             self._project.copy.parent.mkdir(parents=True)
             self._project.copy.symlink_to(project)
         else:

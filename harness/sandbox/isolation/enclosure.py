@@ -27,6 +27,11 @@ class Site:
     """A folder that the bot and the harness both see as it is. It holds `HARNESS_BOT_DIR`."""
     report: Callable[[Trouble], None]
 
+    @property
+    def keeps_the_project(self) -> bool:
+        """Whether `keep_writes` names the whole of it."""
+        return any(map(self.project.is_relative_to, self.isolation.kept_paths(self.project)))
+
 
 @dataclass(frozen=True, slots=True)
 class Launch:

@@ -97,9 +97,14 @@ class Namespaces:
     has_own_network = True
 
     def __init__(
-        self, holder: _Holder, network: Network, launch: Launch, shared_copy: Mirror | TooLarge | None
+        self,
+        site: Site,
+        holder: _Holder,
+        network: Network,
+        launch: Launch,
+        shared_copy: Mirror | TooLarge | None,
     ) -> None:
-        self._holder, self._network = holder, network
+        self._site, self._holder, self._network = site, holder, network
         self._launch, self._shared_copy = launch, shared_copy
 
     def for_bot(self) -> Launch:
@@ -122,6 +127,8 @@ class Namespaces:
     def project_files(self) -> Path:
         if isinstance(self._shared_copy, Mirror):
             return self._shared_copy.copy
+        if self._site.keeps_the_project:
+            return self._site.project
         cause = (
             f"The bot's files cannot be opened from here: {self._shared_copy or 'that was not asked for'}."
         )
@@ -132,7 +139,7 @@ class Namespaces:
 
 def _shared_copy(site: Site) -> Mirror | TooLarge | None:
     """A real copy. No path into the layer will do: SQLite resolves it, and opens the user's own file."""
-    if not site.isolation.shared_project:
+    if not site.isolation.shared_project or site.keeps_the_project:
         return None
     mirror = Mirror(
         site.project, site.scratch / "project", site.isolation.kept_paths(site.project), links=False
@@ -197,4 +204,4 @@ async def open_namespaces(site: Site) -> AsyncIterator[Namespaces]:
         prefix = programs.command("enter", str(process), str(site.project))
         root = Path(f"/proc/{process}/root")
         launch = Launch(prefix, site.project, (*variables.items(),), root=root, isolated=(Path("/"),))
-        yield Namespaces(holder, network, launch, shared_copy)
+        yield Namespaces(site, holder, network, launch, shared_copy)

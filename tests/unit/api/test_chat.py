@@ -9,12 +9,15 @@ from harness.api.chat import Expectations
 from harness.channels.discord.driver import DiscordChannel
 from harness.matrix.model import Expect
 from harness.run.session import sandbox_settings
+from tests.support import KEEP_WRITES
 from tests.unit.api.moods import MOODY, signal
 
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    return tmp_path_factory.mktemp("project")
+    folder = tmp_path_factory.mktemp("project")
+    (folder / "harness.toml").write_text(KEEP_WRITES)
+    return folder
 
 
 @pytest.fixture(scope="module")
@@ -226,7 +229,7 @@ def test_leaving_the_bot_judges_every_chat_again(tmp_path):
         with harness.connect("discord", bot_cmd=MOODY, config=tmp_path, settle="50ms") as bot:
             with bot.chat() as chat:
                 chat.send("late {nonce}")
-            signal(tmp_path, chat.nonce)
+            signal(bot.files(), chat.nonce)
     with pytest.raises(harness.InputError, match="not connected"):
         bot.chat()
 
@@ -236,7 +239,7 @@ def test_a_chat_that_another_exception_left_is_judged_with_the_bot(tmp_path):
         with harness.connect("discord", bot_cmd=MOODY, config=tmp_path, settle="50ms") as bot:
             with suppress(KeyError), bot.chat() as chat:
                 chat.send("late {nonce}")
-                signal(tmp_path, chat.nonce)
+                signal(bot.files(), chat.nonce)
                 raise KeyError
 
 

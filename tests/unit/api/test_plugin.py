@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from tests.support import ROOT
+from tests.support import KEEP_WRITES, ROOT
 from tests.unit.api.moods import MOODY
 
 pytest_plugins = ["pytester"]
@@ -165,6 +165,7 @@ def outcomes(path):
 def test_the_fixture(project, monkeypatch):
     monkeypatch.setenv("DISCORD_BOT_TOKEN", SECRET)
     project.makepyfile(test_bot=CHATS)
+    (project.path / "harness.toml").write_text(KEEP_WRITES)
     options = ("-panyio", "-Werror", "-rA", "--showlocals", "--log-level=DEBUG", "--junit-xml=out.xml")
     result = project.runpytest_subprocess(*QUICK, *options)
     expected = {

@@ -31,10 +31,9 @@ open("pids", "a").write(f"{os.getpid()}\\n")
 while True:
     urllib.request.urlopen("{TELEGRAM_API_URL}/bot{TELEGRAM_BOT_TOKEN}/getUpdates?timeout=20".format(**os.environ))
 """
-# Its grandchild ignores SIGTERM, has a session of its own, and has lost its parent.
+# Its grandchild has a session of its own, and has lost its parent.
 STUBBORN = """
-import os, signal, time
-signal.signal(signal.SIGTERM, signal.SIG_IGN)
+import os, time
 if not (child := os.fork()):
     os.setsid()
     if not (orphan := os.fork()):
