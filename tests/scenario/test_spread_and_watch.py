@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from tests.support import harness
+from tests.support import KEEP_WRITES, harness
 
 DEMO = f"{shlex.quote(sys.executable)} -m harness.sandbox.demo"
 
@@ -25,6 +25,7 @@ def run(folder, *args, bot=DEMO):
 
 def test_spread_gives_each_cell_a_lane_that_the_allow_list_variables_name(tmp_path):
     (tmp_path / "m.toml").write_text(checks("abc") + checks("def", "group") + checks("ghi", "thread"))
+    (tmp_path / "harness.toml").write_text(KEEP_WRITES)
     note = 'echo "$HARNESS_USER_IDS $HARNESS_CHAT_IDS" > $HARNESS_PLATFORM.ids'
     done = run(tmp_path, "--spread", bot=f"{note} && {DEMO}")
     assert list(done.verdicts.values()) == ["passed"] * 18, done.err

@@ -9,6 +9,7 @@ from harness.app.request import build_request
 from harness.chat.model import ModelKind
 from harness.chat.values import Platform
 from harness.config import resolve
+from harness.config.isolation import Isolation
 from harness.config.project import load_project, scripted_model
 from harness.errors import InputError
 from harness.run.execute import execute
@@ -24,7 +25,10 @@ async def test_its_calls_are_judged_and_the_result_says_so(tmp_path, monkeypatch
     bot = BotCommand(("env", f"HARNESS_MODEL_URL=http://127.0.0.1:{port}/v1", *example_agent().argv), "agent")
     chosen = {"matrices": ("relay",), "checks": ("table",), "settle": 0.1}
     options = RunOptions(platforms=(Platform.DISCORD,), model=ModelKind.SCRIPTED, model_port=port, **chosen)
-    async with open_sandbox([Platform.DISCORD], bot=bot, switches=Switches(), cwd=tmp_path) as service:
+    deployed = Isolation(enabled=False)
+    async with open_sandbox(
+        [Platform.DISCORD], bot=bot, switches=Switches(), cwd=tmp_path, isolation=deployed
+    ) as service:
         monkeypatch.setattr(resolve, "settings", lambda *_, **__: service.settings(Platform.DISCORD))
         outcome = await execute(build_request(options, load_project(tmp_path), ExitStack()))
     assert (outcome.status, outcome.results[0].scripted_model) == ("passed", True)
