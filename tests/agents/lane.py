@@ -136,7 +136,11 @@ def own_model(answer):
         def change(recipe):
             table = tomlkit.parse(recipe).unwrap()
             exports = f"export HARNESS_MODEL_URL={model.url}/v1 OPENAI_API_KEY=none\n"
-            return tomlkit.dumps({**table, "sandbox": {"bot_cmd": exports + table["sandbox"]["bot_cmd"]}})
+            sandbox = {
+                "bot_cmd": exports + table["sandbox"]["bot_cmd"],
+                "allow_hosts": [model.url.removeprefix("http://")],
+            }
+            return tomlkit.dumps({**table, "sandbox": sandbox})
 
         yield change
 

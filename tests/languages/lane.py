@@ -57,11 +57,12 @@ def test_an_unchanged_bot_answers_and_downloads_a_file(user, name):
 
 
 @pytest.mark.parametrize("name", BOTS)
-def test_without_namespaces_such_a_bot_is_not_started(user, name):
+def test_without_namespaces_such_a_bot_is_stopped_and_the_user_is_told_why(user, name):
     done = run_bot(user, name, "fallback")
-    assert done.code == 2
-    assert "was not started" in done.err
-    assert "namespaces" in done.err
+    # Deno's Node modules are redirected and its `fetch` is not, so that bot gets as far as the download.
+    assert done.code == (3 if name == "deno" else 2)
+    assert MODES["fallback"] in done.err
+    assert "only Python and Node are redirected" in done.err
 
 
 def test_a_bot_with_compiled_in_roots_is_told_so(user):
