@@ -9,6 +9,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from tests import warm
+
 ROOT = Path(__file__).parent.parent
 KEEP_WRITES = 'sandbox.keep_writes = "."\n'
 """A first line for harness.toml, for a test that reads what its bot or its hook wrote."""
@@ -46,14 +48,14 @@ def free_port():
 
 
 def harness(*args, cwd, env=None, stdin="", timeout=180):
-    done = subprocess.run(
-        [sys.executable, "-m", "harness", *map(str, args)],
-        cwd=cwd,
-        env={**os.environ, **(env or {})},
-        input=stdin,
-        capture_output=True,
-        text=True,
-        timeout=timeout,
-    )
+    """A variable that only a new interpreter would read gets one."""
+    arguments, whole = list(map(str, args)), {**os.environ, **(env or {})}
+    if sys.platform == "linux" and not any(name.startswith(("PYTHON", "LANG", "LC_")) for name in env or ()):
+        done = warm.run(arguments, cwd, whole, stdin, timeout)
+    else:
+        command = [sys.executable, "-m", "harness", *arguments]
+        done = subprocess.run(
+            command, cwd=cwd, env=whole, input=stdin, capture_output=True, text=True, timeout=timeout
+        )
     assert "This is a fault in the harness" not in done.stderr, done.stderr
     return Finished(done.returncode, done.stdout, done.stderr)
