@@ -68,18 +68,15 @@ def _next_steps(folder: Path, bot: Guess) -> list[str]:
     lines = [
         f"\nSet up for {f'`{bot.command}`' if bot.command else 'a bot'} on {where}; {CONFIG} can change that."
     ]
-    lines += [
-        "",
-        "Next, with no account:",
-        *([f"  cd {shlex.quote(str(folder))}"] if folder != Path() else []),
-    ]
-    lines += ["  harness run --sandbox" + ("" if bot.command else ' --bot-cmd "python bot.py"')]
+    lines += ["", "Next, with no account:"]
+    lines += [f"  cd {shlex.quote(str(folder))}"] if folder != Path() else []
+    if not bot.command:
+        lines += [f"  # set `bot_cmd` in {CONFIG} to the command that starts your bot: none could be guessed"]
+    lines += ["  harness run --sandbox"]
     lines += ["  harness doctor --env sandbox"]
     lines += ["  harness run --sandbox --matrix relay", "  harness fuzz --sandbox"] if bot.agent else []
     if len(bot.platforms) > 1:
-        lines += [
-            "For a bot on one platform, write `harness telegram` or `harness discord` for `harness run`."
-        ]
+        lines += [f"For a bot on one platform, remove the other from `platforms` in {CONFIG}."]
     lines += ["", "Then live, once secrets.toml and the target in harness.toml are filled in:"]
     lines += ["  harness login"] if Platform.TELEGRAM in bot.platforms else []
-    return [*lines, "  harness preflight", "  harness run", "  harness doctor --strict"]
+    return [*lines, "  harness preflight", "  harness run", "  harness doctor"]

@@ -2,20 +2,13 @@
 
 import re
 import shlex
-import shutil
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.chat.values import Platform
-from harness.errors import InputError
-from harness.files.text import read_text
+from harness.config.start_command import find_command, platforms_in, text_of
 
-_MAIN_FILES = ("bot", "main", "app", "index", "*bot*")
-_SIGNS = {
-    Platform.TELEGRAM: r"(?i)telegram|aiogram|grammy|telegraf|telebot",
-    Platform.DISCORD: r"(?i)discord|hikari",
-}
 _START = (
     r"""CommandStart|\.start\(\s*(?:async\s*)?\(?ctx|["']/start|(?i:command)\w*\s*[(=]\s*\[?["']start["']"""
 )
@@ -39,10 +32,10 @@ class Guess:
 
 def guess_bot(folder: Path, command: str | None, platforms: tuple[Platform, ...]) -> Guess:
     """What the user has said is kept."""
-    command = command or _find_command(folder)
-    source = "\n".join(_read(folder / word) for word in _words(command or ""))
-    guess = _guess_prompt(command, source, platforms or _platforms(source) or tuple(Platform))
-    needs = "\n".join(_read(folder / name) for name in _MANIFESTS)
+    command = command or find_command(folder)
+    source = _source(folder, command or "")
+    guess = _guess_prompt(command, source, platforms or platforms_in(source) or tuple(Platform))
+    needs = text_of(*(folder / name for name in _MANIFESTS))
     return replace(guess, agent=bool(re.search(_CALLS_A_MODEL, f"{source}\n{needs}")))
 
 
@@ -59,28 +52,14 @@ def _guess_prompt(command: str | None, source: str, platforms: tuple[Platform, .
     return Guess(command, platforms, ignores_bots=ignores_bots)
 
 
-def _find_command(folder: Path) -> str | None:
-    pythons = [name for name in (".venv/bin/python", "venv/bin/python") if (folder / name).exists()]
-    python = [*pythons, "python" if shutil.which("python") else "python3"][0]
-    for stem in _MAIN_FILES:
-        for suffix, program in {".py": python, ".js": "node", ".mjs": "node", ".cjs": "node"}.items():
-            for path in sorted(folder.glob(stem + suffix)):
-                if "test" not in path.name and _platforms(_read(path)):
-                    return shlex.join([program, path.name])
-    return None
-
-
-def _platforms(source: str) -> tuple[Platform, ...]:
-    return tuple(platform for platform, sign in _SIGNS.items() if re.search(sign, source))
-
-
-def _words(command: str) -> list[str]:
+def _source(folder: Path, command: str) -> str:
+    """The files that the command names, or that its build tool reads."""
+    words: list[str] = []
     with suppress(ValueError):
-        return [word for word in shlex.split(command) if re.search(r"\.(py|[cm]?[jt]s)$", word)]
-    return []
-
-
-def _read(path: Path) -> str:
-    with suppress(InputError):
-        return read_text(path)
-    return ""
+        words = shlex.split(command)
+    files = [folder / word for word in words if re.search(r"\.(py|[cm]?[jt]s|rb|go|java)$", word)]
+    if words[:2] == ["go", "run"]:
+        files += [folder / "go.mod", *(path for word in words[2:3] for path in (folder / word).glob("*.go"))]
+    if re.search(r"\b(mvnw?|gradlew?)\b", command):
+        files += [folder / name for name in ("pom.xml", "build.gradle", "build.gradle.kts")]
+    return text_of(*files)

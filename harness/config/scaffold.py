@@ -48,7 +48,6 @@ def write_files(
         "bot": bot,
         "public_key": public_key,
         "sandbox_run": _sandbox_run(bot.command, configured),
-        "cells": [f"{platform}/*/replies" for platform in bot.platforms],
         "credentials": [each.variable for each in CREDENTIALS if each.table in bot.platforms],
         "keys": [each.variable for each in CREDENTIALS if each.table == "proofs"],
     }
