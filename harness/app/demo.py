@@ -10,7 +10,7 @@ import anyio
 
 from harness.app.options import RunOptions
 from harness.app.request import build_request
-from harness.chat.reasons import Reason, Status
+from harness.chat.reasons import Status
 from harness.chat.results import CellResult
 from harness.chat.values import Place, Platform
 from harness.config.project import Project, load_project, read_project
@@ -30,7 +30,6 @@ _IMPATIENT = 4.0
 _NOT_IN_THE_TOUR = ("typing_lasts", "stranger")
 """One is slow, and the other is for a bot with an allow-list."""
 _ROWS_AT_ONCE = 6
-_HELD_UP = (Reason.CONNECTION_LOST, Reason.FELL_BEHIND)
 _COMMANDS = "media status,cancel"
 
 
@@ -38,7 +37,7 @@ def demo_project(proof_dir: Path | None) -> Project:
     """The user's folder and its place for proofs, with nothing that is meant for their own bot."""
     theirs = load_project()
     # The demo signs with the local key. Among proofs that must have other keys, that would read as forgery,
-    # and among those of the user's own bot, it would open that bot's gates.
+    # and among those of the user's own bot, it would be what `harness report` shows.
     apart = theirs.trusted_keys or theirs.bot_cmd
     usual = theirs.root / ".harness" / "demo-proofs" if apart else theirs.proof_dir
     return replace(read_project(None, theirs.root), proof_dir=proof_dir.absolute() if proof_dir else usual)
@@ -69,7 +68,7 @@ def demo_run(project: Project, row: Row | None, resources: ExitStack) -> tuple[R
         build_request(options, project, resources),
         _bystanders_answer if row and row.crowded else None,
     )
-    return options, replace(request, bot=bot, use_secrets=False, exhibit=row is not None, after_prompt=crowd)
+    return options, replace(request, bot=bot, use_secrets=False, after_prompt=crowd)
 
 
 async def _bystanders_answer(call: HookCall) -> None:
@@ -129,11 +128,6 @@ async def compare_all(
     async with anyio.create_task_group() as tasks:
         for row in rows:
             tasks.start_soon(run, row)
-    # The rows share one event loop. On a busy machine the start or end of one holds up the others' polls.
-    for row, outcome in list(outcomes.items()):
-        cells = (cell for result in outcome.results for cell in result.cells)
-        if any(cell.reason in _HELD_UP for cell in cells) and not interrupt.is_set():
-            await play(row, folder / f"{row.name}-alone")
     if interrupt.is_set():
         raise Interrupted("interrupted before every defect was tried")
     return [

@@ -11,14 +11,15 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
+from harness.app.judged import Folder, about_checkout, describe_commit
 from harness.channels.settings import DiscordTarget, TelegramTarget
-from harness.chat.results import CellId
+from harness.chat.results import Bot, CellId
 from harness.chat.values import Environment, Place, Platform
 from harness.config import resolve
 from harness.config.project import Project, typed_path
 from harness.config.subject import configured_settings
 from harness.doctor.cells import GateStatus
-from harness.doctor.evidence import Claim, Claims, Context, Ledger, Text
+from harness.doctor.evidence import Build, Claim, Claims, Context, Ledger, LostRun, Text
 from harness.doctor.gates import gates_of
 from harness.doctor.verdict import Verdict, judge
 from harness.errors import InputError
@@ -26,6 +27,7 @@ from harness.files.home import PRIVATE
 from harness.proof import keys
 from harness.proof.barrier import Barrier
 from harness.proof.build import setting_identity
+from harness.proof.commit import parse_commit
 from harness.proof.flat import read_flat
 from harness.proof.folder import (
     CLOCK_SKEW,
@@ -37,6 +39,7 @@ from harness.proof.folder import (
     stray_folders,
 )
 from harness.proof.schema import Proof
+from harness.proof.unfinished import unfinished_runs
 from harness.redact import Secret, scrub
 
 if TYPE_CHECKING:
@@ -97,47 +100,75 @@ class Evidence:
     def verdict(self, environment: Environment, commit: str | None, *, shareable: bool = False) -> Verdict:
         """A shareable one names no path, and nothing that was read from an unsigned file."""
         if commit is not None:
-            from harness.proof.commit import parse_commit
-
             commit = parse_commit(commit, self.project.root)
-        gates = gates_of(self.project.gates)
-        ledger = _ledger(self.read(environment))
-        elsewhere = not shareable and self.folder(environment) != self.project.proof_dir / environment
+        folder = Folder(self.project) if environment is Environment.SANDBOX else None
+        bots = folder.bots if folder else (Bot.OWN,)
+        ledger = _ledger(self.read(environment), bots)
         if shareable:
             ledger.flaws = [(n if _OUR_NAME.fullmatch(n) else "a file", flaw) for n, flaw in ledger.flaws]
-        live = environment is Environment.LIVE
-        names, text = self._matrices(shareable)
-        context = Context(
-            now=self.now,
-            environment=environment,
-            folder=f"proofs/{environment}" if shareable else shown(self.folder(environment)),
-            commit=commit,
-            configured=frozenset(resolve.configured(self.project)),
-            targets={p: self._hashes(each) for p, each in self._identities.items()} if live else {},
-            settings={platform: self._setting_hashes(platform, sandbox=not live) for platform in Platform},
-            skips=self._skips,
-            text=text,
-            matrices=names,
-            claims={g.unsigned_dir: self._claims(g.unsigned_dir) for g in gates if g.unsigned_dir},
-            proof_dir=shown(self.folder(environment).parent) if elsewhere else "",
+        unfinished = (
+            LostRun(run.began, Build.of(run), run.cells)
+            for run in unfinished_runs(self.project.root, self.folder(environment))
+            if run.code is None or run.code.bot in bots
         )
+        context = replace(
+            self._context(environment, shareable),
+            commit=commit,
+            build=folder.build(commit, self._hash_keys) if folder else None,
+            demo_counts=bool(folder and folder.demo_counts),
+            unfinished=tuple(unfinished),
+        )
+        gates = gates_of(self.project.gates)
         verdict = judge(gates, ledger, context)
+
+        judged, notes = describe_commit(verdict.build), list(verdict.notes)
+        if folder:
+            notes += folder.about_other_bots(ledger)
+        if folder and not commit:
+            judged = folder.describe(verdict.build, ledger)
+            notes += folder.about_changes() if verdict.exit_code and not shareable else []
+        elif not commit:
+            notes += about_checkout(verdict.build, self.project)
         quoting = {gate.id for gate in gates if gate.claims and shareable}
         withheld = "it has unsigned evidence; `harness doctor` gives the reason"
         results = (
             replace(r, reason=withheld) if r.id in quoting and r.status is not GateStatus.PASS else r
             for r in verdict.gates
         )
-        return replace(verdict, gates=tuple(results))
+        return replace(verdict, gates=tuple(results), judged=judged, notes=tuple(notes))
+
+    def verdict_of_demo(self, run: str) -> Verdict:
+        """On that one run of the demo bot, whatever else the folder holds."""
+        found = [item for item in self.verified(Environment.SANDBOX) if item.proof.run == run]
+        context = replace(self._context(Environment.SANDBOX, shareable=False), demo_counts=True)
+        verdict = judge(gates_of(()), _ledger(found, tuple(Bot)), context)
+        return replace(verdict, judged="this run of the demo bot")
+
+    def _context(self, environment: Environment, shareable: bool) -> Context:
+        elsewhere = not shareable and self.folder(environment) != self.project.proof_dir / environment
+        live = environment is Environment.LIVE
+        names, text = self._matrices(shareable)
+        unsigned_dirs = {gate.unsigned_dir for gate in self.project.gates if gate.unsigned_dir}
+        return Context(
+            now=self.now,
+            environment=environment,
+            folder=f"proofs/{environment}" if shareable else shown(self.folder(environment)),
+            has_bot_cmd=bool(self.project.bot_cmd),
+            configured=frozenset(resolve.configured(self.project)),
+            targets={p: self._hashes(each) for p, each in self._identities.items()} if live else {},
+            settings={platform: self._setting_hashes(platform) for platform in Platform},
+            skips=self._skips,
+            text=text,
+            matrices=names,
+            claims={folder: self._claims(folder) for folder in unsigned_dirs},
+            proof_dir=shown(self.folder(environment).parent) if elsewhere else "",
+        )
 
     def pins(self, key: keys.HashKey) -> dict[str, str]:
         """What a doctor with no hash key needs to compare proofs with harness.toml, and what each is for."""
         named = {identity: platform.value for platform, identity in self._identities.items()}
         for platform in Platform:
-            named |= {
-                setting_identity(s): s.name
-                for s in configured_settings(self.project, platform, sandbox=False)
-            }
+            named |= {setting_identity(s): s.name for s in configured_settings(self.project, platform)}
         return {keys.make_pin(key, identity): name for identity, name in named.items()}
 
     def barrier(self) -> Barrier:
@@ -171,9 +202,9 @@ class Evidence:
         pins = self._entries("target_pins", self.project.target_pins, lambda p: keys.read_pin(p, identity))
         return {key.id: key.hash("target", identity) for key in self._hash_keys} | dict(filter(None, pins))
 
-    def _setting_hashes(self, platform: Platform, *, sandbox: bool) -> dict[str, dict[str, frozenset[str]]]:
+    def _setting_hashes(self, platform: Platform) -> dict[str, dict[str, frozenset[str]]]:
         found: dict[str, dict[str, frozenset[str]]] = {}
-        for setting in configured_settings(self.project, platform, sandbox=sandbox):
+        for setting in configured_settings(self.project, platform):
             known = found.setdefault(setting.name, {})
             for key, hash in self._hashes(setting_identity(setting)).items():
                 known[key] = known.get(key, frozenset()) | {hash}
@@ -269,8 +300,8 @@ def _text(matrix: "Matrix", shareable: bool) -> Text:
     return Text(f"path/to/{matrix.name}.toml" if shareable else shown(matrix.origin), digests, opt_in=opt_in)
 
 
-def _ledger(found: Iterable[Verified | Flawed]) -> Ledger:
-    ledger = Ledger()
+def _ledger(found: Iterable[Verified | Flawed], bots: tuple[Bot, ...]) -> Ledger:
+    ledger = Ledger(bots)
     for item in found:
         if isinstance(item, Verified):
             ledger.add(item.base, item.proof)

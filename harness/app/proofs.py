@@ -11,6 +11,7 @@ from typing import Any
 
 from harness.app.evidence import Evidence, environments, names_cell, printable, shown
 from harness.chat.reasons import Status
+from harness.chat.results import Bot
 from harness.chat.values import Environment
 from harness.config.secrets import load_secrets
 from harness.doctor.evidence import Ledger
@@ -18,11 +19,12 @@ from harness.doctor.gates import gates_of
 from harness.doctor.prune import needed
 from harness.errors import InputError
 from harness.files import atomic
+from harness.files.outputs import BUNDLE, require_replaceable
 from harness.files.text import read_text
 from harness.proof import folder, keys
 from harness.proof.envelope import Flaw
 from harness.proof.folder import Flawed, Verified
-from harness.proof.schema import ProofCell
+from harness.proof.schema import Code, ProofCell
 from harness.report import wording
 
 _RESTORE = "Restore both of its files. If you cannot, delete both and run its checks again."
@@ -30,8 +32,9 @@ _FIXES = {
     Flaw.UNKNOWN_KEY: "If you trust its signer, add what `harness proofs key` prints there to harness.toml.",
     Flaw.LINE_ENDS: "Add `proofs/** -text` to .gitattributes, and check the files out again.",
     Flaw.FUTURE: "Correct the clock that is wrong. If it was the signer's, delete both files and run again.",
-    Flaw.MISPLACED: "Move both of its files back.",
-    Flaw.FORMAT: "Upgrade the harness.",
+    Flaw.MISPLACED: "Move both of its files to the folder of its own environment, live/ or sandbox/.",
+    Flaw.UNREADABLE: "Check that both of its files are plain files that you may read.",
+    Flaw.FORMAT: "If a later release of the harness wrote it, upgrade to that release.",
 }
 
 
@@ -59,14 +62,16 @@ def superseded(
     unneeded: list[str] = []
     total = flawed = 0
     for environment in environments(env):
-        ledger, dates = Ledger(), {}
+        ledgers, dates = [Ledger([bot]) for bot in Bot], {}
         for item in evidence.read(environment):
             if isinstance(item, Verified):
-                ledger.add(item.base, item.proof)
+                for ledger in ledgers:
+                    ledger.add(item.base, item.proof)
                 dates[item.base] = item.proof.generated_at
             else:
                 flawed += 1
-        kept = needed(ledger, evidence.now, max_age) | set(heapq.nlargest(keep, dates, dates.__getitem__))
+        kept = {base for ledger in ledgers for base in needed(ledger, evidence.now, max_age)}
+        kept |= set(heapq.nlargest(keep, dates, dates.__getitem__))
         kept |= {base for base, at in dates.items() if cutoff and at > cutoff}
         # What is kept may be a link to another proof here.
         linked = {file for base in kept for file in folder.real_files(base)}
@@ -123,13 +128,13 @@ def write_bundle(
     """Returns how many proofs it holds."""
     from harness.report.bundle import archive, bundle_files
 
+    require_replaceable(path, BUNDLE, "-o")
     packed: list[Verified] = []
     for environment in environments(env):
         packed += heapq.nlargest(last, evidence.verified(environment), lambda item: item.proof.generated_at)
     verdicts = [evidence.verdict(environment, commit, shareable=True) for environment in environments(env)]
     config = evidence.project.document.data if evidence.project.document else {}
     files = bundle_files(verdicts, packed, config, evidence.barrier(), dict(_calls(packed, evidence)))
-    path.parent.mkdir(parents=True, exist_ok=True)
     atomic.replace(path, archive(files, path.name))
     return len(packed)
 
@@ -203,6 +208,11 @@ def complaint(item: Flawed) -> str:
     return f"REJECTED  {printable(shown(item.path))} {item.flaw}\n  fix: {_FIXES.get(item.flaw, _RESTORE)}"
 
 
+def _code(code: Code) -> str:
+    bot = "" if code.bot is Bot.OWN else f", not the project's bot ({code.bot})"
+    return f"{code.digest[:12]}{bot}{', edited during the run' if code.edited else ''}"
+
+
 def description(item: Verified) -> str:
     proof = item.proof
     facts = {
@@ -213,6 +223,7 @@ def description(item: Verified) -> str:
         "where": f"{proof.platform}, {proof.environment}, sent by a {proof.sender}",
         "run": proof.run + (f", shard {proof.shard.index}/{proof.shard.count}" if proof.shard else ""),
         "commit": (proof.commit or "not recorded") + (" with uncommitted changes" if proof.dirty else ""),
+        "code": proof.code and _code(proof.code),
         "signature": f"verified, key {item.key.id[:16]}",
     }
     width = max((len(cell.name) for cell in proof.cells), default=0)

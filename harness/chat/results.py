@@ -135,6 +135,30 @@ class Setting:
     """The run's own choice, and not harness.toml's."""
 
 
+class Bot(StrEnum):
+    """Whose bot answered in a sandbox run."""
+
+    OWN = "own"
+    """The project's: the sandbox started it with harness.toml's command, or with any if that names none."""
+    DEMO = "demo"
+    """The demo bot or the example agent."""
+    OTHER = "other"
+    EXTERNAL = "external"
+    """This run did not start it, so nothing is known of its code."""
+
+
+@dataclass(frozen=True, slots=True)
+class TestedCode:
+    """The code that was in the project's folder as a sandbox run began."""
+
+    digest: str
+    local: str
+    """The digest of the source and settings that git ignores. Raw."""
+    bot: Bot = Bot.OWN
+    edited: bool = False
+    """It changed while the run lasted."""
+
+
 @dataclass(frozen=True, slots=True)
 class PlatformResult:
     """One platform's part of a run. It becomes one proof."""
@@ -157,6 +181,8 @@ class PlatformResult:
     """None when they are not known, as in a replay."""
     uses: Mapping[CellId, tuple[str, ...]] = field(default_factory=dict)
     """The dotted names of the settings that each cell would use, whether they are set or not."""
+    code: TestedCode | None = None
+    """None in a live run, whose bot is elsewhere."""
 
 
 def overall(statuses: Iterable[Status]) -> Status:

@@ -14,9 +14,9 @@ from harness.app.demo import Comparison, compare_all, demo_project, demo_run
 from harness.app.rerun import rerun_line
 from harness.app.signals import interruptible
 from harness.chat.reasons import Status
-from harness.chat.values import Environment
 from harness.cli import running
-from harness.cli.doctor import show_gates
+from harness.cli.doctor import gate_table
+from harness.cli.evidence import open_evidence
 from harness.cli.options import json_option
 from harness.cli.progress import say
 from harness.config.project import Project
@@ -40,12 +40,11 @@ def _row(name: str) -> Row:
     return ROWS[folded]
 
 
-def _show_gates(project: Project, *, as_json: bool) -> None:
+def _show_gates(project: Project, run: str, *, as_json: bool) -> None:
     # Naming the key keeps the doctor from looking for one among the user's secrets.
     if key := local_signing_key(project.root):
         project = replace(project, trusted_keys=(str(key.public),))
-    click.echo(err=as_json)
-    show_gates(project, Environment.SANDBOX, project.proof_dir, err=as_json)
+    click.echo("\n" + gate_table(open_evidence(project.proof_dir, project).verdict_of_demo(run)), err=as_json)
 
 
 def _run(row: Row | None, proof_dir: Path | None, *, as_json: bool) -> int:
@@ -59,7 +58,7 @@ def _run(row: Row | None, proof_dir: Path | None, *, as_json: bool) -> int:
     if as_json:
         running.print_json(running.outcome_json(outcome))
     if outcome.proofs and not outcome.interrupted:
-        _show_gates(project, as_json=as_json)
+        _show_gates(project, outcome.results[0].run, as_json=as_json)
     if not (row or outcome.exit_code):
         say("\nSee a fault caught: harness demo --defect twice\nCheck your own bot: harness init", err=True)
     return outcome.exit_code

@@ -12,7 +12,9 @@ proof_dir_option = click.option(
     "--proof-dir", type=click.Path(path_type=Path), help="The folder that holds live/ and sandbox/."
 )
 commit_option = click.option(
-    "--commit", metavar="SHA", help="Count only evidence for this commit of the bot."
+    "--commit",
+    metavar="SHA",
+    help="Judge this commit. By default the code in this folder; live, the newest run's.",
 )
 ENVIRONMENT = click.Choice(Environment, case_sensitive=False)
 

@@ -10,6 +10,7 @@ from harness.chat.values import PLACE_ALIASES, Place, Platform
 from harness.files.fields import Filled, Many, Name, Seconds, Table, Text
 
 INTEGRITY = "proofs.integrity"
+OTHER_CHECKS = "proofs.other_checks"
 DEFAULT_MAX_AGE = 7 * 86400.0
 
 
@@ -49,8 +50,8 @@ class GateSpec(Table):
     max_age: Seconds = Field(default=DEFAULT_MAX_AGE, ge=0)
     min_pass_rate: float | None = Field(default=None, ge=0, le=1)
     """The share of a cell's tries that must pass. Unset: all, or enough for the default sequential test."""
-    allow_flaky: bool = True
-    """Count a pass that followed a failure of the same clean commit under the same settings."""
+    allow_flaky: bool = False
+    """Count a pass that followed a failure of the same build under the same settings."""
     allow_scripted_model: bool = False
     """Count a live pass in which the bot's model was played from a script."""
     allow_unsigned: bool = False
@@ -60,8 +61,8 @@ class GateSpec(Table):
 
     @model_validator(mode="after")
     def _can_be_judged(self) -> Self:
-        if self.id == INTEGRITY:
-            raise ValueError(f"`{INTEGRITY}` is the doctor's own gate and always applies; choose another id")
+        if self.id in (INTEGRITY, OTHER_CHECKS):
+            raise ValueError(f"`{self.id}` is the doctor's own gate and always applies; choose another id")
         if not self.requires and self.id not in set(BuiltIn):
             raise ValueError(
                 'a gate needs `requires`, such as ["telegram/*/ping"], or the id of a built-in gate: '

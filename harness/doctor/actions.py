@@ -5,10 +5,11 @@ import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from harness.chat.reasons import Status
+from harness.chat.reasons import Reason, Status
 from harness.chat.values import Environment, Platform
 from harness.doctor.evidence import Context, Result, Text
 from harness.doctor.gates import EXTENSIONS, Need
+from harness.doctor.subject import doubt_about_build, may_count
 
 _MOST_CHECKS = 6
 _CODED = {
@@ -22,23 +23,41 @@ def rerun(results: Sequence[Result], context: Context) -> str:
     """For the first of these cells, and those that can run along with it."""
     first = results[0]
     platform, matrix = first.origin.platform, first.cell.matrix
-    text = context.text(matrix)
     check = first.cell.name.rpartition("/")[2]
     # Checks that are made in code are selected by flags of their own.
     coded = {"slash": _CODED.get} | {extension.MATRIX: extension.flags_for for extension in EXTENSIONS}
     if matrix in coded and (flags := coded[matrix](check)):
         return command([platform], flags, context)
+    if all(_is_for_a_plain_run(result, context) for result in results):
+        return command(list(Platform), "", context)
     together = (r for r in results if (r.origin.platform, r.cell.matrix) == (platform, matrix))
-    argument = text.argument if text else f"path/to/{matrix}.toml"
-    again = command([platform], _selection(argument, (r.cell.name for r in together)), context)
+    again = run_in(matrix, [result.cell.name for result in together], context)
     # A proof holds no value, so the overrides that a pass must repeat can only be named.
-    own = first.settings.overridden if first.settings and first.status is Status.FAILED else ()
+    own = first.settings.overridden if first.status is Status.FAILED and may_count(first, context) else ()
     return again + (f"  # with that run's {', '.join(sorted(own))}" if own else "")
+
+
+def _is_for_a_plain_run(result: Result, context: Context) -> bool:
+    """Once the build has changed, every check needs to run again, and not only this one."""
+    text = context.text(result.cell.matrix)
+    listed = result.cell.matrix in context.matrices and text and result.cell.name not in text.opt_in
+    doubt = doubt_about_build(result.origin.build, context)
+    return bool(listed and doubt and doubt.certain)
+
+
+def run_in(matrix: str, cells: Sequence[str], context: Context) -> str:
+    return run_cells(cells, context.text(matrix) or Text(f"path/to/{matrix}.toml", {}), context)
+
+
+def after_a_skip(skip: Result, context: Context) -> str:
+    """The same run would skip it again, so the hint says what must change first."""
+    fix = skip.reason.fix if skip.reason and skip.reason is not Reason.LEFT_OUT else ""
+    return rerun([skip], context) + (f"  # {fix}" if fix else "")
 
 
 def after_a_fix(result: Result, context: Context) -> str:
     elsewhere = replace(context, commit=None)
-    return f"{rerun([result._replace(settings=None)], elsewhere)}  # on a commit that mends it"
+    return f"{run_in(result.cell.matrix, [result.cell.name], elsewhere)}  # after fixing the bot"
 
 
 def dismiss(result: Result, context: Context) -> str:
@@ -70,8 +89,10 @@ def first_run(need: Need, context: Context) -> str:
 def command(platforms: Sequence[Platform], flags: str, context: Context) -> str:
     name = platforms[0] if len(platforms) == 1 else "run"
     words = ["--sandbox"] if context.environment is Environment.SANDBOX else []
+    if words and not (context.has_bot_cmd or context.demo_counts):
+        words += ["--bot-cmd", "YOUR_BOT_COMMAND"]
     words += ["--commit", context.commit] if context.commit else []
-    return f"harness {name} {flags} {shlex.join([*words, *_proof_dir(context)])}".strip()
+    return " ".join(filter(None, ["harness", name, flags, shlex.join([*words, *_proof_dir(context)])]))
 
 
 def _selection(matrix: str, cells: Iterable[str]) -> str:

@@ -1,12 +1,12 @@
 """The verdict on one cell, from all its results.
 
-1. The newest result must have passed, whatever it is for.
-2. A fresh pass must be for the subject that is being judged, and good enough for the gate.
-3. A pass covers only a failure of its own subject. Any other failure that may be of this commit, target and
-   text stands until it is stale, or somebody dismisses it.
+1. Only fresh results count, and only those that may be about the build, target and text that are judged.
+2. One of them must be a pass that is certainly about those, and good enough for the gate.
+3. Every result that did not pass needs a later such pass. For a failure, it must be under the same settings.
+4. A failure and then a pass, with nothing changed, is flaky.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
@@ -17,7 +17,7 @@ from harness.chat.values import Environment
 from harness.doctor import actions
 from harness.doctor.evidence import SCRIPTED, Context, Result
 from harness.doctor.gates import Gate
-from harness.doctor.subject import Doubt, doubt_about, may_be_one
+from harness.doctor.subject import Doubt, doubt_about, is_retired, may_count
 from harness.files.durations import show_duration
 
 
@@ -32,7 +32,7 @@ class GateStatus(StrEnum):
 class Ruling:
     status: GateStatus
     text: str = ""
-    """Of a pass: what the reader should know all the same."""
+    """The reason; for a pass, a warning to show, if any."""
     result: Result | None = None
     command: str = ""
     """Empty: run `result`'s cell again."""
@@ -40,39 +40,46 @@ class Ruling:
     """A fresh result that did not pass, which a pass of another check cannot make up for."""
 
 
+def worst_first(rulings: Iterable[Ruling]) -> list[Ruling]:
+    return sorted(rulings, key=lambda ruling: list(GateStatus).index(ruling.status))
+
+
+def counting(results: Sequence[Result], gate: Gate, context: Context) -> list[Result]:
+    """Of results that are newest first, those that can affect the gate."""
+    fresh = takewhile(lambda result: is_fresh(result.origin.at, gate.max_age, context), results)
+    return [result for result in fresh if may_count(result, context)]
+
+
 def judge_cell(results: Sequence[Result], gate: Gate, context: Context) -> Ruling:
     """`results` is newest first."""
-    newest = results[0]
-    if newest.status is not Status.PASSED:
-        return _not_passed(newest, gate, context)
+    ours = counting(results, gate, context)
+    if not ours:
+        return _does_not_count(results[0], gate, context)
 
-    last = max((at for at, result in enumerate(results) if not result.spotless), default=0)
+    passes: list[Result] = []
+    standing, flaky = [], []
+    for result in ours:
+        if result.status is not Status.PASSED or _too_few(result, gate):
+            later = [each for each in passes if _supersedes(each, result, context)]
+            if not later:
+                standing.append(result)
+            elif result.shows_fault and any(_is_unchanged(result, each) for each in later):
+                flaky.append(result)
+        elif _doubt(result, gate, context) is None:
+            passes.append(result)
 
-    def fresh(some: Iterable[Result]) -> Iterator[Result]:
-        return takewhile(lambda result: is_fresh(result.origin.at, gate.max_age, context), some)
-
-    best = next(
-        (r for r in fresh(results) if r.status is Status.PASSED and not _doubt(r, gate, context)), None
-    )
-    history = list(_with_covers(fresh(results[: last + 1]), best or newest, gate, context))
-    if against := [result for result, cover in history if cover is None]:
-        worst = max(against, key=lambda result: (result.status is Status.FAILED, result.rank))
-        return _not_passed(
-            worst, gate, context, "" if worst is newest else _unlike(worst, newest, gate, context)
-        )
-    if best is None:
-        doubt = _doubt(newest, gate, context) or Doubt(
-            f"{ago(newest.origin.at, context)}, which is stale: max_age is {show_duration(gate.max_age)}"
-        )
-        return Ruling(GateStatus.WARN, f"{newest.cell.name} passed {doubt.text}", newest, doubt.command)
-    flaky = next((result for result, cover in history if cover and _is_flaky(result, cover, best)), None)
-    if flaky is None:
-        return Ruling(GateStatus.PASS, result=best)
-    text = f"{flaky.cell.name} is flaky: it failed, and then passed with nothing changed"
+    if standing:
+        worst = max(standing, key=lambda result: (result.status is Status.FAILED, result.rank))
+        return _not_passed(worst, ours[0], gate, context)
+    if not passes:
+        return _does_not_count(ours[0], gate, context)
+    if not flaky:
+        return Ruling(GateStatus.PASS, result=passes[0])
+    text = f"{flaky[0].cell.name} is flaky: it failed, and then passed with the same code and settings"
     if gate.allow_flaky:
-        return Ruling(GateStatus.PASS, text, best)
-    text += f". If the bot was not at fault: `{actions.dismiss(flaky, context)}`"
-    return Ruling(GateStatus.WARN, text, best, actions.after_a_fix(flaky, context), current=True)
+        return Ruling(GateStatus.PASS, text, passes[0])
+    text += f". If the bot was not at fault: `{actions.dismiss(flaky[0], context)}`"
+    return Ruling(GateStatus.WARN, text, passes[0], actions.after_a_fix(flaky[0], context), current=True)
 
 
 def is_fresh(at: datetime, max_age: float, context: Context) -> bool:
@@ -84,46 +91,30 @@ def ago(at: datetime, context: Context) -> str:
     return "just now" if seconds < 1 else f"{show_duration(round(seconds))} ago"
 
 
-def _with_covers(
-    results: Iterable[Result], judged: Result, gate: Gate, context: Context
-) -> Iterator[tuple[Result, Result | None]]:
-    """Each result that counts against the gate, with a later pass that covers it."""
-    later: dict[object, Result] = {}
-    of_build: dict[object, list[Result]] = {}
-    for result in results:
-        doubt = _doubt(result, gate, context)
-        where = (result.cell, None if result.origin.platform in context.targets else result.origin.target)
-        ours = _same_build(result, judged)
-        if result.status is Status.PASSED and not _too_few(result, gate):
-            if doubt is None:
-                later.setdefault(where, result)
-                of_build.setdefault(where, []).extend([result] if ours else ())
-        elif (doubt := doubt_about(result, context)) and doubt.certain:
-            continue
-        elif ours and result.status is Status.FAILED and result.settings:
-            yield result, next((p for p in of_build.get(where, ()) if not _other_settings(result, p)), None)
-        else:
-            # It proves no fault, or is of a build that the judged one has replaced.
-            yield result, later.get(where)
+def _supersedes(later: Result, result: Result, context: Context) -> bool:
+    """Whether a later pass makes up for a result that did not pass."""
+    if later.cell != result.cell:
+        return False
+    # A configured target was compared with both already, perhaps under two hash keys.
+    if result.origin.platform not in context.targets and later.origin.target != result.origin.target:
+        return False
+    return not _other_settings(result, later)
 
 
-def _same_build(result: Result, other: Result) -> bool:
-    return result.digest == other.digest and may_be_one(result.origin.commit, other.origin.commit)
+def _other_settings(result: Result, later: Result) -> list[str]:
+    """Only a failure is tied to its settings: any other result shows no fault."""
+    if result.status is Status.FAILED and result.digest == later.digest:
+        return result.settings.unlike(later.settings)
+    return []
 
 
-def _other_settings(result: Result, other: Result) -> list[str]:
-    return result.settings.unlike(other.settings) if result.settings and other.settings else []
-
-
-def _is_flaky(failure: Result, cover: Result, judged: Result) -> bool:
-    """With uncommitted changes, or with no commit, the bot may have been mended in between."""
-    known = all(r.origin.commit and not r.origin.dirty for r in (failure, cover))
-    return known and bool(failure.tries[1] and failure.settings) and _same_build(failure, judged)
+def _is_unchanged(result: Result, later: Result) -> bool:
+    return result.digest == later.digest and result.origin.build.is_same(later.origin.build)
 
 
 def _doubt(result: Result, gate: Gate, context: Context) -> Doubt | None:
     """Why a pass cannot open this gate."""
-    scripted = result.settings and SCRIPTED in result.settings.values
+    scripted = SCRIPTED in result.settings.values
     if scripted and context.environment is Environment.LIVE and not gate.allow_scripted_model:
         return Doubt("with a scripted model, and the gate does not set `allow_scripted_model`")
     return doubt_about(result, context) or _too_few(result, gate)
@@ -139,39 +130,48 @@ def _too_few(result: Result, gate: Gate) -> Doubt | None:
         return Doubt(f"{share}: min_pass_rate is {gate.min_pass_rate:g}") if low else None
     from harness.judge.repeats import Sprt
 
-    if result.settings and Sprt().decide(passed, failed) is not Status.PASSED:
+    if Sprt().decide(passed, failed) is not Status.PASSED:
         return Doubt(f"{share}: too few for the default --sprt, and the gate sets no `min_pass_rate`")
     return None
 
 
-def _unlike(result: Result, newest: Result, gate: Gate, context: Context) -> str:
+def _what_happened(result: Result, context: Context) -> str:
+    outcome = result.status if result.status in (Status.FAILED, Status.PASSED) else f"was {result.status}"
+    reason = f" ({result.reason})" if result.reason else ""
+    return f"{result.cell.name} {outcome} {ago(result.origin.at, context)}{reason}"
+
+
+def _does_not_count(result: Result, gate: Gate, context: Context) -> Ruling:
+    doubt = _doubt(result, gate, context) or Doubt(f"and is stale: max_age is {show_duration(gate.max_age)}")
+    return Ruling(GateStatus.WARN, f"{_what_happened(result, context)} {doubt.text}", result, doubt.command)
+
+
+def _not_passed(result: Result, newest: Result, gate: Gate, context: Context) -> Ruling:
+    text, command = _what_happened(result, context), ""
+    if result.status is Status.PASSED and (few := _too_few(result, gate)):
+        text += f" {few.text}"
+    if is_retired(result, context):
+        # It cannot be run again.
+        text += f", and matrix {result.cell.matrix} no longer has that check"
+        command = f"{actions.dismiss(result, context)}  # if the check was wrong"
+    elif newest is result and (doubt := doubt_about(result, context)):
+        text += f", {doubt.text}"
+    elif newest is not result and newest.status is Status.PASSED:
+        text += _why_not_superseded(result, newest, gate, context)
+    status = GateStatus.FAIL if result.status is Status.FAILED else GateStatus.WARN
+    return Ruling(status, text, result, command, current=True)
+
+
+def _why_not_superseded(result: Result, newest: Result, gate: Gate, context: Context) -> str:
     if newest.cell.matrix != result.cell.matrix:
         return f"; the newer pass is in another matrix, {newest.cell.matrix}"
     if newest.cell.unsigned != result.cell.unsigned:
         return f"; the newer pass is {'unsigned' if newest.cell.unsigned else 'of another kind'}"
     if doubt := _doubt(newest, gate, context):
-        return f"; the newer pass is {doubt.text}"
-    if result.status is not Status.FAILED or not (names := _other_settings(result, newest)):
-        return "; the newer pass is for another target"
-    return (
-        f"; the newer pass is under other settings ({', '.join(names)}). "
-        f"If the failure's were wrong: `{actions.dismiss(result, context)}`"
-    )
-
-
-def _not_passed(result: Result, gate: Gate, context: Context, more: str = "") -> Ruling:
-    failed = result.status is Status.FAILED
-    outcome = result.status if failed or result.status is Status.PASSED else f"was {result.status}"
-    text = f"{result.cell.name} {outcome} {ago(result.origin.at, context)}"
-    if result.reason:
-        text += f" ({result.reason})"
-    elif few := _too_few(result, gate):
-        text += f" {few.text}"
-    if (doubt := doubt_about(result, context)) and doubt.certain:
-        text += f", {doubt.text}"
-    return Ruling(
-        GateStatus.FAIL if failed else GateStatus.WARN,
-        text + more,
-        result,
-        current=is_fresh(result.origin.at, gate.max_age, context),
-    )
+        return f"; it passed later, {doubt.text}"
+    if names := _other_settings(result, newest):
+        return (
+            f"; the newer pass is under other settings ({', '.join(names)}). "
+            f"If the failed run's settings were wrong: `{actions.dismiss(result, context)}`"
+        )
+    return "; the newer pass is for another target"

@@ -1,7 +1,7 @@
 """What the doctor keeps of verified proofs, and what it compares them with."""
 
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property, lru_cache
@@ -9,12 +9,14 @@ from operator import attrgetter
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from harness.chat.reasons import Reason, Status
+from harness.chat.results import Bot
 from harness.chat.values import Environment, Place, Platform
 from harness.config.subject import THREADS
 
 if TYPE_CHECKING:
     from harness.proof.envelope import Flaw
     from harness.proof.schema import Click, Proof
+    from harness.proof.unfinished import Unfinished
 
 # Of two results with the same time, the worse is taken for the newer.
 _BADNESS = {Status.SKIPPED: 0, Status.PASSED: 1, Status.INCONCLUSIVE: 2, Status.BLOCKED: 3, Status.FAILED: 4}
@@ -26,6 +28,44 @@ SCRIPTED = ("model", "scripted")
 K = TypeVar("K")
 
 
+class Build(NamedTuple):
+    """Which version of the bot. Live that is a commit; in the sandbox it is the code itself."""
+
+    commit: str | None = None
+    dirty: bool = False
+    code: str | None = None
+    local: tuple[tuple[str, str], ...] = ()
+    """The hash of the code that git ignores, after the id of each hash key under which it is known."""
+    edited: bool = False
+
+    @classmethod
+    def of(cls, run: "Proof | Unfinished") -> "Build":
+        if run.code is None:
+            return cls(run.commit, run.dirty)
+        local = ((run.hash_key_id, run.code.local_hash),)
+        return cls(run.commit, run.dirty, run.code.digest, local, run.code.edited)
+
+    def is_same(self, other: "Build") -> bool:
+        """Whether it is known that nothing changed between the two."""
+        if self.edited or other.edited:
+            return False
+        if self.code or other.code:
+            theirs = dict(other.local)
+            return self.code == other.code and all(theirs.get(key, own) == own for key, own in self.local)
+        if self.dirty or other.dirty or self.commit is None or other.commit is None:
+            return False
+        return same_commit(self.commit, other.commit)
+
+
+class LostRun(NamedTuple):
+    """It began, and has left no proof."""
+
+    began: datetime
+    build: Build
+    cells: tuple[tuple[str, str], ...]
+    """The matrix and the name of each."""
+
+
 class Origin(NamedTuple):
     """What the results of one proof share."""
 
@@ -33,8 +73,7 @@ class Origin(NamedTuple):
     run: str
     at: datetime
     platform: Platform
-    commit: str | None
-    dirty: bool
+    build: Build
     key: str
     """The id of the key that made its hashes."""
     target: tuple[str, str | None] | None
@@ -65,8 +104,7 @@ class Result(NamedTuple):
     origin: Origin
     cell: CellKey
     digest: str
-    settings: Settings | None
-    """None when the proof does not say."""
+    settings: Settings
     tries: tuple[int, int]
     """How many passed, and how many failed."""
     status: Status
@@ -79,6 +117,10 @@ class Result(NamedTuple):
     def spotless(self) -> bool:
         return self.status is Status.PASSED and not self.tries[1]
 
+    @property
+    def shows_fault(self) -> bool:
+        return self.status is Status.FAILED or self.tries[1] > 0
+
 
 class Split(NamedTuple):
     """The shards that belong together."""
@@ -86,8 +128,7 @@ class Split(NamedTuple):
     selection: str
     size: int
     platforms: tuple[Platform, ...]
-    commit: str | None
-    dirty: bool
+    build: object
 
 
 @dataclass(frozen=True, slots=True)
@@ -125,6 +166,13 @@ class Context:
     environment: Environment = Environment.LIVE
     folder: str = "proofs"
     commit: str | None = None
+    """As `--commit` named it."""
+    build: Build | None = None
+    """What is judged. None: that commit, or else the build of the newest proof."""
+    unfinished: tuple[LostRun, ...] = ()
+    has_bot_cmd: bool = True
+    demo_counts: bool = False
+    """The folder has no bot of its own, so the demo bot stands for nobody."""
     configured: frozenset[Platform] = frozenset()
     targets: Mapping[Platform, Mapping[str, str]] = field(default_factory=dict)
     """Each configured target's hash, under every hash key for which it is known."""
@@ -144,36 +192,40 @@ class Context:
 class Ledger:
     """The newest result of each kind for each subject. No older one can bear on any gate."""
 
-    def __init__(self) -> None:
+    def __init__(self, bots: Collection[Bot] = (Bot.OWN,)) -> None:
+        """The proofs of other bots are counted, and otherwise left out."""
+        self._bots = bots
+        self.newest_of_bot: dict[Bot, Origin] = {}
         self.results: dict[CellKey, dict[tuple[object, ...], Result]] = {}
         self.dismissals: dict[CellKey, dict[tuple[object, ...], Result]] = {}
         self.skips: dict[tuple[CellKey, bool], Result] = {}
         """The newest skip of each cell, and the newest one that only an earlier failure caused."""
         self.splits: dict[Split, dict[tuple[int, Platform, object], Origin]] = {}
-        self.latest: dict[Platform, Origin] = {}
+        self.latest: dict[tuple[Platform, object], Origin] = {}
+        """The newest proof for each platform and target."""
         self.flaws: list[tuple[str, Flaw]] = []
         self.count = 0
         # A large folder holds the same few values over and over, so they are shared.
         self._cells: dict[tuple[object, ...], CellKey] = {}
-        self._settings: dict[object, dict[object, Settings | None]] = {}
+        self._settings: dict[object, dict[object, Settings]] = {}
 
     def add(self, source: str, proof: "Proof") -> None:
         self.count += 1
         key, at = sys.intern(proof.hash_key_id), proof.generated_at
         target = (key, proof.target_hash) if proof.environment is Environment.LIVE else None
-        origin = Origin(source, proof.run, at, proof.platform, proof.commit, proof.dirty, key, target)
+        build, bot = Build.of(proof), proof.code.bot if proof.code else Bot.OWN
+        origin = Origin(source, proof.run, at, proof.platform, build, key, target)
         if not proof.dismisses:
-            _keep_newest(self.latest, proof.platform, origin)
+            _keep_newest(self.newest_of_bot, bot, origin)
+        if bot not in self._bots:
+            return
+        if not proof.dismisses:
+            _keep_newest(self.latest, (proof.platform, target), origin)
         if shard := proof.shard:
-            split = Split(
-                shard.selection, shard.count, tuple(sorted(shard.platforms)), proof.commit, proof.dirty
-            )
+            split = Split(shard.selection, shard.count, tuple(sorted(shard.platforms)), build.code or build)
             _keep_newest(self.splits.setdefault(split, {}), (shard.index, proof.platform, target), origin)
-        build = (proof.commit, proof.dirty, target)
         ranks = {status: (at, badness, source) for status, badness in _BADNESS.items()}
-        chosen = (
-            None if proof.settings is None else tuple((s.name, s.hash, s.overridden) for s in proof.settings)
-        )
+        chosen = tuple((s.name, s.hash, s.overridden) for s in proof.settings or ())
         run = (chosen, proof.sender, proof.model)
         settings_of = self._settings.setdefault(run, {})
         for each in proof.cells:
@@ -187,14 +239,13 @@ class Ledger:
             result = Result(
                 origin, cell, digest, settings, tries, status, each.reason, each.click, ranks[status]
             )
-            subject = (digest, build, settings and settings.values)
+            subject = (digest, build, target, settings.values)
             if proof.dismisses:
                 _keep_best(self.dismissals.setdefault(cell, {}), subject, result)
             elif status is Status.SKIPPED:
                 _keep_best(self.skips, (cell, each.reason is Reason.NOT_RUN), result)
             else:
-                # With no settings on record, any later result takes an earlier one's place.
-                kind = (status, tries[1] and tries) if settings else (None, None)
+                kind = (status, tries[1] and tries)
                 _keep_best(self.results.setdefault(cell, {}), (*subject, *kind), result)
 
     @cached_property
@@ -223,11 +274,9 @@ def bears_on(name: str, uses: tuple[str, ...]) -> bool:
     return name in uses or ("." not in name and name != THREADS)
 
 
-def _settings(proof: "Proof", uses: tuple[str, ...], place: Place) -> Settings | None:
-    if proof.settings is None:
-        return None
+def _settings(proof: "Proof", uses: tuple[str, ...], place: Place) -> Settings:
     uses += (THREADS,) if place in (Place.THREAD, Place.ANY) else ()
-    own = [setting for setting in proof.settings if bears_on(setting.name, uses)]
+    own = [setting for setting in proof.settings or () if bears_on(setting.name, uses)]
     plain = [("sender", proof.sender.value), *([SCRIPTED] if proof.model else [])]
     values = frozenset([*((setting.name, setting.hash) for setting in own), *plain])
     return Settings(values, frozenset(setting.name for setting in own if setting.overridden), uses)

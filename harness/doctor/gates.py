@@ -51,7 +51,7 @@ class Gate:
     max_age: float = DEFAULT_MAX_AGE
     skips: bool = False
     min_pass_rate: float | None = None
-    allow_flaky: bool = True
+    allow_flaky: bool = False
     allow_scripted_model: bool = False
     allow_unsigned: bool = False
     unsigned_dir: str | None = None

@@ -11,7 +11,8 @@ def needed(ledger: Ledger, now: datetime, max_age: float) -> set[str]:
     def fresh(origin: Origin) -> bool:
         return (now - origin.at).total_seconds() <= max_age
 
-    kept = [*ledger.latest.values(), *(skip.origin for skip in ledger.skips.values())]
+    kept = [*ledger.latest.values(), *ledger.newest_of_bot.values()]
+    kept += (skip.origin for skip in ledger.skips.values())
     kept += (results[0].origin for results in ledger.standing.values())
     kept += (r.origin for results in ledger.results.values() for r in results.values() if fresh(r.origin))
     kept += (record.origin for records in ledger.dismissals.values() for record in records.values())

@@ -6,10 +6,18 @@ from datetime import datetime
 
 from harness import __version__
 from harness.chat.reasons import Status
-from harness.chat.results import CellResult, ClickSource, PlatformResult, Setting, TryResult, overall
+from harness.chat.results import (
+    CellResult,
+    ClickSource,
+    PlatformResult,
+    Setting,
+    TestedCode,
+    TryResult,
+    overall,
+)
 from harness.proof.commit import DIRTY
 from harness.proof.keys import HashKey
-from harness.proof.schema import Click, HashedSetting, Latency, Proof, ProofCell, Shard, Try
+from harness.proof.schema import Click, Code, HashedSetting, Latency, Proof, ProofCell, Shard, Try
 
 _WEAKEST_FIRST = (ClickSource.AFTER_THE_FACT, ClickSource.RECORDED, ClickSource.OBSERVED)
 
@@ -31,6 +39,7 @@ def build_proof(result: PlatformResult, *, at: datetime, commit: str | None, key
         harness_version=__version__,
         commit=commit.lower().removesuffix(DIRTY) if commit else None,
         dirty=bool(commit and commit.endswith(DIRTY)),
+        code=result.code and build_code(result.code, key),
         sender=result.sender,
         target_hash=key.hash("target", result.target) if result.target else None,
         hash_key_id=key.id,
@@ -40,6 +49,10 @@ def build_proof(result: PlatformResult, *, at: datetime, commit: str | None, key
         model="scripted" if result.scripted_model else None,
         cells=tuple(build_cell(cell, result.uses.get(cell.id, ())) for cell in result.cells),
     )
+
+
+def build_code(code: TestedCode, key: HashKey) -> Code:
+    return Code(digest=code.digest, local_hash=key.hash("code", code.local), bot=code.bot, edited=code.edited)
 
 
 def build_dismissal(proof: Proof, cells: Sequence[ProofCell], *, at: datetime, run: str) -> Proof:

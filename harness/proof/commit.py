@@ -2,10 +2,10 @@
 
 import os
 import re
-import subprocess
 from pathlib import Path
 
 from harness.errors import InputError
+from harness.proof.git import git
 
 DIRTY = "-dirty"
 
@@ -20,7 +20,7 @@ def current_commit(cwd: Path) -> str | None:
     if head is None:
         named = os.environ.get("GITHUB_SHA", "").lower()
         return named if _SHA.fullmatch(named) else None
-    changes = _git(cwd, "status", "--porcelain", "--untracked-files=no", "--", *_NOT_PROOFS)
+    changes = git(cwd, "status", "--porcelain", "--untracked-files=no", "--", *_NOT_PROOFS)
     return head if changes == "" else head + DIRTY
 
 
@@ -51,19 +51,5 @@ def parse_commit(text: str, cwd: Path) -> str:
 
 
 def _resolve(name: str, cwd: Path) -> str | None:
-    found = _git(cwd, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
-    return found if found and _SHA.fullmatch(found) else None
-
-
-def _git(cwd: Path, *args: str) -> str | None:
-    try:
-        done = subprocess.run(
-            ["git", "--no-optional-locks", *args],
-            cwd=cwd,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=30,
-        )
-    except (OSError, ValueError, subprocess.TimeoutExpired):
-        return None
-    return done.stdout.decode(errors="replace").strip() if done.returncode == 0 else None
+    found = git(cwd, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
+    return found.strip() if found and _SHA.fullmatch(found.strip()) else None

@@ -10,6 +10,7 @@ from enum import StrEnum
 from pydantic_core import from_json
 
 from harness.chat.reasons import Status
+from harness.chat.results import Bot
 from harness.proof.keys import PublicKey, SigningKey
 from harness.proof.schema import Proof
 
@@ -17,12 +18,13 @@ PAYLOAD_TYPE = "application/vnd.in-toto+json"
 STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
 PREDICATE_TYPE = "https://in-toto.io/attestation/test-result/v0.1"
 
-_RESULTS = {Status.PASSED: "PASSED", Status.FAILED: "FAILED"}
+# In in-toto a warned test has passed, so a cell that could not be judged is listed as failed.
 _LISTS = {
     "passedTests": (Status.PASSED,),
-    "warnedTests": (Status.BLOCKED, Status.INCONCLUSIVE),
-    "failedTests": (Status.FAILED,),
+    "warnedTests": (),
+    "failedTests": (Status.FAILED, Status.BLOCKED, Status.INCONCLUSIVE),
 }
+_WHOLE_COMMIT = (40, 64)
 _MOST_SIGNATURES = 16
 
 
@@ -63,10 +65,10 @@ def sign(proof: Proof, name: str, data: bytes, key: SigningKey) -> bytes:
     checks = {f"{cell.matrix}/{cell.check}": cell.digest for cell in proof.cells}
     statement = {
         "_type": STATEMENT_TYPE,
-        "subject": [{"name": name, "digest": {"sha256": hashlib.sha256(data).hexdigest()}}],
+        "subject": [{"name": name, "digest": {"sha256": hashlib.sha256(data).hexdigest()}}, *_source(proof)],
         "predicateType": PREDICATE_TYPE,
         "predicate": {
-            "result": _RESULTS.get(proof.status, "WARNED"),
+            "result": "PASSED" if proof.status is Status.PASSED else "FAILED",
             "configuration": [{"name": check, "digest": {"sha256": sha}} for check, sha in checks.items()],
             **{
                 heading: [cell.name for cell in proof.cells if cell.status in statuses]
@@ -77,6 +79,16 @@ def sign(proof: Proof, name: str, data: bytes, key: SigningKey) -> bytes:
     envelope = Envelope(json.dumps(statement, separators=(",", ":")).encode(), PAYLOAD_TYPE, {})
     envelope.sign(CryptoSigner(key.private))
     return json.dumps(envelope.to_dict(), separators=(",", ":")).encode() + b"\n"
+
+
+def _source(proof: Proof) -> list[dict[str, object]]:
+    """The commit, if that is what was tested."""
+    as_committed = not proof.dirty and (
+        not proof.code or (proof.code.bot is Bot.OWN and not proof.code.edited)
+    )
+    if as_committed and len(proof.commit or "") in _WHOLE_COMMIT:
+        return [{"digest": {"gitCommit": proof.commit}}]
+    return []
 
 
 def verify(data: bytes, trusted: Sequence[PublicKey]) -> Attested:
@@ -111,7 +123,8 @@ def _read_statement(payload: bytes, key: PublicKey) -> Attested:
         if (statement["_type"], statement["predicateType"]) != (STATEMENT_TYPE, PREDICATE_TYPE):
             raise Rejected(Flaw.FORMAT)
         found = statement["predicate"]
-        clean = found["result"] != "FAILED" and not (found.get("failedTests") or found.get("warnedTests"))
+        # Earlier releases listed blocked cells as warned.
+        clean = not (found.get("failedTests") or found.get("warnedTests"))
         return Attested(key, statement["subject"][0]["digest"]["sha256"], clean)
     except (ValueError, TypeError, LookupError):
         raise Rejected(Flaw.FORMAT) from None

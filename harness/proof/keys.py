@@ -152,7 +152,15 @@ def _path(root: Path, kind: str) -> Path:
 def _find(root: Path, kind: str, given: Secret | None = None) -> tuple[Secret, str]:
     if given is not None:
         return given, f"the {kind} key"
-    return Secret(read_text(_path(root, kind)).strip()), str(_path(root, kind))
+    path = _path(root, kind)
+    text = read_text(path).strip()
+    # Any text can be a hash key, so one that was cut short would pass for a new one.
+    if re.fullmatch(r"[0-9a-f]{0,63}", text):
+        raise InputError(
+            f"{path} is damaged: it has {len(text)} of its 64 digits",
+            "Restore it. If you cannot, delete it and the proofs that were made with it, and run again.",
+        )
+    return Secret(text), str(path)
 
 
 def _key_bytes(text: str, der_prefix: bytes) -> bytes | None:

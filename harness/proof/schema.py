@@ -1,12 +1,11 @@
 """The proof format, version 1. It is an allow-list: no field can hold a message, an id, a nonce or a path."""
 
-import json
 from typing import Annotated, Any, Literal
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, field_serializer
 
 from harness.chat.reasons import Reason, Status
-from harness.chat.results import ClickSource
+from harness.chat.results import Bot, ClickSource
 from harness.chat.values import Environment, Place, Platform, SenderKind
 
 VERSION = 1
@@ -83,6 +82,13 @@ class Shard(_Part):
     platforms: tuple[Platform, ...]
 
 
+class Code(_Part):
+    digest: Digest = Field(description="SHA-256 over the files that a commit of the folder would hold.")
+    local_hash: Digest = Field(description="HMAC-SHA256 over the source and settings that git ignores.")
+    bot: Bot = Field(default=Bot.OWN, description="Whose bot answered.")
+    edited: bool = Field(default=False, description="The files changed while the run lasted.")
+
+
 class Proof(_Part):
     """What one run found on one platform."""
 
@@ -94,7 +100,8 @@ class Proof(_Part):
     run: RunId
     harness_version: str = Field(pattern=r"^[0-9][0-9a-z.+]{0,39}$")
     commit: Annotated[str, Field(pattern=r"^[0-9a-f]{4,64}$")] | None
-    dirty: bool = Field(description="Tracked files differed from the commit.")
+    dirty: bool = Field(description="The files differed from the commit.")
+    code: Code | None = Field(default=None, description="What a sandbox run found in the project's folder.")
     sender: SenderKind
     target_hash: Digest | None = Field(description="HMAC-SHA256 of the bot and its chat.")
     hash_key_id: str = Field(pattern=r"^[0-9a-f]{16}$", description="Tells hash keys apart.")
@@ -113,6 +120,4 @@ class Proof(_Part):
 
 
 def json_schema() -> dict[str, Any]:
-    # Other schemas may refer to `#/$defs/Cell`.
-    schema = json.loads(json.dumps(Proof.model_json_schema()).replace("ProofCell", "Cell"))
-    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **Proof.model_json_schema()}

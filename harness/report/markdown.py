@@ -46,7 +46,8 @@ def report_markdown(report: Report) -> str:
             changes
             or ("No verdict changed." if report.previous else "There is no earlier run to compare with."),
             "### Gates",
-            report.verdict.headline,
+            f"{report.verdict.headline} Judged: {report.verdict.judged}.",
+            *map(_code, report.verdict.notes),
             _table(("Status", "Gate", "Reason", "Next"), gates),
             *(block for chat in report.chats or () for block in _chat(chat)),
         ]
@@ -78,7 +79,7 @@ def _cells(cells: Sequence[ProofCell], drift: Callable[[ProofCell], str] = lambd
     if len(cells) > _MOST_ROWS:
         blocks.append(f"And {len(cells) - _MOST_ROWS} more cells, none worse than these.")
     reasons = dict.fromkeys(c.reason for c in wording.worst_first(cells) if c.status is not Status.SKIPPED)
-    return [*blocks, "\n".join(f"- `{r}`: {r.summary}. {r.fix}" for r in reasons if r)]
+    return [*blocks, "\n".join(f"- `{r}`: {r.summary}. {r.fix}".rstrip() for r in reasons if r)]
 
 
 def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from harness.chat.reasons import Reason, Status
 from harness.chat.results import overall
+from harness.doctor.evidence import Build
 from harness.doctor.verdict import Verdict
 from harness.proof.schema import Proof, ProofCell
 from harness.report import wording
@@ -76,10 +77,9 @@ class Report:
         return "; ".join(parts)
 
     def _not_the_bot(self, earlier: Proof) -> str:
-        """On one clean commit, nothing was mended and nothing was broken."""
+        """If the build is the same, nothing was fixed and nothing was broken."""
         now = next(proof for proof in self.proofs if proof.platform is earlier.platform)
-        builds = {(proof.commit, proof.dirty, proof.target_hash) for proof in (now, earlier)}
-        if len(builds) > 1 or not now.commit or now.dirty or None in (now.settings, earlier.settings):
+        if now.target_hash != earlier.target_hash or not Build.of(now).is_same(Build.of(earlier)):
             return ""
         same = (now.settings, now.sender, now.model) == (earlier.settings, earlier.sender, earlier.model)
         return "flaky: " if same else "under other settings: "

@@ -1,14 +1,17 @@
 """A whole run: from a request to its proofs."""
 
 import asyncio
+import os
 import secrets
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import replace
+from datetime import UTC, datetime
 from pathlib import Path
 
 import anyio
 
-from harness.chat.reasons import Reason
+from harness.chat.reasons import Reason, Status
 from harness.chat.results import CellId, PlatformResult, Shard, TryResult
 from harness.chat.values import Environment, SenderKind
 from harness.config import resolve
@@ -16,12 +19,15 @@ from harness.errors import Blocked, HarnessError, InputError, ungrouped
 from harness.files import atomic
 from harness.files.home import private_dir
 from harness.matrix.select import PlannedCell, select, selection_digest, selects, shard
-from harness.proof.commit import tested_commit
+from harness.proof.build import build_code
+from harness.proof.commit import DIRTY
 from harness.proof.store import ProofWriter
+from harness.proof.unfinished import Unfinished, note_beginning, note_end
 from harness.run.platform_run import PlatformRun, RunState
 from harness.run.request import Context, Listener, Outcome, Probe, RunRequest
 from harness.run.session import Session
 from harness.run.subject import with_settings
+from harness.run.tested import Build
 from harness.run.transcripts import write_transcript
 
 
@@ -81,7 +87,7 @@ async def execute(
 
     session = Session(request, targeted={cell.id.platform for cell in cells})
     known, environment = session.secrets, session.environment
-    commit = tested_commit(request.commit, project.root, sandbox=request.sandbox)
+    build = Build(request, environment)
     private_dir(project.root)
     writer = ProofWriter.open(
         project.root,
@@ -98,7 +104,13 @@ async def execute(
         for scope in [part.scope for part in parts] if state.under_way else [whole.cancel_scope]:
             scope.cancel()
 
-    with ungrouped():
+    def forget_if_nothing_was_sent() -> None:
+        if not state.under_way:
+            for platform in platforms:
+                note_end(project.root, state.run, platform)
+
+    with ungrouped(), ExitStack() as on_exit:
+        on_exit.callback(forget_if_nothing_was_sent)
         async with anyio.create_task_group() as whole:
             whole.start_soon(stop_when_asked, interrupt or anyio.Event())
             async with session.open(listener) as contexts:
@@ -107,15 +119,39 @@ async def execute(
                     own = [cell for cell in cells if cell.id.platform is platform]
                     probed = [probe for probe in probes if probe.id.platform is platform]
                     parts.append(PlatformRun(request, platform, context, own, probed, state, listener))
+                sandbox = next((each.sandbox for each in contexts.values() if each.sandbox), None)
+                build.answered_by(sandbox)
+                if request.write_proofs:
+                    ids = [*(cell.id for cell in cells), *(p.id for p in probes if p.run is not _leave_out)]
+                    _note_beginning(request, state.run, ids, build, writer, writer.proof_dir / environment)
                 async with anyio.create_task_group() as running:
                     for part in parts:
                         running.start_soon(part.run)
-                setup = next((each.sandbox.setup() for each in contexts.values() if each.sandbox), None)
-                outcome = _store(request, parts, split, writer, commit, environment, setup)
+                build.finish()
+                setup = sandbox.setup() if sandbox else None
+                outcome = _store(request, parts, split, writer, build, environment, setup)
             whole.cancel_scope.cancel()
     if not state.under_way:
         raise Interrupted("interrupted before anything was sent")
     return replace(outcome, interrupted=state.interrupted)
+
+
+def _note_beginning(
+    request: RunRequest, run: str, ids: Sequence[CellId], build: Build, writer: ProofWriter, folder: Path
+) -> None:
+    for platform in {id.platform for id in ids}:
+        unfinished = Unfinished(
+            run=run,
+            platform=platform,
+            began=datetime.now(UTC),
+            folder=os.path.realpath(folder),
+            commit=build.commit and build.commit.removesuffix(DIRTY),
+            dirty=bool(build.commit and build.commit.endswith(DIRTY)),
+            code=build.code and build_code(build.code, writer.hash_key),
+            hash_key_id=writer.hash_key.id,
+            cells=tuple((id.matrix, id.name) for id in ids if id.platform is platform),
+        )
+        note_beginning(request.project.root, unfinished)
 
 
 def _result(request: RunRequest, part: PlatformRun, split: Shard | None) -> PlatformResult:
@@ -147,28 +183,33 @@ def _store(
     parts: Sequence[PlatformRun],
     split: Shard | None,
     writer: ProofWriter,
-    commit: str | None,
+    build: Build,
     environment: Environment,
     setup: str | None,
 ) -> Outcome:
     results, proofs, unwritten = [], [], []
-    notes = [note for part in parts for note in part.notes]
+    notes = [note for part in parts for note in part.notes] + build.notes()
     transcripts = {part.recording.ledger.header.platform: part.recording.transcript() for part in parts}
     folder: Path | None = None
     for part, transcript in zip(parts, transcripts.values(), strict=True):
         result = _result(request, part, split)
-        result = result if request.exhibit else with_settings(result, request, setup)
+        result = replace(with_settings(result, request, setup), code=build.code)
         try:
             path, digest = write_transcript(request.project.root, transcript, part.plan)
             folder, result = path.parent, replace(result, transcript_sha256=digest)
             atomic.replace(folder / f"{result.platform}.calls.json", part.calls.as_json(), 0o600)
         except (OSError, InputError) as error:
             notes.append(f"The {result.platform} transcript was not written: {error}")
+        # A pass that is lost hides nothing.
+        lost = any(cell.status not in (Status.PASSED, Status.SKIPPED) for cell in result.cells)
         try:
             if request.write_proofs:
-                proofs.append(writer.write(result, commit=commit))
+                proofs.append(writer.write(result, commit=build.commit))
+                lost = False
         except HarnessError as error:
             unwritten.append(str(error))
+        if not lost:
+            note_end(request.project.root, result.run, result.platform)
         results.append(result)
     unserved = [
         cell.id

@@ -42,9 +42,7 @@ def _settings(request: RunRequest, platform: Platform, setup: str | None) -> Ite
     ]
     names = {setting.name for setting in chosen}
     yield from chosen
-    yield from (
-        s for s in configured_settings(project, platform, sandbox=request.sandbox) if s.name not in names
-    )
+    yield from (s for s in configured_settings(project, platform) if s.name not in names)
     yield from listed("hooks.commands", (f"{name} {hook}" for name, hook in project.hooks.items()))
     values = {
         "timeout": request.timeout or project.timeout,
@@ -69,6 +67,8 @@ def _sandbox(request: RunRequest, setup: str | None) -> Iterator[Setting]:
         yield Setting(BOT_CMD, request.bot.text)
     elif setup is not None and running_sandbox(request.project.root):
         yield Setting(BOT_CMD, setup)
+    elif request.project.bot_cmd:
+        yield Setting(BOT_CMD, request.project.bot_cmd.strip())
     yield from listed("switches", {*request.project.switches, *request.switches})
 
 

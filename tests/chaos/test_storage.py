@@ -40,9 +40,11 @@ def gates(folder):
 
 
 OPEN = {"proofs.integrity": "pass", "release": "pass"}
+# The `served` sandbox's bot was not started from the folder, so its proofs verify and open nothing.
+WHOLE = {"proofs.integrity": "pass", "release": "warn"}
 
 
-def kill_at_random(folder, seed, kills):
+def kill_at_random(folder, seed, kills, expected=OPEN):
     """Writes are brief, so most kills are timed from when a file appears. The first is as keys are made."""
     dice, kept = random.Random(seed), {}
     later = itertools.cycle([("proofs/sandbox/2*", 0.003), (".harness/runs/*", 0.02), (None, 2)])
@@ -57,13 +59,13 @@ def kill_at_random(folder, seed, kills):
     until(lambda: not working_in(folder), "the bot to end")
     assert gates(folder)["proofs.integrity"] == "pass"
     assert harness(*RUN, cwd=folder).code == 0
-    assert gates(folder) == OPEN
+    assert gates(folder) == expected
     assert kept.items() <= evidence(folder).items()
 
 
 def test_kill_9_damages_nothing(tmp_path, served):
     prepare(tmp_path)
-    kill_at_random(tmp_path, seed=1, kills=3)
+    kill_at_random(tmp_path, seed=1, kills=3, expected=WHOLE)
 
 
 @pytest.mark.soak
@@ -83,7 +85,7 @@ def test_a_write_that_is_cut_short_is_an_error_and_damages_nothing(tmp_path, ser
         done = running.finish()
     assert (done.code, done.json["status"], done.json["proofs"]) == (3, "blocked", [])
     assert "proof was not written" in done.err
-    assert (evidence(tmp_path), gates(tmp_path)) == (before, OPEN)
+    assert (evidence(tmp_path), gates(tmp_path)) == (before, WHOLE)
     assert not list(tmp_path.rglob("*.tmp")) + list(tmp_path.rglob("*.pending"))
 
 

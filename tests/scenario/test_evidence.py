@@ -18,7 +18,7 @@ def call(method, **body):
     return json.load(urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request))["result"]
 
 planted = json.load(open("planted.json"))
-open("token.txt", "w").write(os.environ["TELEGRAM_BOT_TOKEN"])
+open("token.log", "w").write(os.environ["TELEGRAM_BOT_TOKEN"])
 offset = 0
 while True:
     for update in call("getUpdates", offset=offset, timeout=20):
@@ -98,7 +98,7 @@ def test_nothing_planted_reaches_a_proof_a_report_or_a_bundle_and_no_secret_reac
     ids = re.findall(r'"chat": ?-?(\d{7,})', transcript)
     nonces = re.findall(r'"nonce": ?"(\w+)"', transcript)
     keys = [path.read_text().strip() for path in tmp_path.glob(".harness/*.key")]
-    secrets = [planted["secret"], (tmp_path / "token.txt").read_text().partition(":")[2], *keys]
+    secrets = [planted["secret"], (tmp_path / "token.log").read_text().partition(":")[2], *keys]
     assert ids and nonces and keys
     assert all(planted[kind] in private for kind in kinds if kind != "secret")
     assert [

@@ -1,14 +1,19 @@
 """An engineer in a hurry tries to get "Ready" for a broken build, with real branches and real runs."""
 
+import errno
 import json
 import re
 import shlex
 import subprocess
 import sys
+from contextlib import contextmanager
 
 import pytest
 
+from harness.run.platform_run import PlatformRun
+from tests.chaos.processes import until
 from tests.support import harness
+from tests.unit.evidence.desk import Desk
 
 BOT = """
 import itertools, json, os, sys, urllib.request
@@ -118,7 +123,7 @@ def test_a_pass_under_other_settings_leaves_the_failure_standing(repo):
     assert (gate["status"], "(settle, timeout, vars.total)" in gate["reason"]) == ("fail", True)
     assert repo.run("--bot-cmd", f"{COMMAND} right") == 0
     gate = repo.gate("--commit", "HEAD")
-    assert (gate["status"], "(bot_cmd)" in gate["reason"]) == ("fail", True)
+    assert gate["status"] == "fail"
     repo.commit(answer="right")
     assert repo.run() == 0
     assert repo.gate()["status"] == "pass"
@@ -171,10 +176,10 @@ def test_running_until_it_passes_is_called_flaky(repo):
     repo.write({"mood.txt": "right"})
     assert repo.run() == 0
     gate = repo.gate()
-    assert (gate["status"], "is flaky" in gate["reason"]) == ("pass", True)
+    assert (gate["status"], "is flaky" in gate["reason"]) == ("warn", True)
     assert "flaky: was failed" in harness("report", "-o", "-", cwd=repo.root).out
-    repo.configure(gate="allow_flaky = false")
-    assert repo.gate()["status"] == "warn"
+    repo.configure(gate="allow_flaky = true")
+    assert repo.gate()["status"] == "pass"
 
 
 def test_a_pass_in_one_topic_does_not_speak_for_another(repo):
@@ -185,3 +190,62 @@ def test_a_pass_in_one_topic_does_not_speak_for_another(repo):
     repo.configure("telegram.topics = [36]")
     gate = repo.gate()
     assert (gate["status"], "topic" in gate["reason"]) == ("warn", True)
+
+
+def test_after_an_edit_the_hint_leads_to_the_truth_about_the_new_code(repo):
+    assert repo.run() == 0
+    repo.commit(answer="wrong")
+    gate = repo.gate()
+    assert (gate["status"], gate["next_action"]) == ("warn", "harness run --sandbox")
+    assert repo.follow(gate["next_action"]).code == 1
+    assert repo.gate()["status"] == "fail"
+
+
+def test_an_edit_while_the_checks_run_is_named_and_opens_nothing(repo, monkeypatch):
+    async def edit_and_run(self, run=PlatformRun.run):
+        repo.write({"bot.py": "raise SystemExit"})
+        await run(self)
+
+    desk = Desk(repo.root)
+    repo.configure()
+    monkeypatch.setattr(PlatformRun, "run", edit_and_run)
+    assert "Files changed during the run, so it opens no gate: bot.py" in desk.run("run", "--sandbox").text
+    assert repo.gate()["status"] == "warn"
+
+
+def test_a_failure_whose_proof_is_lost_does_not_leave_the_older_pass_standing(repo, monkeypatch):
+    def full_disk(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    desk = Desk(repo.root)
+    repo.configure()
+    assert desk.run("run", "--sandbox").code == 0
+    repo.write({"mood.txt": "wrong"})
+    with monkeypatch.context() as patch:
+        patch.setattr("harness.proof.store._commit", full_disk)
+        assert "proof was not written" in desk.run("run", "--sandbox").text
+    done = desk.run("doctor", "--env", "sandbox", "--json")
+    lost = done.json["gates"][-1]
+    assert (done.code, "has left no proof" in lost["reason"]) == (1, True)
+    assert desk.run(*shlex.split(lost["next_action"])[1:]).code == 1
+    assert [gate["status"] for gate in desk.gates("--env", "sandbox").values()] == ["pass", "fail"]
+
+
+@contextmanager
+def serving(root, *flags):
+    command = [sys.executable, "-m", "harness", "sandbox", "--platform", "telegram", *flags]
+    with subprocess.Popen(command, cwd=root, stdout=subprocess.DEVNULL) as process:
+        try:
+            until((root / ".harness" / "sandbox.url").exists, "the sandbox")
+            yield (root / ".harness" / "sandbox.url").read_text()
+        finally:
+            process.terminate()
+
+
+def test_a_serving_sandbox_speaks_only_for_the_folder_whose_bot_it_starts(repo, tmp_path_factory):
+    twin = Checkout(tmp_path_factory.mktemp("twin"))
+    twin.commit(answer="wrong")
+    with serving(repo.root, "--bot-cmd", COMMAND, "--switch", "latency=1ms") as url:
+        assert repo.run() == 0
+        assert harness("run", "--sandbox", cwd=twin.root, env={"HARNESS_SANDBOX_URL": url}).code == 0
+    assert (repo.gate()["status"], twin.gate()["status"]) == ("pass", "warn")

@@ -158,6 +158,7 @@ def test_an_agent_is_given_the_scripted_model_and_passes_with_no_key(tmp_path):
     assert checked.verdicts == {"telegram/any/replies": "passed", "telegram/any/relays": "passed"}, (
         checked.err
     )
+    assert "2 cells passed" in harness("doctor", "--env", "sandbox", cwd=tmp_path).out
 
 
 @pytest.mark.parametrize(
@@ -171,3 +172,48 @@ def test_an_agent_is_given_the_scripted_model_and_passes_with_no_key(tmp_path):
 def test_an_agent_is_known_by_what_it_depends_on(tmp_path, name, text, agent):
     Path(name).write_text(text)
     assert guess_bot(tmp_path, "node bot.js", ()).agent is agent
+
+
+GO_MOD = "module shop\nrequire github.com/bwmarrin/discordgo v0.28.1\n"
+GO_MAIN = "package main\n\nfunc main() {}\n"
+GRAMMY = 'import { Bot } from "grammy";'
+POM = "org.telegram exec-maven-plugin <mainClass>Bot</mainClass>"
+GRADLE = 'plugins { application }\nimplementation("net.dv8tion:JDA:5")\nmainClass = "Bot"'
+
+
+@pytest.mark.parametrize(
+    ("files", "command", "platform"),
+    [
+        ({"go.mod": GO_MOD, "main.go": GO_MAIN}, "go run .", "discord"),
+        ({"go.mod": GO_MOD, "cmd/bot/main.go": GO_MAIN}, "go run ./cmd/bot", "discord"),
+        ({"bot.rb": "require 'discordrb'"}, "ruby bot.rb", "discord"),
+        ({"bot.rb": "require 'telegram/bot'", "Gemfile": ""}, "bundle exec ruby bot.rb", "telegram"),
+        ({"bun.lock": "", "src/index.ts": GRAMMY}, "bun src/index.ts", "telegram"),
+        ({"deno.json": "{}", "main.ts": GRAMMY}, "deno run -A main.ts", "telegram"),
+        ({"pom.xml": POM}, "mvn -q compile exec:java", "telegram"),
+        (
+            {"pom.xml": "org.telegram spring-boot-maven-plugin", "mvnw": ""},
+            "./mvnw -q spring-boot:run",
+            "telegram",
+        ),
+        ({"build.gradle.kts": GRADLE, "gradlew": ""}, "./gradlew -q --no-daemon run", "discord"),
+        ({"go.mod": GO_MOD, "cmd/a/main.go": GO_MAIN, "cmd/b/main.go": GO_MAIN}, None, None),
+        ({"go.mod": GO_MOD, "main.go": GO_MAIN, "bot.rb": "require 'discordrb'"}, None, None),
+        ({"go.mod": "module calculator", "main.go": GO_MAIN}, None, None),
+        ({"bun.lock": "", "deno.json": "{}", "main.ts": GRAMMY}, None, None),
+        ({"pom.xml": "org.telegram"}, None, None),
+    ],
+)
+def test_a_command_is_guessed_only_where_the_files_leave_no_doubt(files, command, platform):
+    for name, text in files.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(text)
+    bot = guess_bot(Path(), None, ())
+    assert (bot.command, bot.platforms) == (command, (platform,) if platform else ("telegram", "discord"))
+
+
+def test_with_no_command_the_demo_bot_answers_and_opens_no_gate(tmp_path):
+    assert "none could be guessed" in run("--platform", "telegram")
+    assert harness("run", "--sandbox", "--settle", "100ms", cwd=tmp_path).code == 0
+    done = harness("doctor", "--env", "sandbox", cwd=tmp_path)
+    assert (done.code, "tested the demo bot" in done.out) == (1, True)

@@ -8,11 +8,15 @@ from datetime import UTC, datetime, timedelta
 from functools import cache
 from unittest.mock import patch
 
+from harness.chat import results
 from harness.chat.reasons import Reason, Status
 from harness.chat.results import CellId, CellResult, PlatformResult, TryResult
 from harness.chat.values import Environment, Place, Platform, SenderKind
 from harness.cli.main import main
+from harness.config.project import load_project
+from harness.config.subject import code_scope
 from harness.matrix.load import builtin_names, load_matrix
+from harness.proof.code import Snapshot
 from harness.proof.store import ProofWriter
 from tests.support import Finished
 
@@ -62,6 +66,9 @@ class Desk:
         (self.root / "harness.toml").write_text(f"{top}\n{table if requires else ''}\n")
 
     def prove(self, *cells, age=None, commit=A, **more):
+        if more.get("env") == "sandbox":
+            here = Snapshot(code_scope(load_project(self.root)))
+            more.setdefault("code", results.TestedCode(here.digest, here.local_digest))
         at = None if age is None else self.now - timedelta(seconds=age)
         return self.writer.write(result(*cells, **more), commit=commit, at=at)
 

@@ -32,18 +32,46 @@ def test_a_fresh_signed_pass_opens_the_gate(desk):
     assert (done.code, done.out.splitlines()[0]) == (0, "Ready: 2 pass.")
 
 
-def test_a_failure_that_no_gate_requires_is_still_mentioned(desk):
-    desk.prove(cell(), cell("telegram/dm/order", "wrong_text"))
-    done = desk.run("doctor", "--strict")
-    assert (done.code, done.out.splitlines()[-1]) == (0, "Failed, but required by no gate: telegram/dm/order")
-
-
-def test_no_evidence_warns_and_only_strict_exits_1(desk):
+def test_live_the_doctor_judges_one_build_and_names_it(desk):
+    desk.configure(requires=[PING, "discord/*/ping"])
+    desk.prove(cell("discord/group/ping"))
+    desk.prove(cell(), commit=B)
     done = desk.run("doctor")
-    assert done.code == 0
-    assert done.out.startswith("Not ready")
+    assert (done.code, done.out.splitlines()[1]) == (1, f"Judged: commit {B[:12]}.")
+    assert f"for another commit, {A[:12]}" in done.out
+    desk.prove(cell("discord/group/ping"), commit=B)
+    assert desk.run("doctor", "--json").json["judged"]["commit"] == B
+    assert desk.run("doctor").code == 0
+
+
+@pytest.mark.parametrize("way_out", ["skip", "dismiss", "fix"])
+def test_a_failure_that_no_gate_requires_stops_the_release(desk, way_out):
+    order = "telegram/dm/order"
+    desk.prove(cell(), cell(order, "secret_leak"), run="abc")
+    assert (desk.run("doctor").code, desk.status(id="proofs.other_checks")) == (1, "fail")
+    desk.prove(cell(), cell(order))
+    assert (desk.run("doctor").code, "flaky" in desk.reason(id="proofs.other_checks")) == (1, True)
+    if way_out == "skip":
+        desk.configure('skip = ["order"]')
+    elif way_out == "dismiss":
+        desk.run("proofs", "dismiss", "abc")
+    else:
+        desk.prove(cell(), commit=B)
+    assert desk.run("doctor").code == 0
+
+
+def test_not_ready_exits_1_also_with_no_evidence(desk):
+    done = desk.run("doctor")
+    assert (done.code, done.out.startswith("Not ready")) == (1, True)
     assert "next: harness telegram --matrix path/to/matrix.toml --check ping" in done.out
-    assert desk.run("doctor", "--strict").code == 1
+
+
+def test_a_failure_and_then_a_pass_of_one_commit_is_flaky_by_default(desk):
+    desk.prove(FAILED)
+    desk.prove(cell())
+    assert (desk.status(), "is flaky" in desk.reason()) == ("warn", True)
+    desk.configure(gate="allow_flaky = true")
+    assert (desk.status(), "is flaky" in desk.reason()) == ("pass", True)
 
 
 def test_strict_is_not_satisfied_by_gates_that_all_skip(desk):
@@ -155,6 +183,7 @@ def test_touching_or_renaming_an_old_pass_changes_nothing(desk):
 @pytest.mark.parametrize(("lead", "status"), [(0, "fail"), (-1e-6, "fail"), (1e-6, "pass")])
 @pytest.mark.parametrize("run", ["0", "f"])
 def test_order_is_to_the_microsecond_and_a_tie_goes_to_the_failure(desk, lead, status, run):
+    desk.configure(gate="allow_flaky = true")
     desk.prove(FAILED, age=5, run="8")
     desk.prove(cell(), age=5 - lead, run=run)
     assert desk.status() == status
@@ -163,7 +192,7 @@ def test_order_is_to_the_microsecond_and_a_tie_goes_to_the_failure(desk, lead, s
 @pytest.mark.parametrize(
     ("reasons", "status"),
     [
-        (["no_reply", None], "pass"),
+        (["rate_limited", None], "pass"),
         (["no_reply", "no_lane"], "fail"),
         ([None, "no_lane"], "pass"),
         (["no_lane"], "warn"),
@@ -178,7 +207,7 @@ def test_the_newest_result_decides_and_a_skip_is_none(desk, reasons, status):
 
 
 def test_each_pattern_must_match_and_each_match_must_pass(desk):
-    desk.configure(requires=["telegram/*/ping", "Discord/channel/p*"])
+    desk.configure('skip = ["telegram/thread/ping"]', ["telegram/*/ping", "Discord/channel/p*"])
     desk.prove(cell(), cell("telegram/thread/ping", "no_lane"))
     assert desk.status() == "warn"
     desk.prove(cell("discord/group/ping"))
@@ -212,7 +241,7 @@ def test_a_pass_for_another_commit_does_not_hide_a_failure(desk, failed_for):
 
 @pytest.mark.parametrize("config", ["", BOT])
 def test_a_pass_for_another_target_does_not_hide_a_failure(desk, config):
-    desk.configure(config)
+    desk.configure(config, gate="allow_flaky = true")
     desk.prove(FAILED)
     desk.prove(cell(), target="telegram @staging_bot ")
     assert desk.status() == "fail"
@@ -284,8 +313,8 @@ def test_running_part_of_a_listed_matrix_does_not_open_a_gate_on_all_of_it(desk)
     assert (gate["status"], gate["reason"]) == ("warn", "telegram/any/order of matrix shop was never run")
     assert gate["next_action"] == "harness telegram --matrix shop.toml --check order"
     desk.prove(cell("telegram/any/order", "no_lane", digest="0" * 64))
-    assert desk.status() == "warn", "that skip was of another text"
-    desk.prove(cell("telegram/any/order", "no_lane", digest=order))
+    assert "was skipped (no_lane)" in desk.reason()
+    desk.prove(cell("telegram/any/order", digest=order))
     assert desk.status() == "pass"
 
 

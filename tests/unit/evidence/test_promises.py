@@ -35,7 +35,7 @@ def proof_of(commit, flags, outcome, age):
     if outcome == "weak":
         found = replace(found, tries=(TryResult(Status.FAILED, Reason.WRONG_TEXT), *found.tries))
     chosen = tuple(Setting(name, "loose", overridden=True) for name in sorted(flags))
-    made = result(found, env="sandbox", settings=chosen, uses={found.id: ("vars.total",)})
+    made = result(found, settings=chosen, uses={found.id: ("vars.total",)})
     return build_proof(made, at=NOW - timedelta(seconds=age), commit=commit, key=KEY)
 
 
@@ -61,7 +61,7 @@ def ledger_of(proofs):
 
 def gate(proofs, commit, keys, now=NOW):
     gates = gates_of([GateSpec(id="release", requires=[PING], max_age="24h", **keys)])
-    return judge(gates, ledger_of(proofs), Context(now, Environment.SANDBOX, commit=commit)).gates[1]
+    return judge(gates, ledger_of(proofs), Context(now, Environment.LIVE, commit=commit)).gates[1]
 
 
 BROKEN = (A, frozenset(), "no_reply")
@@ -86,7 +86,7 @@ def test_following_the_hint_never_opens_the_gate_of_the_broken_commit(runs, keys
         return
     words = shlex.split(hint, comments=True)
     assert words[:2] == ["harness", "telegram"]
-    assert {word for word in words if word[0] == "-"} <= {"--matrix", "--check", "--sandbox", "--commit"}
+    assert {word for word in words if word[0] == "-"} <= {"--matrix", "--check", "--commit"}
     commit = words[words.index("--commit") + 1] if "--commit" in words else B
     assert gate(played([*runs, (commit, frozenset(), None)]), A, keys).status != "pass"
 

@@ -77,7 +77,7 @@ def test_a_name_that_holds_a_secret_is_withheld():
 
 
 def test_the_report_shows_each_platforms_newest_run_and_what_changed(desk):
-    desk.prove(cell(), cell("telegram/dm/order", "no_reply"), run="aa11")
+    desk.prove(cell(), cell("telegram/dm/order", "no_reply"), run="aa11", commit="b2" * 20)
     for index, check in enumerate([cell(reason="wrong_text"), cell("telegram/dm/order", ms=900)], 1):
         desk.prove(check, shard=Shard(index, 2, "5" * 64))
     desk.prove(cell("discord/group/fresh"))

@@ -27,7 +27,7 @@ from harness.proof.schema import json_schema
 from harness.proof.store import ProofNotWritten, ProofWriter
 from harness.redact import Secret
 from tests.support import ROOT
-from tests.unit.evidence.desk import Desk, cell, result, signature_of
+from tests.unit.evidence.desk import A, Desk, cell, result, signature_of
 
 SAMPLE = ROOT / "tests" / "fixtures" / "proof"
 KEYS = ROOT / "tests" / "fixtures" / "test_only_keys"
@@ -49,6 +49,25 @@ def test_the_envelope_is_a_standard_test_result_attestation(desk):
     assert statement["predicateType"] == "https://in-toto.io/attestation/test-result/v0.1"
     assert statement["predicate"]["result"] == "FAILED"
     assert statement["predicate"]["failedTests"] == ["telegram/group/ping"]
+
+
+def statement_of(path):
+    return json.loads(base64.b64decode(json.loads(signature_of(path).read_text())["payload"]))
+
+
+@pytest.mark.parametrize("reason", ["rate_limited", "undecided", "no_lane"])
+def test_a_run_that_did_not_pass_is_signed_as_failed_and_never_as_warned(desk, reason):
+    found = statement_of(desk.prove(cell(reason=reason)))["predicate"]
+    assert (found["result"], found["warnedTests"], found["passedTests"]) == ("FAILED", [], [])
+    assert found["failedTests"] == ([] if reason == "no_lane" else ["telegram/dm/ping"])
+
+
+@pytest.mark.parametrize(
+    ("commit", "named"), [(A, True), (f"{A}-dirty", False), (A[:8], False), (None, False)]
+)
+def test_the_commit_is_a_subject_only_if_it_is_what_was_tested(desk, commit, named):
+    subjects = statement_of(desk.prove(cell(), commit=commit))["subject"]
+    assert subjects[1:] == ([{"digest": {"gitCommit": A}}] if named else [])
 
 
 @pytest.mark.skipif(not shutil.which("cosign"), reason="cosign is not installed")
@@ -139,6 +158,13 @@ def test_a_damaged_key_is_reported_and_not_replaced(desk):
     assert (desk.root / ".harness" / "signing.key").read_text() == "half"
 
 
+@pytest.mark.parametrize("left", [0, 20, 63])
+def test_a_hash_key_that_was_cut_short_is_not_taken_for_a_new_one(desk, left):
+    os.truncate(desk.root / ".harness" / "hash.key", left)
+    with pytest.raises(InputError, match=r"hash\.key is damaged"):
+        open_writer(desk.root)
+
+
 def test_an_unwritable_folder_is_found_on_opening(tmp_path):
     (tmp_path / "proofs").write_text("")
     with pytest.raises(InputError, match="cannot write proofs"):
@@ -214,7 +240,7 @@ def test_a_kill_during_a_write_leaves_the_whole_proof_or_none(desk, monkeypatch)
 
 
 def test_a_kill_during_pruning_changes_no_verdict(desk, monkeypatch):
-    desk.prove(cell(reason="no_reply"))
+    desk.prove(cell(reason="no_reply"), age=8 * 86400)
     desk.prove(cell())
     for killed in snapshots(desk, monkeypatch, lambda: desk.run("proofs", "prune")):
         assert killed.run("doctor", "--strict").code == 0

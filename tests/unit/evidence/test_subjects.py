@@ -28,18 +28,34 @@ def tried(passed, failed):
     return replace(cell(), tries=tries, sequential=True)
 
 
-@pytest.mark.parametrize(("failed", "passed"), [(None, LOOSE), (LOOSE, None), (None, None)])
-def test_a_proof_with_no_settings_counts_as_if_they_were_the_same(desk, failed, passed):
+@pytest.mark.parametrize(
+    ("failed", "passed", "status"), [(None, LOOSE, "fail"), (LOOSE, None, "fail"), (None, None, "warn")]
+)
+def test_a_proof_with_no_settings_is_held_to_the_same_rules(desk, failed, passed, status):
     desk.prove(FAILED, settings=failed)
     desk.prove(cell(), settings=passed)
-    assert desk.status() == "pass"
+    assert desk.status() == status
 
 
-def test_a_proof_with_no_settings_is_not_held_to_the_rules_that_need_them(desk):
-    desk.configure('vars.total = "1"', ["telegram/*/*"], "allow_flaky = false")
-    desk.prove(FAILED)
-    desk.prove(tried(2, 4), cell("telegram/any/refund", "needs_hook"))
-    assert desk.status() == "pass"
+@pytest.mark.parametrize("cells", [[tried(2, 4)], [cell(), cell("telegram/any/refund", "needs_hook")]])
+def test_nor_is_it_spared_the_rules_on_tries_and_skips(desk, cells):
+    desk.configure(requires=["telegram/*/*"])
+    desk.prove(*cells, settings=None)
+    assert desk.status() == "warn"
+
+
+def test_a_sandbox_proof_that_does_not_record_the_code_verifies_and_opens_nothing(desk):
+    desk.prove(cell(), env="sandbox", code=None)
+    assert desk.status("--env", "sandbox", id="proofs.integrity") == "pass"
+    assert "an earlier release wrote it" in desk.reason("--env", "sandbox")
+    assert desk.run("doctor", "--env", "sandbox", "--commit", A).code == 1
+
+
+def test_a_live_gate_does_not_miss_a_check_that_needs_the_scripted_model(desk):
+    desk.configure(requires=["*/*/*"])
+    for env in ("live", "sandbox"):
+        desk.prove(cell(), cell("telegram/any/relays", "needs_model"), env=env)
+    assert (desk.status(), desk.status("--env", "sandbox")) == ("pass", "warn")
 
 
 @pytest.mark.parametrize(("reason", "status"), [("no_reply", "fail"), ("operator_timeout", "pass")])
@@ -50,6 +66,7 @@ def test_only_a_failure_is_tied_to_its_settings(desk, reason, status):
 
 
 def test_a_variable_bears_only_on_the_cells_that_use_it(desk):
+    desk.configure(gate="allow_flaky = true")
     desk.prove(FAILED, settings=(Setting("vars.other", "1", overridden=True),))
     desk.prove(cell(), settings=())
     assert desk.status() == "pass"
@@ -97,10 +114,28 @@ def test_a_scripted_model_opens_a_live_gate_only_by_leave(desk):
     assert (desk.status(), "(model)" in desk.reason()) == ("fail", True)
 
 
-def test_skip_hides_no_failure(desk):
-    desk.configure('skip = ["order"]', ["telegram/*/*"])
-    desk.prove(cell(), cell("telegram/dm/order", "wrong_text"), settings=())
-    assert desk.status() == "fail"
+@pytest.mark.parametrize("requires", [["telegram/*/*"], [PING, "telegram/*/order"]])
+@pytest.mark.parametrize("failed_for", [A, "c3" * 20])
+def test_a_check_under_skip_does_not_block_and_its_failure_in_this_build_is_named(desk, requires, failed_for):
+    desk.configure('skip = ["order"]', requires)
+    desk.prove(cell("telegram/dm/order", "wrong_text"), commit=failed_for)
+    desk.prove(cell())
+    done = desk.run("doctor")
+    assert (done.code, "Failed, but under `skip`" in done.out) == (0, failed_for == A)
+
+
+def test_a_pass_that_excused_errors_lapses_when_harness_toml_no_longer_does(desk):
+    desk.configure('expected_errors = ["KeyError"]')
+    desk.prove(cell(), settings=(Setting("expected_errors", '["KeyError"]'),))
+    assert desk.status() == "pass"
+    desk.configure()
+    assert "expected_errors has changed" in desk.reason()
+
+
+def test_skipping_every_check_is_not_ready(desk):
+    desk.configure('skip = ["ping"]')
+    desk.prove(cell())
+    assert (desk.status(), desk.run("doctor").code) == ("skip", 1)
 
 
 @pytest.mark.parametrize(("config", "status"), [('"42"', "pass"), ('"43"', "warn")])
@@ -186,9 +221,11 @@ def test_every_report_names_overrides_flakiness_and_a_scripted_model(desk):
     assert (facts["overrides"], facts["flaky"], facts["model"]) == ("timeout", "true", "scripted")
 
 
-def test_the_page_says_why_a_failed_run_can_be_ready(desk):
+def test_the_page_names_the_build_and_is_not_ready_beside_a_failure(desk):
     desk.prove(cell(), cell("telegram/dm/order", "wrong_text"))
-    assert "failed, but required by no gate: 1" in desk.run("report", "-o", "-").out
+    for form in ("html", "markdown"):
+        page = desk.run("report", "-o", "-", "--format", form).out
+        assert "Not ready" in page and f"Judged: commit {A[:12]}" in page
 
 
 def test_stored_proofs_with_settings_and_a_dismissal_keep_their_meaning(desk, monkeypatch):
