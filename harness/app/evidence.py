@@ -122,6 +122,8 @@ class Evidence:
         verdict = judge(gates, ledger, context)
 
         judged, notes = describe_commit(verdict.build), list(verdict.notes)
+        if not (commit or ledger.latest):
+            judged = "no build, as no run has left a proof"
         if folder:
             notes += folder.about_other_bots(ledger)
         if folder and not commit:
@@ -142,7 +144,9 @@ class Evidence:
         found = [item for item in self.verified(Environment.SANDBOX) if item.proof.run == run]
         context = replace(self._context(Environment.SANDBOX, shareable=False), demo_counts=True)
         verdict = judge(gates_of(()), _ledger(found, tuple(Bot)), context)
-        return replace(verdict, judged="this run of the demo bot")
+        # The usual next steps would test another bot than this one.
+        gates = tuple(replace(gate, next_action=None) for gate in verdict.gates)
+        return replace(verdict, gates=gates, judged="this run of the demo bot")
 
     def _context(self, environment: Environment, shareable: bool) -> Context:
         elsewhere = not shareable and self.folder(environment) != self.project.proof_dir / environment

@@ -55,7 +55,7 @@ class Folder:
 
 
 def describe_commit(build: Build) -> str:
-    return _commit(build) if build.commit else "a build that no run has named; give runs --commit"
+    return _commit(build) if build.commit else "an unnamed build, as the newest run had no --commit"
 
 
 def about_checkout(build: Build, project: Project) -> list[str]:

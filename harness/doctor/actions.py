@@ -79,7 +79,9 @@ def first_run(need: Need, context: Context) -> str:
         return command(selector.platforms, need.flags, context)
     for matrix in selector.matrices or context.matrices:
         text = context.text(matrix)
-        if text and (cells := [name for name in text.digests if selector.takes(matrix, name)]):
+        names = text.digests if text else ()
+        cells = [name for name in names if selector.takes(matrix, name) and not context.skips(name)]
+        if text and cells:
             return command(selector.platforms, _selection(text.argument, cells), context)
     argument = f"path/to/{(selector.matrices or ('matrix',))[0]}.toml"
     literal = [] if re.search(r"[*?\[][^/]*$", selector.pattern) else [selector.pattern]

@@ -174,7 +174,7 @@ def _missing(need: Need, partial: list[Ruling], gate: Gate, ledger: Ledger, cont
     elif first.pattern.endswith(NEVER_EVIDENCE):
         text, command = (
             f"{text}: that check is never evidence",
-            "harness doctor  # once the gate needs another",
+            "harness lint  # after changing `requires`",
         )
     elif uncounted and uncounted.cell.unsigned and not gate.allow_unsigned:
         text += ": a click record checked after the fact is unsigned evidence"
