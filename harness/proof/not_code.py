@@ -29,11 +29,12 @@ _OUTPUTS = {
     # `--json > result.json` is empty until the command ends.
     ".json": (
         Output("what --json printed", re.compile(rb'\Z|\{"version": 1, "(status|proofs|verified)": ').match),
+        Output("a click record", re.compile(rb'"proof_object": "lemon\.discord_slash_client_click').search),
         LEMON_PROOF,
         LEMON_RESULT,
     ),
 }
-_HEAD_BYTES = 1024
+_HEAD_BYTES = 4096
 
 
 def is_litter(name: str) -> bool:
