@@ -12,6 +12,8 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from harness.files.scope import Scope
+from harness.proof.code import Snapshot
 from harness.report.junit import junit_xml
 from harness.report.markdown import run_summary
 from tests.support import ROOT
@@ -196,6 +198,14 @@ def test_a_fix_to_an_ignored_file_is_not_flakiness_and_a_second_try_is(repo):
     repo.write(".env", "GREETING=hello")
     repo.check()
     assert repo.ready()
+
+
+def test_a_path_that_is_left_out_covers_what_is_in_it_and_not_its_namesakes(repo):
+    scope = Scope(repo.root, left_out=(repo.root / "state/",))
+    before = Snapshot(scope)
+    repo.write("state/users.json", "[1]")
+    repo.write("state_machine.py", "new")
+    assert Snapshot(scope).edited_since(before) == ["state_machine.py"]
 
 
 def test_a_proof_names_no_file(repo):
