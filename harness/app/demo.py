@@ -113,21 +113,21 @@ async def compare_all(
     outcomes: dict[Row, Outcome] = {}
     limit = anyio.Semaphore(_ROWS_AT_ONCE)
 
-    async def play(row: Row, root: Path) -> None:
-        root.mkdir()
-        with ExitStack() as resources:
-            _, request = demo_run(read_project(None, root), row, resources)
-            outcomes[row] = await execute(request, interrupt=interrupt)
-
-    async def run(row: Row) -> None:
+    async def run(row: Row, request: RunRequest) -> None:
         async with limit:
             if not interrupt.is_set():
-                await play(row, folder / row.name)
+                outcomes[row] = await execute(replace(request, write_proofs=False), interrupt=interrupt)
                 done(row)
 
-    async with anyio.create_task_group() as tasks:
+    with ExitStack() as resources:
+        # The rows share one event loop, so work that would hold it up is done first or left out.
+        requests = {}
         for row in rows:
-            tasks.start_soon(run, row)
+            (folder / row.name).mkdir()
+            _, requests[row] = demo_run(read_project(None, folder / row.name), row, resources)
+        async with anyio.create_task_group() as tasks:
+            for row, request in requests.items():
+                tasks.start_soon(run, row, request)
     if interrupt.is_set():
         raise Interrupted("interrupted before every defect was tried")
     return [

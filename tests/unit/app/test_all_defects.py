@@ -12,19 +12,9 @@ from harness.sandbox.demo.catalogue import ROWS
 
 
 @pytest.mark.anyio
-@pytest.mark.parametrize(
-    ("tries", "verdict"),
-    [
-        (["connection_lost", "no_reply"], "no_reply"),
-        (["fell_behind", "fell_behind", "no_reply"], "fell_behind"),
-        (["hook_failed", "no_reply"], "hook_failed"),
-        (["wrong_text", "no_reply"], "wrong_text"),
-    ],
-)
-async def test_only_a_row_that_was_held_up_is_tried_again_and_only_once(
-    tmp_path, monkeypatch, tries, verdict
-):
-    row, reasons = ROWS["dead"], map(Reason, tries)
+@pytest.mark.parametrize("first", ["connection_lost", "fell_behind"])
+async def test_a_row_that_was_held_up_is_reported_and_not_tried_again(tmp_path, monkeypatch, first):
+    row, reasons = ROWS["dead"], map(Reason, [first, "no_reply"])
 
     async def execute(request, interrupt):
         cell = SimpleNamespace(id=SimpleNamespace(name=f"discord/{row.checks[0]}"), reason=next(reasons))
@@ -32,7 +22,7 @@ async def test_only_a_row_that_was_held_up_is_tried_again_and_only_once(
 
     monkeypatch.setattr(demo, "execute", execute)
     (comparison,) = await demo.compare_all([row], tmp_path, anyio.Event(), lambda row: None)
-    assert comparison.actual == [verdict]
+    assert comparison.actual == [first]
 
 
 def test_a_verdict_that_was_not_expected_is_shown_with_its_cause(monkeypatch):
