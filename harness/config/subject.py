@@ -30,7 +30,7 @@ def code_scope(project: Project) -> Scope:
         *_matrix_files(project),
         project.click_record or root / DEFAULT_PATH,
         *(typed_path(gate.unsigned_dir, root) for gate in project.gates if gate.unsigned_dir),
-        *(root / path for path in getattr(project, "keep_writes", ())),
+        *project.isolation.kept_paths(root),
     ]
     words: list[str] = []
     with suppress(ValueError):
@@ -39,7 +39,8 @@ def code_scope(project: Project) -> Scope:
     settings = {key: data[key] for key in _HOW_THE_BOT_IS_RUN if data.get(key) not in (None, {})}
     return Scope(
         root,
-        tuple(path for path in left_out if not root.is_relative_to(path)),
+        # Keeping the writes to the whole project does not leave it with no code.
+        tuple(path for path in left_out if not root.resolve().is_relative_to(path.resolve())),
         tuple(root / word for word in words),
         json.dumps(settings, sort_keys=True, default=str),
     )

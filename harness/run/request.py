@@ -101,8 +101,6 @@ class RunRequest:
     """A sandbox that the caller keeps up from run to run."""
     use_secrets: bool = True
     """Read the project's secrets, for its signing key and to catch the bot showing one."""
-    exhibit: bool = False
-    """A demo of a broken bot. Its failures are tied to no settings, so the next pass covers them."""
 
     timeout: float | None = None
     settle: float | None = None

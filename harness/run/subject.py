@@ -22,7 +22,7 @@ def with_settings(result: PlatformResult, request: RunRequest, setup: str | None
         if id in ran
     }
     used = {name for names in uses.values() for name in names}
-    bare = RunRequest(request.project, (), sandbox=request.sandbox)
+    bare = RunRequest(request.project, (), sandbox=request.sandbox, isolation=request.project.isolation)
     usual = set(_settings(bare, result.platform, None))
     settings = (
         replace(setting, overridden=setting not in usual)
@@ -70,6 +70,11 @@ def _sandbox(request: RunRequest, setup: str | None) -> Iterator[Setting]:
     elif request.project.bot_cmd:
         yield Setting(BOT_CMD, request.project.bot_cmd.strip())
     yield from listed("switches", {*request.project.switches, *request.switches})
+    # What harness.toml says of isolation is a part of the code, so only the flags are left.
+    chosen, usual = request.isolation, request.project.isolation
+    yield from listed("allow_hosts", map(str, set(chosen.allow_hosts) - set(usual.allow_hosts)))
+    if usual.enabled and not chosen.enabled:
+        yield Setting("isolate", "false")
 
 
 def _uses(check: Check) -> tuple[str, ...]:

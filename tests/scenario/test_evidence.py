@@ -7,7 +7,7 @@ import shlex
 import sys
 import zipfile
 
-from tests.support import harness
+from tests.support import KEEP_WRITES, harness
 
 BOT = """
 import json, os, urllib.request
@@ -65,7 +65,7 @@ def test_nothing_planted_reaches_a_proof_a_report_or_a_bundle_and_no_secret_reac
         "planted.json": json.dumps(planted),
         "planted.toml": MATRIX.format(**planted),
         "secrets.toml": f'[never_show]\nkey = "{planted["secret"]}"\n',
-        "harness.toml": f'matrices = ["planted.toml"]\n[hooks]\ngood = {json.dumps(good)}\n'
+        "harness.toml": f'{KEEP_WRITES}matrices = ["planted.toml"]\n[hooks]\ngood = {json.dumps(good)}\n'
         f'bad = {json.dumps(bad)}\n[[gate]]\nid = "release"\nrequires = "*/*/*"\n',
     }
     for name, text in files.items():

@@ -43,6 +43,7 @@ where = "dm"
 step = [{ send = "add {nonce}", expect.equals = "{total}" }]
 """
 COMMAND = f"{shlex.quote(sys.executable)} bot.py"
+LOOSER = ("--no-isolate", "--allow-host", "localhost:9")
 CONFIG = f"""
 matrices = ["shop.toml"]
 platforms = ["telegram"]
@@ -118,9 +119,12 @@ def test_another_branch_or_an_uncommitted_fix_cannot_pass_for_a_commit(repo):
 def test_a_pass_under_other_settings_leaves_the_failure_standing(repo):
     repo.commit(answer="wrong")
     assert repo.run() == 1
-    assert repo.run("--var", "total=wrong", "--settle", "0s", "--timeout", "9s") == 0
+    assert repo.run("--var", "total=wrong", "--settle", "0s", "--timeout", "9s", *LOOSER) == 0
     gate = repo.gate()
-    assert (gate["status"], "(settle, timeout, vars.total)" in gate["reason"]) == ("fail", True)
+    assert (gate["status"], "(allow_hosts, isolate, settle, timeout, vars.total)" in gate["reason"]) == (
+        "fail",
+        True,
+    )
     assert repo.run("--bot-cmd", f"{COMMAND} right") == 0
     gate = repo.gate("--commit", "HEAD")
     assert gate["status"] == "fail"
@@ -240,6 +244,14 @@ def serving(root, *flags):
             yield (root / ".harness" / "sandbox.url").read_text()
         finally:
             process.terminate()
+
+
+def test_a_sandbox_that_was_left_running_does_not_pass_for_a_broken_commit(repo):
+    with serving(repo.root, "--bot-cmd", COMMAND):
+        assert repo.run() == 0
+        repo.commit(answer="wrong")
+        assert repo.run() == 1
+    assert repo.gate("--commit", "HEAD")["status"] == "fail"
 
 
 def test_a_serving_sandbox_speaks_only_for_the_folder_whose_bot_it_starts(repo, tmp_path_factory):

@@ -208,6 +208,13 @@ def test_a_path_that_is_left_out_covers_what_is_in_it_and_not_its_namesakes(repo
     assert Snapshot(scope).edited_since(before) == ["state_machine.py"]
 
 
+@pytest.mark.parametrize(("kept", "counts"), [("state/", True), (".", False)])
+def test_kept_writes_are_not_code_unless_that_would_leave_none(repo, kept, counts):
+    repo.configure(f'{SANDBOX}\nsandbox.keep_writes = "{kept}"')
+    repo.check(meanwhile=lambda: repo.write("state/users.json", "[1]"))
+    assert repo.ready() is counts
+
+
 def test_a_proof_names_no_file(repo):
     repo.write("private_plan.py", "private words")
     assert "private" not in repo.check().read_text()
