@@ -69,7 +69,7 @@ def test_what_it_writes_is_private_where_it_must_be_and_lints_clean(tmp_path):
     sandbox, live = workflow.split("\n  live:")
     assert "run --sandbox" in sandbox
     assert "secrets." not in sandbox
-    assert "doctor --strict" in live
+    assert "harness doctor --commit" in live
     assert "concurrency:" in live
 
 
