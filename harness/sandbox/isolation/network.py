@@ -16,7 +16,7 @@ from harness.config.isolation import LOCALHOST, Address
 from harness.errors import ungrouped
 from harness.sandbox.isolation import entrance
 from harness.sandbox.isolation.enclosure import Site
-from harness.sandbox.isolation.listeners import tcp_listeners
+from harness.sandbox.isolation.listeners import Listener, tcp_listeners
 from harness.sandbox.isolation.names import NAME_SERVER, Names
 from harness.sandbox.isolation.relay import Handler, accept_each, relay
 from harness.sandbox.preload.harness_preload.routes import SERVED_HOSTS, STAND_IN_ADDRESSES, is_platform_host
@@ -146,11 +146,15 @@ class Network:
     async def _keep_publishing(self) -> None:
         while True:
             await anyio.sleep(_LOOK_FOR_PORTS_EVERY)
-            self.publish_ports()
+            # The kernel takes some milliseconds over the list.
+            self._publish_these(await anyio.to_thread.run_sync(tcp_listeners, self._process))
 
     def publish_ports(self) -> None:
         """Offer the bot's own servers on this machine's loopback, for a test, a browser or a debugger."""
-        listening = {each.port: each.address for each in tcp_listeners(self._process)}
+        self._publish_these(tcp_listeners(self._process))
+
+    def _publish_these(self, listeners: list[Listener]) -> None:
+        listening = {each.port: each.address for each in listeners}
         for port in self._publishing.keys() - listening.keys():
             self._publishing.pop(port).cancel()
         for port in listening.keys() - self._publishing.keys() - self._own_ports:

@@ -45,13 +45,23 @@ class Layer:
         self._overlays: list[str] = []
         self._work_folders = 0
         _mount("none", "/", flags=_RECURSIVE | _PRIVATE)
+        self._choose_storage()
+        os.mkdir(self._root)
+
+    def _choose_storage(self) -> None:
+        """Memory is best: it is quick to drop, and nothing can be left behind."""
+        _mount("tmpfs", self._store, "tmpfs", options="mode=700")
+        try:
+            os.setxattr(self._store, "user.trial", b"")
+        except OSError:
+            # Before Linux 6.6, a layer in memory cannot record that a folder was removed and made again.
+            linux.call("umount2", os.fsencode(self._store), 0)
         try:
             self._try_an_overlay()
         except OSError:
-            # Some file systems cannot store a layer: NFS, or a container's own overlay.
-            _mount("tmpfs", store, "tmpfs", options="mode=700")
+            # Some disks cannot store a layer at all: NFS, or a container's own overlay.
+            _mount("tmpfs", self._store, "tmpfs", options="mode=700")
             self._try_an_overlay()
-        os.mkdir(self._root)
 
     def _try_an_overlay(self) -> None:
         real, layer = f"{self._store}/trial-real", f"{self._store}/trial-layer"
