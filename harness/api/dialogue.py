@@ -12,6 +12,7 @@ from harness.api.requests import Announcer, public_cell
 from harness.api.script import Script
 from harness.channels.addresses import environment_of
 from harness.channels.connect import connect
+from harness.channels.settings import misses_deletions
 from harness.chat.reasons import Reason, Status
 from harness.chat.results import CellId, CellResult
 from harness.chat.transcript import Header
@@ -117,6 +118,7 @@ async def connect_platform(
             header,
             scripted_model=bool(context.model),
             expected_errors=request.project.expected_errors,
+            deletions_unheard=misses_deletions(settings),
             shared_bot=shares_bot(request, context),
         )
     )

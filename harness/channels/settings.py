@@ -85,3 +85,10 @@ class DiscordSettings:
 
 
 Settings = TelegramSettings | DiscordSettings
+
+
+def misses_deletions(settings: Settings) -> bool:
+    """A second Telegram bot is told of none, and neither is a Discord token that only polls."""
+    if isinstance(settings, TelegramSettings):
+        return settings.sender is SenderKind.BOT or settings.session is None
+    return settings.sender_token is None

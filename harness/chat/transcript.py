@@ -36,6 +36,8 @@ class Header:
     """The project's own, besides those of each check."""
     shared_bot: bool = False
     """The bot's process serves another platform too, so what it prints may be about that one."""
+    deletions_unheard: bool = False
+    """The observer is not told of a deletion when it happens, and has to ask."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -45,8 +45,18 @@ def of_lateness(turn: Turn, late: list[Revision]) -> Finding | None:
     return None
 
 
+def may_be_withdrawn(turn: Turn) -> bool:
+    """Its answer could be gone without our knowing, so history must be read before the step passes."""
+    ledger = turn.judging.ledger
+    polled_slowly = ledger.header.paced and ledger.rules.polled and turn.step.lane.place is Place.DM
+    waits_for_quiet = turn.spec.wants_answer and not turn.spec.step.overlap
+    return (ledger.header.deletions_unheard or polled_slowly) and waits_for_quiet and bool(turn.surviving)
+
+
 def of_tidying(turn: Turn, ended: float) -> Finding | None:
     """For an answer that is gone, and that we learned was gone only after the step had settled."""
+    if may_be_withdrawn(turn):
+        return None  # History was read as it settled.
     if timing.gaps(turn, ended) or any(item.post.found_gone for item in turn.items):
         cause = "The bot withdrew its answer, and it is not known whether that was before the step settled."
         return Finding(Reason.CONNECTION_LOST, cause=cause)

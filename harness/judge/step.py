@@ -168,6 +168,8 @@ def _settle(turn: Turn, now: float) -> State:
             return Pending(patient)
         # The deletion that fixes it may be the very thing that did not reach us.
         return Pending(history=(turn.step.lane,)) if read < due else finding
+    if read < due and doubts.may_be_withdrawn(turn):
+        return Pending(history=(turn.step.lane,))
     return doubts.of_pass(turn, now) or _passed(turn)
 
 

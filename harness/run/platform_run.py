@@ -11,6 +11,7 @@ from harness.channels.addresses import environment_of
 from harness.channels.base import Connection
 from harness.channels.call_log import CallLog
 from harness.channels.connect import connect
+from harness.channels.settings import misses_deletions
 from harness.chat.acts import RunEnded
 from harness.chat.reasons import Reason, Status
 from harness.chat.results import CellId, CellResult, TryResult
@@ -73,6 +74,7 @@ class PlatformRun:
                 paced=bool(settings and settings.paced),
                 scripted_model=bool(context.model),
                 expected_errors=request.project.expected_errors,
+                deletions_unheard=bool(settings and misses_deletions(settings)),
                 shared_bot=shares_bot(request, context),
             )
         )

@@ -1,13 +1,26 @@
 """A verdict rests on the check's own messages: not on another's, on the run's length, or on a stall."""
 
+from dataclasses import replace
+
 import pytest
 
 from harness.chat.acts import FellBehind, Unanswered
 from harness.chat.values import Button, Lane, Look, Place, Platform
+from harness.judge.ledger import Ledger
 from tests.unit.judge.test_ledger import PLAIN, A, B, Room
 from tests.unit.judge.test_living_bots import ANY, CONTAINS, OK, after, both, happens, types
 from tests.unit.judge.test_time import CANCEL
-from tests.unit.judge.theatre import GROUP, NONCE, OTHER_THREAD, THREAD, check_of, play, says, verdict
+from tests.unit.judge.theatre import (
+    GROUP,
+    NONCE,
+    OTHER_THREAD,
+    THREAD,
+    Theatre,
+    check_of,
+    play,
+    says,
+    verdict,
+)
 
 TAKES_ANYTHING = check_of('send = "ping"\nexpect.reply = true')
 C = "c3cccccccc"
@@ -38,6 +51,17 @@ def test_a_deletion_of_unknown_time_blocks():
         bot.delete(0.5, bot.say(0.1, OK))
 
     assert verdict(CONTAINS, unheard, run_goes_on=5) == "connection_lost"
+
+
+@pytest.mark.parametrize(("deleted_at", "expected"), [(0.5, "no_reply"), (3, None)])
+def test_an_observer_that_hears_of_no_deletion_looks_as_the_step_settles(deleted_at, expected):
+    def unheard(bot):
+        bot.at(0.2, lambda: setattr(bot, "deaf", True))
+        bot.delete(deleted_at, bot.say(0.1, OK))
+
+    theatre = Theatre(check_of(CONTAINS), Platform.TELEGRAM)
+    theatre.ledger = Ledger(replace(theatre.ledger.header, deletions_unheard=True))
+    assert theatre.play(unheard, run_goes_on=5).reason == expected
 
 
 def test_an_answer_in_its_own_group_is_not_blamed_on_checks_elsewhere():
