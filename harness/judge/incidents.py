@@ -131,7 +131,7 @@ class Incidents:
         if any(conversation.try_key in raised_by for conversation in incident.ended):
             return ()
         # An error that does not come every time is still the fault of the check that it followed at once.
-        return incident.likeliest if incident.follows_at_once or not tries & self.ran_alone else ()
+        return incident.running if incident.follows_at_once or not tries & self.ran_alone else ()
 
     def of(self, conversation: Conversation, since: float = -inf, upto: float = inf) -> list[Incident]:
         return [each for each in self.around(conversation, since, upto) if conversation in self.owners(each)]

@@ -172,7 +172,8 @@ class Ledger:
         if not begun and not (self.header.shared_bot and self.starts):
             return Incident(at, event, certain=True)
         if isinstance(event, inside.Refused) and event.lane:
-            begun = [each for each in begun if _may_have_called(each, self.home(event.lane))]
+            # In a lane that no check has used, such as the owner's DM, it may be for any of them.
+            begun = [each for each in begun if _may_have_called(each, self.home(event.lane))] or begun
         running = [each for each in begun if each.last_busy > at]
         ended = [each for each in begun if at - LONGEST_DELAY < each.last_busy <= at]
         ended.sort(key=lambda each: each.last_busy, reverse=True)

@@ -73,6 +73,11 @@ def since_start(ledger: Ledger, incident: Incident) -> float | None:
     return None if started is None or incident.at - started > LONGEST_DELAY else incident.at - started
 
 
+def _raised(ledger: Ledger, conversation: Conversation, check: Check) -> bool:
+    own = ledger.incidents.of(conversation)
+    return any(each.trace and not is_excused(ledger, conversation, check, each) for each in own)
+
+
 def judge_with_solo(ledger: Ledger, conversations: Sequence[Conversation], check: Check) -> TryResult | None:
     """The result of one try in a finished transcript, from its conversations and those of its solo."""
     now = ledger.ended_at
@@ -83,7 +88,7 @@ def judge_with_solo(ledger: Ledger, conversations: Sequence[Conversation], check
     if result is None or alone is None:
         return result
     passed = result.status is Status.PASSED
-    if alone.reason is Reason.BOT_RAISED:
+    if alone.status is Status.FAILED and any(_raised(ledger, each, check) for each in again):
         return alone if passed or result.reason in troubles.SYMPTOMS else result
     if not passed or alone.status is Status.PASSED:
         return result

@@ -13,6 +13,7 @@ from harness.chat.model import Model, ModelAnswered
 from harness.errors import Blocked, ungrouped
 from harness.judge import errors
 from harness.judge.ledger import Ledger
+from harness.judge.troubles import told
 from harness.run.recording import Recording
 from harness.run.request import Context, RunRequest
 
@@ -70,6 +71,12 @@ def sandbox_notes(ledger: Ledger) -> list[str]:
     refusals = [incident.event for incident in incidents if isinstance(incident.event, Refused)]
     lacked = sorted({_what_was_lacked(refused) for refused in refusals if refused.unsupported})
     notes = [f"The {platform} sandbox does not implement, and refused: {', '.join(lacked)}"] if lacked else []
+    unowned = (incident.event for incident in incidents if not incidents.owners(incident))
+    lost = [event for event in unowned if isinstance(event, Refused) and errors.lost_a_message(event)]
+    notes += [
+        f"The {platform} bot had a message refused that belongs to no check. {told(each)}"
+        for each in lost[:1]
+    ]
     traces: dict[str, str] = {}
     for incident in incidents:
         if not incident.trace or incidents.owners(incident) or errors.library_says_no(incident.trace):

@@ -83,3 +83,11 @@ def test_a_press_that_nobody_checks_is_not_waited_out(tmp_path):
     assert verdicts == {"menu": "passed"}, done.err
     transcript = next(tmp_path.glob(".harness/runs/*/telegram.jsonl")).read_text()
     assert '"Unanswered"' not in transcript
+
+
+def test_a_dm_to_the_owner_is_shown_with_its_check(tmp_path):
+    bot = BOT.replace("troubled_bot", "contact_bot")
+    (tmp_path / "m.toml").write_text(check("contact", "group").replace('send = "', 'send = "{nonce} '))
+    done = harness("discord", "--sandbox", "--bot-cmd", bot, "--matrix", "m.toml", "--json", cwd=tmp_path)
+    assert done.verdicts == {"discord/group/contact": "passed"}, done.err
+    assert "owner's DM: Somebody wrote" in harness("show", "contact", cwd=tmp_path).out

@@ -7,7 +7,7 @@ import pytest
 from harness.chat import acts
 from harness.chat.inside import BotRaised, BotStarted, CommandsOffered, HostRefused, Refused, Switched
 from harness.chat.model import ModelAnswered, ModelCalled
-from harness.chat.values import Platform
+from harness.chat.values import Lane, Place, Platform
 from harness.judge.ledger import Ledger
 from harness.run.inside import sandbox_notes
 from tests.unit.judge.test_ledger import PLAIN, A, B, Room
@@ -202,6 +202,20 @@ def test_a_trace_that_nothing_ties_to_one_of_two_checks_fails_neither_and_passes
 def test_a_nonce_ties_a_trace_to_its_check_and_a_lane_a_refusal():
     assert two_at_once(BotRaised(f"{FRAME}\nKeyError: '{B}'")).verdicts() == ["passed", "bot_raised"]
     assert two_at_once(Refused("sendMessage", TOO_LONG, GROUP)).verdicts() == ["message_refused", "passed"]
+
+
+def test_a_message_that_is_refused_in_an_unused_dm_is_the_sole_checks_or_else_a_note():
+    to_the_owner = Refused("sendMessage", TOO_LONG, Lane(Place.DM, 9))
+    assert verdict(CONTAINS, both(says(OK), happens(0.2, to_the_owner))) == "message_refused"
+    room = two_at_once(to_the_owner)
+    assert room.verdicts() == ["passed", "passed"]
+    assert "too long" in sandbox_notes(room.ledger)[0]
+
+
+def test_a_trace_after_a_check_has_ended_is_not_laid_to_it_by_timing():
+    theatre = Theatre(check_of(CONTAINS))
+    assert theatre.play(both(says(OK), raises(5)), run_goes_on=9).status == "passed"
+    assert TRACE in sandbox_notes(theatre.ledger)[0]
 
 
 def test_a_trace_at_start_up_is_a_note_even_when_it_comes_again():

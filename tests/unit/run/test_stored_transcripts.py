@@ -24,3 +24,12 @@ def test_so_does_one_with_a_scripted_model_and_a_restart():
         "telegram/group/unseen": "wrong_context",
         "telegram/group/restarted": "passed",
     }
+
+
+def test_so_does_one_with_an_exception_a_refused_message_and_solos():
+    _, cells = replay(ROOT / "tests" / "fixtures" / "transcript" / "v1-troubles.jsonl", [], {}, Overrides())
+    assert {cell.id.name: cell.reason or cell.status for cell in cells} == {
+        "telegram/dm/ping": "passed",
+        "telegram/group/save": "bot_raised",
+        "telegram/thread/lose": "message_refused",
+    }

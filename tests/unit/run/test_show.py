@@ -1,0 +1,43 @@
+"""What `harness show` makes of a transcript."""
+
+from harness.chat import acts
+from harness.chat.actions import Action, By
+from harness.chat.inside import HostRefused
+from harness.chat.model import ModelCalled, Told
+from harness.chat.observed import Seen
+from harness.chat.results import CellId
+from harness.chat.transcript import Entry, Header, Transcript
+from harness.chat.values import Environment, Message, Place, Platform
+from harness.report.chats import chats_of
+from tests.unit.judge.theatre import GROUP, NONCE, PERSON
+
+
+def lines_of(*events):
+    cell = CellId(Platform.DISCORD, Place.GROUP, "it", "it", "")
+    began = (
+        acts.ConversationBegan("1", cell, 0, (GROUP,), {"nonce": NONCE}),
+        acts.StepBegan("1", 0, Action.SEND, GROUP, "hi", by=By.OTHER),
+        Seen(Message(5, GROUP, PERSON, "hi")),
+        acts.Acted("1", 0, 5),
+    )
+    entries = tuple(Entry(at, event) for at, event in enumerate((*began, *events)))
+    (chat,) = chats_of(Transcript(Header("0", Platform.DISCORD, Environment.SANDBOX), entries))
+    return chat.lines
+
+
+def test_the_other_member_is_told_from_a_person():
+    captions = [line.caption for line in lines_of(Seen(Message(6, GROUP, PERSON, "me too")))]
+    assert [caption.partition(" · ")[0] for caption in captions] == ["other member", "person"]
+
+
+def test_every_message_that_the_model_was_sent_is_shown_once():
+    first = (Told("system", "Be brief."), Told("user", "hi"))
+    calls = ModelCalled(1, NONCE, 0, first), ModelCalled(2, NONCE, 0, (*first, Told("tool", "42")))
+    assert [line.text for line in lines_of(*calls)[1:]] == [
+        "the model was sent 2 message(s)\nsystem: Be brief.\nuser: hi",
+        "the model was sent 3 message(s), the first 2 as before\ntool: 42",
+    ]
+
+
+def test_a_refused_host_is_shown():
+    assert lines_of(HostRefused("db:5432"))[-1].text == "the bot's connection to db:5432 was refused"
