@@ -17,6 +17,7 @@ from harness.chat.deeds import Offer
 from harness.chat.platforms import RULES
 from harness.chat.transcript import Entry, Header
 from harness.chat.values import Lane, Message, Role
+from harness.judge import errors
 from harness.judge.incidents import LONGEST_DELAY, Incident, Incidents, Trouble
 from harness.judge.interactions import refusal
 from harness.judge.records import Conversation, Gap, ModelCall, Post, Revision, StepRecord
@@ -172,8 +173,9 @@ class Ledger:
         if not begun and not (self.header.shared_bot and self.starts):
             return Incident(at, event, certain=True)
         if isinstance(event, inside.Refused) and event.lane:
-            # In a lane that no check has used, such as the owner's DM, it may be for any of them.
-            begun = [each for each in begun if _may_have_called(each, self.home(event.lane))] or begun
+            there = [each for each in begun if _may_have_called(each, self.home(event.lane))]
+            # A message for a lane that no check has used, such as the owner's DM, may be any check's.
+            begun = there if there or not errors.lost_a_message(event) else begun
         running = [each for each in begun if each.last_busy > at]
         ended = [each for each in begun if at - LONGEST_DELAY < each.last_busy <= at]
         ended.sort(key=lambda each: each.last_busy, reverse=True)

@@ -95,8 +95,9 @@ def exception(judging: Judging, now: float) -> tuple[int, Finding] | None:
             if unclaimed := _unclaimed(judging, incident):
                 return index, unclaimed
         elif gap := sandbox_gap(judging, conversation.at, incident.at, at_start=True):
-            # `reply = true` would take the bot's apology for an answer.
-            if not judging.specs[index].specific:
+            # `reply = true` would take an apology for an answer, and a gap at start-up may be unrelated.
+            own_gap = sandbox_gap(judging, conversation.at, incident.at)
+            if not (own_gap and judging.specs[index].specific):
                 return index, replace(gap, cause=f"{gap.cause}\nThen the bot printed:\n{incident.trace}")
         else:
             return index, Finding(Reason.BOT_RAISED, "no exception", incident.trace)

@@ -50,7 +50,7 @@ def _failed_conversations(cell: CellResult) -> list[str]:
 
 
 def _naming_what_came_before(ledger: Ledger, cell: CellResult, failed: set[str]) -> CellResult:
-    """Where the bot was not started afresh, a check that failed may have spoiled the next in its lane."""
+    """A check that failed may have spoiled the next in its lane."""
     tries = []
     for attempt in cell.tries:
         previous = _failed_just_before(ledger, attempt, failed)
@@ -73,8 +73,10 @@ def _failed_just_before(ledger: Ledger, attempt: TryResult, failed: set[str]) ->
         previous = conversation.previous
         if not previous or previous.began.conversation not in failed:
             continue
+        # After a restart no late answer can come, but a dialogue may have been kept on disk.
         restarted = any(previous.last_busy < at < conversation.at for at in ledger.starts)
-        bot_spoke = previous.posts or conversation.posts
-        if bot_spoke and not restarted and previous.began.cell.check != conversation.began.cell.check:
+        spoke = (bool(previous.posts), bool(conversation.posts))
+        plausible = all(spoke) if restarted else any(spoke)
+        if plausible and previous.began.cell.check != conversation.began.cell.check:
             return previous
     return None

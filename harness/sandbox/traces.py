@@ -8,6 +8,7 @@ import json
 import re
 from collections import deque
 from collections.abc import Iterator
+from itertools import dropwhile
 
 from harness.chat.inside import CHAINED
 
@@ -44,7 +45,8 @@ class _Python:
         if not last:
             return []
         # With no frame, it was only a mention of a traceback.
-        trace = [*self._link, *self._lines, last] if self._lines else []
+        frames = list(dropwhile(lambda text: text.startswith("   "), self._lines)) or list(self._lines)
+        trace = [*self._link, *frames, last] if frames else []
         self._lines, self._link = None, []
         return trace
 

@@ -159,7 +159,7 @@ async def play(round, folder, tally, starting, pulse):
                 if weather.course:
                     tasks.start_soon(weather.course, server, bot, dice)
 
-        _venue.set(LocalSandbox({platform: server}, None, (), folder, tasks, None, model))
+        _venue.set(LocalSandbox({platform: server}, None, model))
         request = RunRequest(
             load_project(folder),
             (platform,),

@@ -229,10 +229,10 @@ def test_a_trace_at_start_up_is_a_note_even_when_it_comes_again():
     assert "at start-up" in note and TRACE in note
 
 
-def test_an_exception_after_a_gap_at_start_up_is_not_blamed_on_the_bot():
-    room = Room(check_of('send = "ping"\nexpect.reply = true'))
+def test_an_exception_after_a_gap_at_start_up_is_neither_blamed_on_the_bot_nor_passed():
+    room = Room(PLAIN)
     room.add(Refused("POST /applications/{id}/emojis", "not implemented", unsupported=True))
-    room.say(GROUP, "Oops", room.ask(A, GROUP))
+    room.say(GROUP, "pong", room.ask(A, GROUP))
     room.add(BotRaised(TRACE))
     assert room.verdicts() == ["not_supported"]
 
