@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from harness.chat.reasons import Reason
+from harness.core.reasons import Reason
 
 
 class HarnessError(Exception):

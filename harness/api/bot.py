@@ -15,9 +15,9 @@ from harness.api.requests import Announcer, Duration, Names, PathLike, choice, p
 from harness.api.script import Script
 from harness.api.values import Cell, error_of
 from harness.app.request import base_request
-from harness.chat.results import CellId, CellResult
-from harness.chat.values import Place, Platform
 from harness.config.project import load_project
+from harness.core.results import CellId, CellResult
+from harness.core.values import Place, Platform
 from harness.run.request import Context, RunRequest
 from harness.run.session import Session
 from harness.run.verdicts import unplayed

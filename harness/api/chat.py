@@ -14,9 +14,9 @@ from harness.api.dialogue import Dialogue
 from harness.api.loop import call, shielded
 from harness.api.requests import Duration, Names
 from harness.api.values import Cell, Failed, Turn, error_of
-from harness.chat.actions import PASSIVE
-from harness.chat.reasons import Reason
-from harness.chat.values import Attachment, Message
+from harness.core.actions import PASSIVE
+from harness.core.reasons import Reason
+from harness.core.values import Attachment, Message
 from harness.errors import Blocked, InputError
 from harness.run.request import HookCall
 

@@ -14,8 +14,8 @@ from harness.api.values import Results
 from harness.app.options import RunOptions
 from harness.app.request import build_request
 from harness.app.rerun import rerun_line
-from harness.chat.reasons import Status
 from harness.config.project import Project, load_project
+from harness.core.reasons import Status
 from harness.report.terminal import as_text
 from harness.run.execute import execute
 from harness.run.request import Outcome, RunRequest

@@ -10,13 +10,13 @@ import anyio
 from harness.api import values
 from harness.api.requests import Announcer, public_cell
 from harness.api.script import Script
-from harness.channels.addresses import environment_of
-from harness.channels.connect import connect
-from harness.channels.settings import misses_deletions
-from harness.chat.reasons import Reason, Status
-from harness.chat.results import CellId, CellResult
-from harness.chat.transcript import Header
-from harness.chat.values import Attachment, Lane, Message, Place, Platform
+from harness.core.reasons import Reason, Status
+from harness.core.results import CellId, CellResult
+from harness.core.transcript import Header
+from harness.core.values import Attachment, Lane, Message, Place, Platform
+from harness.drivers.addresses import environment_of
+from harness.drivers.connect import connect
+from harness.drivers.settings import misses_deletions
 from harness.errors import Blocked, InputError
 from harness.judge import timing
 from harness.judge.conversation import judge
@@ -28,13 +28,13 @@ from harness.matrix.select import PlannedCell
 from harness.matrix.validate import validate
 from harness.run.downloads import LARGEST
 from harness.run.hooks import hooks_for
-from harness.run.inside import recording_inside, sandbox_notes, shares_bot
 from harness.run.lanes import Hold, LanePool
 from harness.run.needs import need_of
 from harness.run.platform_session import PlatformSession
 from harness.run.play import Player
 from harness.run.recording import Recording
 from harness.run.request import Context, Hook, RunRequest
+from harness.run.sandbox_events import recording_sandbox_events, sandbox_notes, shares_bot
 from harness.run.schedule import HOPELESS, UNREAD
 from harness.run.verdicts import unplayed
 
@@ -123,7 +123,7 @@ async def connect_platform(
         )
     )
     async with (
-        recording_inside(context.sandbox, recording, context.model),
+        recording_sandbox_events(context.sandbox, recording, context.model),
         connect(settings, recording.add) as channel,
     ):
         hooks = hooks_for(request, context.sandbox)

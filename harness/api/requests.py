@@ -11,9 +11,9 @@ from click import unstyle
 
 from harness.api.values import Cell
 from harness.app.options import RunOptions
-from harness.chat.model import ModelKind
-from harness.chat.results import CellResult
-from harness.chat.values import PLACE_ALIASES, Place, Platform
+from harness.core.model import ModelKind
+from harness.core.results import CellResult
+from harness.core.values import PLACE_ALIASES, Place, Platform
 from harness.errors import InputError
 from harness.files.durations import parse_duration
 from harness.report import terminal

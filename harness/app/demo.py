@@ -10,10 +10,10 @@ import anyio
 
 from harness.app.options import RunOptions
 from harness.app.request import build_request
-from harness.chat.reasons import Status
-from harness.chat.results import CellResult
-from harness.chat.values import Place, Platform
 from harness.config.project import Project, load_project, read_project
+from harness.core.reasons import Status
+from harness.core.results import CellResult
+from harness.core.values import Place, Platform
 from harness.matrix.load import load_matrix
 from harness.run.execute import Interrupted, execute
 from harness.run.request import HookCall, Outcome, RunRequest

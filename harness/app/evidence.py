@@ -12,16 +12,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from harness.app.judged import Folder, about_checkout, describe_commit
-from harness.channels.settings import DiscordTarget, TelegramTarget
-from harness.chat.results import Bot, CellId
-from harness.chat.values import Environment, Place, Platform
 from harness.config import resolve
 from harness.config.project import Project, typed_path
-from harness.config.subject import configured_settings
+from harness.config.proof_settings import configured_settings
+from harness.core.results import Bot, CellId
+from harness.core.values import Environment, Place, Platform
 from harness.doctor.cells import GateStatus
 from harness.doctor.evidence import Build, Claim, Claims, Context, Ledger, LostRun, Text
 from harness.doctor.gates import gates_of
 from harness.doctor.verdict import Verdict, judge
+from harness.drivers.settings import DiscordTarget, TelegramTarget
 from harness.errors import InputError
 from harness.files.home import PRIVATE
 from harness.proof import keys

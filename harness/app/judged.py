@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from harness.chat.results import Bot
 from harness.config.project import Project
-from harness.config.subject import code_scope
+from harness.config.proof_settings import code_scope
+from harness.core.results import Bot
 from harness.doctor.evidence import Build, Ledger
 from harness.doctor.verdict import some
 from harness.proof.code import Snapshot, has_program

@@ -9,12 +9,12 @@ from functools import cached_property
 from pathlib import Path
 
 from harness.app.selection import check_skips, names_a_check
-from harness.chat.values import Platform
 from harness.config.credentials import CREDENTIALS, HASH_KEY, SIGNING_KEY, Credential
 from harness.config.kinds import Kind, is_ours, kind_of, toml_files
 from harness.config.layers import variable
 from harness.config.project import CONFIG, Project, load_project, read_project
 from harness.config.secrets import SecretsFile, secrets_path
+from harness.core.values import Platform
 from harness.errors import InputError
 from harness.extensions import extensions
 from harness.files import toml

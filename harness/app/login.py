@@ -7,9 +7,6 @@ from pathlib import Path
 
 import anyio
 
-from harness.channels.telegram import login as signing
-from harness.channels.telegram.login import Dialogue
-from harness.chat.values import Platform
 from harness.config.credentials import API_HASH, API_ID, SESSION, Credential
 from harness.config.layers import variable
 from harness.config.project import Project, load_project
@@ -17,6 +14,9 @@ from harness.config.resolve import refuse_overridden_address
 from harness.config.saving import save_secrets
 from harness.config.scaffold import ignore_secrets
 from harness.config.secrets import SECRETS, Secrets, load_secrets, secrets_path
+from harness.core.values import Platform
+from harness.drivers.telegram import login as signing
+from harness.drivers.telegram.login import Dialogue
 from harness.errors import InputError
 from harness.files.exposure import is_tracked
 from harness.files.home import private_dir

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from harness.chat.model import ModelKind
-from harness.chat.values import Platform
 from harness.config.layers import checked_variables
 from harness.config.resolve import NO_FLAGS, TargetFlags
+from harness.core.model import ModelKind
+from harness.core.values import Platform
 from harness.errors import InputError
 
 

@@ -9,17 +9,17 @@ from typing import Any, NamedTuple
 import anyio
 from click import style
 
-from harness.channels.addresses import check_addresses, environment_of
-from harness.channels.call_log import CallLog
-from harness.channels.findings import PreflightResult, Status, Subject, Survey
-from harness.channels.settings import Settings
-from harness.channels.tasks import together
-from harness.chat.values import Environment, Platform
 from harness.config import resolve
 from harness.config.credentials import CREDENTIALS
 from harness.config.project import Project, load_project
 from harness.config.resolve import TargetFlags
 from harness.config.secrets import load_secrets
+from harness.core.values import Environment, Platform
+from harness.drivers.addresses import check_addresses, environment_of
+from harness.drivers.call_log import CallLog
+from harness.drivers.findings import PreflightResult, Status, Subject, Survey
+from harness.drivers.settings import Settings
+from harness.drivers.tasks import together
 from harness.errors import Blocked, InputError
 from harness.redact import scrub
 from harness.sandbox.control import attach, running_sandbox
@@ -173,7 +173,7 @@ async def _survey_each(settings: dict[Platform, Settings]) -> dict[Platform, Sur
         check_addresses(settings[platform])
         try:
             with CallLog().understanding():
-                inspector = importlib.import_module(f"harness.channels.{platform}.preflight")
+                inspector = importlib.import_module(f"harness.drivers.{platform}.preflight")
                 await inspector.inspect(settings[platform], found)
         except Blocked as problem:
             found.findings.append(

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from harness.app.evidence import Evidence, environments, names_cell, printable, shown
-from harness.chat.reasons import Status
-from harness.chat.results import Bot
-from harness.chat.values import Environment
 from harness.config.secrets import load_secrets
+from harness.core.reasons import Status
+from harness.core.results import Bot
+from harness.core.values import Environment
 from harness.doctor.evidence import Ledger
 from harness.doctor.gates import gates_of
 from harness.doctor.prune import needed
@@ -140,7 +140,7 @@ def write_bundle(
 
 
 def _calls(packed: Sequence[Verified], evidence: Evidence) -> Iterator[tuple[str, bytes]]:
-    from harness.channels.call_log import for_bundle
+    from harness.drivers.call_log import for_bundle
 
     for proof in (item.proof for item in packed):
         with suppress(OSError):

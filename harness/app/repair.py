@@ -9,9 +9,9 @@ from typing import Self
 import anyio
 
 from harness.app.signals import interruptible
-from harness.chat.reasons import Status
-from harness.chat.results import CellId, CellResult
 from harness.config.project import Project
+from harness.core.reasons import Status
+from harness.core.results import CellId, CellResult
 from harness.errors import Blocked, InputError
 from harness.report.terminal import as_text, evidence
 from harness.run.execute import planned_ids

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harness.app.evidence import Evidence, shown
-from harness.chat.values import Environment, Platform
+from harness.core.values import Environment, Platform
 from harness.errors import InputError
 from harness.proof.folder import Verified, base_of, read_proof
 from harness.proof.schema import Proof, ProofCell

@@ -6,17 +6,17 @@ from typing import Any
 
 from harness.app.options import RunOptions
 from harness.app.selection import check_skips, chosen_matrices
-from harness.chat.values import Platform
 from harness.config import resolve
 from harness.config.project import Project
+from harness.core.values import Platform
 from harness.errors import InputError
 from harness.extensions import extensions
 from harness.judge.repeats import Sprt
 from harness.proof.commit import parse_commit
 from harness.recorder import DEFAULT_PATH
 from harness.run.request import RunRequest
-from harness.run.slash import with_click, with_registration
-from harness.sandbox.command import BotCommand
+from harness.run.slash.cells import with_click, with_registration
+from harness.sandbox.supervisor.command import BotCommand
 
 
 def build_request(options: RunOptions, project: Project, resources: ExitStack) -> RunRequest:

@@ -6,12 +6,12 @@ from dataclasses import asdict
 from pathlib import Path
 
 from harness.app.options import RunOptions
-from harness.chat.results import CellId
 from harness.config.project import CONFIG
 from harness.config.resolve import flag_of
+from harness.core.results import CellId
 from harness.extensions import extensions
-from harness.run import slash
 from harness.run.request import RunRequest
+from harness.run.slash import cells as slash
 
 _OF_THE_WHOLE_RUN = {"config", "platforms", "target", "extra", "skip", "shard", "fail_fast"}
 _SELECTION = {"matrices", "checks", "level"}

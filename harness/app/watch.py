@@ -10,7 +10,7 @@ from pathlib import Path
 import anyio
 import watchfiles
 
-from harness.chat.reasons import Status
+from harness.core.reasons import Status
 from harness.errors import HarnessError, ungrouped
 from harness.files.home import private_dir
 from harness.run.execute import Interrupted, execute, selected_cells

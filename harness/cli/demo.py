@@ -13,13 +13,13 @@ import click
 from harness.app.demo import Comparison, compare_all, demo_project, demo_run
 from harness.app.rerun import rerun_line
 from harness.app.signals import interruptible
-from harness.chat.reasons import Status
 from harness.cli import running
 from harness.cli.doctor import gate_table
 from harness.cli.evidence import open_evidence
 from harness.cli.options import json_option
 from harness.cli.progress import say
 from harness.config.project import Project
+from harness.core.reasons import Status
 from harness.errors import InputError
 from harness.matrix.validate import nearest
 from harness.proof.keys import local_signing_key

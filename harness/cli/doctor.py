@@ -6,9 +6,9 @@ from pathlib import Path
 import click
 
 from harness.app.evidence import printable
-from harness.chat.values import Environment
 from harness.cli.evidence import ENVIRONMENT, commit_option, open_evidence, proof_dir_option
 from harness.cli.options import json_option
+from harness.core.values import Environment
 from harness.doctor.cells import GateStatus
 from harness.doctor.verdict import Verdict
 from harness.proof.folder import list_names

@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 
 from harness.app.evidence import Evidence
-from harness.chat.values import Environment
 from harness.config.project import Project, load_project
+from harness.core.values import Environment
 
 proof_dir_option = click.option(
     "--proof-dir", type=click.Path(path_type=Path), help="The folder that holds live/ and sandbox/."

@@ -12,15 +12,15 @@ from typing import Any
 import click
 
 from harness.app.fuzz.answers import PAUSE
-from harness.app.fuzz.search import Found, Search, as_matrix
+from harness.app.fuzz.search import FuzzFinding, Search, as_matrix
 from harness.app.options import RunOptions
 from harness.app.request import base_request
 from harness.app.signals import interruptible
-from harness.chat.model import ModelKind
 from harness.cli import options, targets
 from harness.cli.progress import PlainProgress, say
 from harness.cli.running import print_json, show_cells
 from harness.config.project import load_project
+from harness.core.model import ModelKind
 from harness.errors import InputError
 from harness.files.outputs import FUZZ_MATRIX, require_replaceable
 from harness.report.terminal import as_text
@@ -47,7 +47,7 @@ def _phases() -> Iterator[Callable[[str, int], Callable[[], None]]]:
         yield phase
 
 
-def _show(number: int, found: Found) -> None:
+def _show(number: int, found: FuzzFinding) -> None:
     def brief(text: str) -> str:
         return as_text(json.dumps(text[:_SHOWN], ensure_ascii=False)) + "…" * (len(text) > _SHOWN)
 

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import click
 
-from harness.chat.values import Platform
 from harness.cli.options import platform_option
 from harness.config import resolve
 from harness.config.guess import Guess, guess_bot
 from harness.config.project import CONFIG, load_project
 from harness.config.scaffold import write_files
+from harness.core.values import Platform
 from harness.errors import InputError
 from harness.files.home import PRIVATE
 from harness.proof.keys import ensure_keys

@@ -5,10 +5,10 @@ from typing import Any
 
 import click
 
-from harness.chat.actions import Reach
-from harness.chat.values import Platform
 from harness.cli.options import json_option, level_option, selection_options
 from harness.config.project import load_project
+from harness.core.actions import Reach
+from harness.core.values import Platform
 from harness.matrix.checks import Check, Matrix
 from harness.matrix.load import builtin_names, load_matrices
 from harness.matrix.select import cells_of, selects

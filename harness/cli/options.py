@@ -7,9 +7,9 @@ from typing import Any
 
 import click
 
-from harness.chat.model import ModelKind
-from harness.chat.values import Platform
 from harness.config.layers import parse_variables
+from harness.core.model import ModelKind
+from harness.core.values import Platform
 from harness.files.durations import parse_duration
 
 Decorator = Callable[[Any], Any]

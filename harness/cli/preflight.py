@@ -6,10 +6,10 @@ from typing import Any
 import click
 
 from harness.app.preflight import check_setup
-from harness.channels.findings import Subject
-from harness.chat.values import Platform
 from harness.cli.options import json_option
 from harness.cli.targets import TargetFlags, discord_options, telegram_options
+from harness.core.values import Platform
+from harness.drivers.findings import Subject
 from harness.redact import scrub
 
 EXAMPLES = """\b

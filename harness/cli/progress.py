@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from harness.chat.reasons import Status
-from harness.chat.results import CellId, TryResult
+from harness.core.reasons import Status
+from harness.core.results import CellId, TryResult
 from harness.report.terminal import MARKS, as_text
 from harness.run.request import Listener
 

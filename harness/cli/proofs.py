@@ -18,11 +18,11 @@ from harness.app.proofs import (
     superseded,
     write_bundle,
 )
-from harness.chat.values import Environment
 from harness.cli.evidence import ENVIRONMENT, commit_option, open_evidence, proof_dir_option
 from harness.cli.options import json_option
 from harness.config.project import load_project
 from harness.config.secrets import load_secrets
+from harness.core.values import Environment
 from harness.doctor.verdict import plural
 from harness.errors import InputError
 from harness.files.durations import parse_duration

@@ -5,11 +5,11 @@ from typing import Any
 import click
 
 from harness.app.options import RunOptions
-from harness.chat.results import overall
 from harness.cli.options import json_option, selection_options, timing_options
 from harness.cli.progress import say
 from harness.cli.running import print_json, show_cells, verdict_line
 from harness.config.project import load_project
+from harness.core.results import overall
 from harness.matrix.resolve import Overrides
 from harness.report.summary import summary
 from harness.run.replay import matching

@@ -6,8 +6,8 @@ import click
 
 from harness.app.evidence import shown
 from harness.app.report import rendered
-from harness.chat.values import Environment
 from harness.cli.evidence import ENVIRONMENT, commit_option, open_evidence, proof_dir_option
+from harness.core.values import Environment
 from harness.files import atomic
 from harness.files.home import private_dir
 from harness.files.outputs import REPORT, require_replaceable

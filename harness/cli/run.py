@@ -13,7 +13,6 @@ from harness.app.repair import RepairLoop
 from harness.app.request import build_request
 from harness.app.rerun import rerun_line
 from harness.app.signals import interruptible
-from harness.chat.values import Platform
 from harness.cli import targets
 from harness.cli.options import (
     Decorator,
@@ -31,6 +30,7 @@ from harness.cli.progress import progress, say
 from harness.cli.running import outcome_json, print_json, run_with_progress, show_outcome
 from harness.config.project import load_project
 from harness.config.resolve import TargetFlags
+from harness.core.values import Platform
 from harness.errors import InputError
 from harness.extensions import extensions
 from harness.files.atomic import require_writable

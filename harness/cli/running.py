@@ -9,9 +9,9 @@ from typing import Any
 import click
 
 from harness.app.signals import interruptible
-from harness.chat.reasons import Status
-from harness.chat.results import CellId, CellResult
 from harness.cli.progress import progress, say
+from harness.core.reasons import Status
+from harness.core.results import CellId, CellResult
 from harness.report import terminal
 from harness.report.summary import summary
 from harness.run.execute import execute

@@ -8,16 +8,16 @@ import anyio
 import click
 
 from harness.app.signals import until_stopped
-from harness.chat.model import ModelKind
-from harness.chat.values import Platform
 from harness.cli.options import isolation_options, model_options, one_bot_option, platform_option
 from harness.config.project import load_project, scripted_model
+from harness.core.model import ModelKind
+from harness.core.values import Platform
 from harness.errors import InputError
 from harness.redact import as_text
-from harness.sandbox.command import BotCommand
 from harness.sandbox.control import URL_VARIABLE, serve_control
-from harness.sandbox.environment import preload_variables
 from harness.sandbox.host import LocalSandbox, demo_bot, example_agent, open_sandbox
+from harness.sandbox.supervisor.command import BotCommand
+from harness.sandbox.supervisor.environment import preload_variables
 from harness.sandbox.switches import READERS, parse_switches
 
 EXAMPLES = f"""\b

@@ -6,7 +6,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from harness.chat.values import PLACE_ALIASES, Place, Platform
+from harness.core.values import PLACE_ALIASES, Place, Platform
 from harness.files.fields import Filled, Many, Name, Seconds, Table, Text
 
 INTEGRITY = "proofs.integrity"

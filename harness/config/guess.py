@@ -6,8 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from harness.chat.values import Platform
 from harness.config.start_command import find_command, platforms_in, text_of
+from harness.core.values import Platform
 
 _START = (
     r"""CommandStart|\.start\(\s*(?:async\s*)?\(?ctx|["']/start|(?i:command)\w*\s*[(=]\s*\[?["']start["']"""

@@ -6,12 +6,12 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
 
-from harness.chat.model import ModelKind
-from harness.chat.values import Platform, SenderKind
 from harness.config import links
 from harness.config.gates import GateSpec
 from harness.config.isolation import Address, parse_address
 from harness.config.links import DiscordPlace, TelegramPlace
+from harness.core.model import ModelKind
+from harness.core.values import Platform, SenderKind
 from harness.files.fields import Filled, Folded, Many, Seconds, Table, Text, filled, listed
 from harness.files.patterns import compile_pattern
 

@@ -6,12 +6,12 @@ import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from harness.chat.model import ModelKind, ModelOptions
-from harness.chat.values import Platform
 from harness.config.gates import GateSpec
 from harness.config.isolation import Isolation
 from harness.config.layers import from_environment, variable
 from harness.config.model import DiscordTable, HookTable, ProjectTable, RunTable, TelegramTable
+from harness.core.model import ModelKind, ModelOptions
+from harness.core.values import Platform
 from harness.errors import InputError
 from harness.files import toml
 from harness.files.toml import Document

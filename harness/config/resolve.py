@@ -4,21 +4,21 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Literal, Self, TypeVar, overload
 
-from harness.channels.addresses import is_loopback, session_address
-from harness.channels.settings import (
-    DiscordSettings,
-    DiscordTarget,
-    Settings,
-    TelegramSettings,
-    TelegramTarget,
-)
-from harness.chat.values import GENERAL_TOPIC, Platform, SenderKind
 from harness.config import credentials as known
 from harness.config.credentials import Credential
 from harness.config.layers import from_environment, from_values, variable
 from harness.config.model import DiscordTable, TelegramTable
 from harness.config.project import Project
 from harness.config.secrets import Secrets
+from harness.core.values import GENERAL_TOPIC, Platform, SenderKind
+from harness.drivers.addresses import is_loopback, session_address
+from harness.drivers.settings import (
+    DiscordSettings,
+    DiscordTarget,
+    Settings,
+    TelegramSettings,
+    TelegramTarget,
+)
 from harness.errors import InputError
 
 T = TypeVar("T")

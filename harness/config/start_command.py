@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from harness.chat.values import Platform
+from harness.core.values import Platform
 from harness.errors import InputError
 from harness.files.text import read_text
 

@@ -5,11 +5,11 @@ import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from harness.chat.reasons import Reason, Status
-from harness.chat.values import Environment, Platform
+from harness.core.reasons import Reason, Status
+from harness.core.values import Environment, Platform
 from harness.doctor.evidence import Context, Result, Text
 from harness.doctor.gates import EXTENSIONS, Need
-from harness.doctor.subject import doubt_about_build, may_count
+from harness.doctor.proof_settings import doubt_about_build, may_count
 
 _MOST_CHECKS = 6
 _CODED = {

@@ -12,12 +12,12 @@ from datetime import datetime
 from enum import StrEnum
 from itertools import takewhile
 
-from harness.chat.reasons import Status
-from harness.chat.values import Environment
+from harness.core.reasons import Status
+from harness.core.values import Environment
 from harness.doctor import actions
 from harness.doctor.evidence import SCRIPTED, Context, Result
 from harness.doctor.gates import Gate
-from harness.doctor.subject import Doubt, doubt_about, is_retired, may_count
+from harness.doctor.proof_settings import Doubt, doubt_about, is_retired, may_count
 from harness.files.durations import show_duration
 
 

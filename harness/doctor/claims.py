@@ -2,8 +2,8 @@
 
 from fnmatch import fnmatchcase
 
-from harness.chat.reasons import Status
-from harness.chat.values import Environment
+from harness.core.reasons import Status
+from harness.core.values import Environment
 from harness.doctor.cells import GateStatus, Ruling, ago, is_fresh
 from harness.doctor.evidence import Claim, Claims, Context
 from harness.doctor.gates import NEVER_EVIDENCE, Gate

@@ -8,10 +8,10 @@ from functools import cached_property, lru_cache
 from operator import attrgetter
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
-from harness.chat.reasons import Reason, Status
-from harness.chat.results import Bot
-from harness.chat.values import Environment, Place, Platform
-from harness.config.subject import THREADS
+from harness.config.proof_settings import THREADS
+from harness.core.reasons import Reason, Status
+from harness.core.results import Bot
+from harness.core.values import Environment, Place, Platform
 
 if TYPE_CHECKING:
     from harness.proof.envelope import Flaw

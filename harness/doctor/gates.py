@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
-from harness.chat.values import Platform
 from harness.config.gates import DEFAULT_MAX_AGE, BuiltIn, GateSpec
+from harness.core.values import Platform
 from harness.extensions import extensions
 
 EXTENSIONS = extensions("gates")

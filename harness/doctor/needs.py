@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from harness.chat.reasons import Reason
-from harness.chat.values import Environment
+from harness.core.reasons import Reason
+from harness.core.values import Environment
 from harness.doctor import actions
 from harness.doctor.cells import GateStatus, Ruling, counting, is_fresh, judge_cell, worst_first
 from harness.doctor.evidence import RANK, CellKey, Context, Ledger, Result
 from harness.doctor.gates import NEVER_EVIDENCE, Gate, Need, Selector
-from harness.doctor.subject import is_retired
+from harness.doctor.proof_settings import is_retired
 
 Rulings = dict[str, Ruling]
 """By the cell's name."""

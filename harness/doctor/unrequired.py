@@ -8,7 +8,7 @@ from harness.doctor import actions
 from harness.doctor.cells import GateStatus, Ruling, ago, counting, is_fresh, judge_cell
 from harness.doctor.evidence import CellKey, Context, Ledger, LostRun, Result
 from harness.doctor.gates import Gate
-from harness.doctor.subject import doubt_about_build
+from harness.doctor.proof_settings import doubt_about_build
 
 
 def judge_the_rest(gates: Sequence[Gate], ledger: Ledger, context: Context) -> list[Ruling]:

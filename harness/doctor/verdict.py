@@ -6,15 +6,15 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any
 
-from harness.chat.values import Environment
 from harness.config.gates import INTEGRITY, OTHER_CHECKS
+from harness.core.values import Environment
 from harness.doctor import actions
 from harness.doctor.cells import GateStatus, Ruling, ago, is_fresh, worst_first
 from harness.doctor.claims import judge_claims
 from harness.doctor.evidence import SCRIPTED, Build, Context, Ledger, Result
 from harness.doctor.gates import Gate
 from harness.doctor.needs import judge_need
-from harness.doctor.subject import is_about_another, may_count, newest_build
+from harness.doctor.proof_settings import is_about_another, may_count, newest_build
 from harness.doctor.unrequired import failed_but_skipped, judge_the_rest
 
 _MOST_NAMED = 3

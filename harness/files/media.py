@@ -4,7 +4,7 @@ import io
 import re
 import struct
 
-from harness.chat.deeds import FileKind
+from harness.core.user_actions import FileKind
 
 _SIGNATURES = {
     rb"\x89PNG\r\n\x1a\n....IHDR": "image/png",

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 import regex
 
-from harness.chat.values import Format, Message
+from harness.core.values import Format, Message
 from harness.judge.reading import CHUNK, Reading, normal
 
 if TYPE_CHECKING:

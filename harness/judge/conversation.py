@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from math import inf
 
-from harness.chat.actions import Action, Trait
-from harness.chat.reasons import NEVER_AVERAGED, Reason, Status
-from harness.chat.results import Click
+from harness.core.actions import Action, Trait
+from harness.core.reasons import NEVER_AVERAGED, Reason, Status
+from harness.core.results import Click
 from harness.judge import troubles
 from harness.judge.guards import broken_guard
 from harness.judge.reading import PATTERN_SECONDS, SlowPattern

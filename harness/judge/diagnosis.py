@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-from harness.chat.actions import Action, Trait
-from harness.chat.inside import Refused
-from harness.chat.reasons import Reason
-from harness.chat.results import NearMiss
-from harness.chat.values import Message, Place, Role
+from harness.core.actions import Action, Trait
+from harness.core.reasons import Reason
+from harness.core.results import NearMiss
+from harness.core.sandbox_events import Refused
+from harness.core.values import Message, Place, Role
 from harness.files.durations import show_duration
 from harness.judge import doubts, errors, strays, timing, troubles
 from harness.judge.expectations import TEXT_RULES, first_unmet, shown, unmet

@@ -8,9 +8,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from math import inf
 
-from harness.chat.actions import Action
-from harness.chat.reasons import Reason
-from harness.chat.values import Place
+from harness.core.actions import Action
+from harness.core.reasons import Reason
+from harness.core.values import Place
 from harness.files.durations import show_duration
 from harness.judge import guards, model_calls, timing, typing_signs
 from harness.judge.records import Revision

@@ -17,10 +17,10 @@ from functools import cached_property
 
 import regex
 
-from harness.chat.actions import PASSIVE, Action
-from harness.chat.platforms import RULES
-from harness.chat.reasons import Reason
-from harness.chat.values import Message
+from harness.core.actions import PASSIVE, Action
+from harness.core.platforms import RULES
+from harness.core.reasons import Reason
+from harness.core.values import Message
 from harness.judge.expectations import CONTENT_RULES, first_unmet, outside_code, parts, shown, unmet
 from harness.judge.reading import CHUNK, Reading
 from harness.judge.turn import Item, Turn

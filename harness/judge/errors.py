@@ -2,7 +2,7 @@
 
 import re
 
-from harness.chat.inside import Refused
+from harness.core.sandbox_events import Refused
 
 _VARYING = re.compile(r"\w*\d\w*")
 _LIBRARY_SAYS_NO = re.compile(

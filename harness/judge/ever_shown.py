@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from math import inf
 
-from harness.chat.actions import Action
-from harness.chat.values import Message
+from harness.core.actions import Action
+from harness.core.values import Message
 from harness.judge.ledger import visible_text
 from harness.judge.records import Post
 from harness.judge.turn import Turn

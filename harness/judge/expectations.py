@@ -5,9 +5,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
-from harness.chat.actions import Action, Trait
-from harness.chat.reasons import Reason, Status
-from harness.chat.values import Button, ButtonKind, Format, Message
+from harness.core.actions import Action, Trait
+from harness.core.reasons import Reason, Status
+from harness.core.values import Button, ButtonKind, Format, Message
 from harness.judge import echoes, files, model_calls
 from harness.judge.reading import Reading, normal
 from harness.judge.turn import TOAST, Turn

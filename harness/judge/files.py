@@ -3,9 +3,9 @@
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
-from harness.chat.acts import Downloaded
-from harness.chat.reasons import Reason
-from harness.chat.values import Attachment
+from harness.core.reasons import Reason
+from harness.core.run_events import Downloaded
+from harness.core.values import Attachment
 from harness.judge.verdict import Finding
 from harness.matrix.model import ExpectedFile
 

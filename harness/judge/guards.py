@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
 
-from harness.chat.actions import Trait
-from harness.chat.reasons import Reason
-from harness.chat.values import Format, Message, Place
+from harness.core.actions import Trait
+from harness.core.reasons import Reason
+from harness.core.values import Format, Message, Place
 from harness.judge.echoes import without_noise
 from harness.judge.ever_shown import all_of, ever_shown, late_posts, revisions_of
 from harness.judge.expectations import said

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from math import inf
 
-from harness.chat.inside import BotRaised, HostRefused, Refused
+from harness.core.sandbox_events import BotRaised, HostRefused, Refused
 from harness.judge import errors
 from harness.judge.records import Conversation, TryKey
 

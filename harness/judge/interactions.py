@@ -1,8 +1,8 @@
 """Whether a Discord interaction is the one that a step asked a person for."""
 
-from harness.chat.actions import Action, By, Trait
-from harness.chat.acts import StepBegan
-from harness.chat.values import Interaction, Role
+from harness.core.actions import Action, By, Trait
+from harness.core.run_events import StepBegan
+from harness.core.values import Interaction, Role
 
 
 def command_words(command: str) -> list[str]:

@@ -11,12 +11,12 @@ from collections.abc import Iterable
 from dataclasses import replace
 from math import inf
 
-from harness.chat import acts, inside, model, observed
-from harness.chat.actions import Action, Trait
-from harness.chat.deeds import Offer
-from harness.chat.platforms import RULES
-from harness.chat.transcript import Entry, Header
-from harness.chat.values import Lane, Message, Role
+from harness.core import chat_events, model, run_events, sandbox_events
+from harness.core.actions import Action, Trait
+from harness.core.platforms import RULES
+from harness.core.transcript import Entry, Header
+from harness.core.user_actions import Offer
+from harness.core.values import Lane, Message, Role
 from harness.judge import errors
 from harness.judge.incidents import LONGEST_DELAY, Incident, Incidents, Trouble
 from harness.judge.interactions import refusal
@@ -45,11 +45,11 @@ class Ledger:
         self.others_in: dict[Lane, list[tuple[float, Message]]] = defaultdict(list)
         self.vanished: dict[int, list[tuple[float, int]]] = defaultdict(list)
         """By chat: when we learned that a message we had not seen was deleted, and its id."""
-        self.downloads: dict[str, acts.Downloaded] = {}
+        self.downloads: dict[str, run_events.Downloaded] = {}
         self.gaps: list[Gap] = []
         self.late_polls: dict[int, list[Gap]] = defaultdict(list)
         """By chat."""
-        self.reads: dict[Lane, list[tuple[float, acts.HistoryRead]]] = defaultdict(list)
+        self.reads: dict[Lane, list[tuple[float, run_events.HistoryRead]]] = defaultdict(list)
         self.throttles: dict[Lane | None, list[tuple[float, float]]] = defaultdict(list)
         self.ended_at = inf
         self.switches: tuple[str, ...] | None = None
@@ -59,11 +59,11 @@ class Ledger:
         """Each time that the sandbox had started the bot."""
         self.commands: tuple[str, ...] = ()
         """Those that the bot has registered. Known only in the sandbox."""
-        self.stalls: list[tuple[float, acts.FellBehind]] = []
+        self.stalls: list[tuple[float, run_events.FellBehind]] = []
         self.model_reached = False
         self._calls: dict[int, tuple[Conversation, ModelCall]] = {}
         self._solo: list[Conversation] | None = None
-        self.bot_down: inside.BotExited | None = None
+        self.bot_down: sandbox_events.BotExited | None = None
         self._holders: dict[Lane, list[Conversation]] = defaultdict(list)
         self._nonces: dict[str, Conversation] = {}
         self._prompts: dict[Ref, tuple[Conversation, int]] = {}
@@ -80,64 +80,64 @@ class Ledger:
         """Returns the conversations whose verdict this may change."""
         at, leaks, self._leaking = entry.at, self._leaking, False
         match event := entry.event:
-            case observed.Seen():
+            case chat_events.Seen():
                 return self._see(at, event, leaks)
-            case observed.Deleted(chat, id):
+            case chat_events.Deleted(chat, id):
                 return self._delete(at, (chat, id))
-            case observed.Typing() if event.author.role is Role.BOT:
+            case chat_events.Typing() if event.author.role is Role.BOT:
                 if conversation := self._holder(self.home(event.lane)):
                     conversation.typing.append((at, event, leaks))
                     return [conversation]
-            case observed.Reacted() if event.author.role is Role.BOT:
+            case chat_events.Reacted() if event.author.role is Role.BOT:
                 if prompt := self._prompts.get((event.chat, event.id)):
                     prompt[0].reactions.append((at, event))
                     return [prompt[0]]
                 self._unclaimed_reactions[event.chat, event.id].append(entry)
-            case observed.Throttled(seconds, lane):
+            case chat_events.Throttled(seconds, lane):
                 self.throttles[lane].append((at, at + seconds))
-            case observed.GapOpened() | observed.GapClosed():
+            case chat_events.GapOpened() | chat_events.GapClosed():
                 self._note_gap(at, event)
                 return self._holding()
-            case observed.PolledLate(chat, ago):
+            case chat_events.PolledLate(chat, ago):
                 self.late_polls[chat].append(Gap(at - ago, at, at))
                 return self._holding()
-            case acts.FellBehind():
+            case run_events.FellBehind():
                 self.stalls.append((at, event))
-            case acts.SoloBegan():
+            case run_events.SoloBegan():
                 self._solo = []
-            case acts.SoloEnded():
+            case run_events.SoloEnded():
                 self._solo = None
-            case acts.Leaked():
+            case run_events.Leaked():
                 self._leaking = True
-            case acts.Downloaded():
+            case run_events.Downloaded():
                 self.downloads[event.attachment] = event
-            case acts.HistoryRead():
+            case run_events.HistoryRead():
                 self._read(at, event)
-            case acts.RunEnded():
+            case run_events.RunEnded():
                 self.ended_at = at
-            case acts.ConversationBegan():
+            case run_events.ConversationBegan():
                 self._open(at, event)
-            case acts.StepBegan():
+            case run_events.StepBegan():
                 self._begin(at, event)
-            case acts.Acted():
+            case run_events.Acted():
                 self._act(at, event, leaks)
-            case acts.Offered():
+            case run_events.Offered():
                 step = self.conversations[event.conversation].steps[event.step]
                 step.offer, step.offered_at, step.leaks = event.offer, at, step.leaks or leaks
-            case acts.Unanswered():
+            case run_events.Unanswered():
                 self.conversations[event.conversation].steps[event.step].unanswered_at = at
                 return [self.conversations[event.conversation]]
-            case inside.Switched():
+            case sandbox_events.Switched():
                 self.switches = event.names
-            case inside.Refused() | inside.HostRefused() | inside.BotRaised():
+            case sandbox_events.Refused() | sandbox_events.HostRefused() | sandbox_events.BotRaised():
                 if not self.incidents.extend_trace(event):
                     self.incidents.add(self._incident(at, event))
                 return self._holding()
-            case inside.CommandsOffered(names):
+            case sandbox_events.CommandsOffered(names):
                 self.commands = names
-            case inside.BotExited():
+            case sandbox_events.BotExited():
                 return self._exit(at, event)
-            case inside.BotStarted():
+            case sandbox_events.BotStarted():
                 self.bot_down = None
                 self.starts.append(at)
             case model.ModelCalled():
@@ -150,11 +150,11 @@ class Ledger:
                 asking, call = self._calls.pop(event.call)
                 call.answer, call.answered_at = event, at
                 return [asking]
-            case acts.ClickRecorded():
+            case run_events.ClickRecorded():
                 self.conversations[event.conversation].steps[event.step].records.append((at, event))
-            case acts.StepEnded():
+            case run_events.StepEnded():
                 self.conversations[event.conversation].steps[event.step].ended_at = at
-            case acts.Stopped():
+            case run_events.Stopped():
                 self.conversations[event.conversation].stopped = (at, event)
         return []
 
@@ -163,7 +163,7 @@ class Ledger:
 
     def _incident(self, at: float, event: Trouble) -> Incident:
         """With the conversations that may have caused it."""
-        if isinstance(event, inside.Refused) and event.lane:
+        if isinstance(event, sandbox_events.Refused) and event.lane:
             lane = self.home(event.lane)
             if (holder := self._holder(lane)) and holder.steps and holder.last_busy > at:
                 return Incident(at, event, (holder,), certain=True)
@@ -172,20 +172,20 @@ class Ledger:
         begun = [each for each in self.conversations.values() if each.steps]
         if not begun and not (self.header.shared_bot and self.starts):
             return Incident(at, event, certain=True)
-        if isinstance(event, inside.Refused) and event.lane:
+        if isinstance(event, sandbox_events.Refused) and event.lane:
             there = [each for each in begun if _may_have_called(each, self.home(event.lane))]
             # A message for a lane that no check has used, such as the owner's DM, may be any check's.
             begun = there if there or not errors.lost_a_message(event) else begun
         running = [each for each in begun if each.last_busy > at]
         ended = [each for each in begun if at - LONGEST_DELAY < each.last_busy <= at]
         ended.sort(key=lambda each: each.last_busy, reverse=True)
-        nonces = _NONCE.findall(event.output) if isinstance(event, inside.BotRaised) else ()
+        nonces = _NONCE.findall(event.output) if isinstance(event, sandbox_events.BotRaised) else ()
         named = {self._nonces[nonce] for nonce in nonces if nonce in self._nonces}
         if len(named) == 1 and named <= set(running or ended):
             return Incident(at, event, tuple(named), certain=True)
         return Incident(at, event, tuple(running), tuple(ended))
 
-    def _exit(self, at: float, event: inside.BotExited) -> list[Conversation]:
+    def _exit(self, at: float, event: sandbox_events.BotExited) -> list[Conversation]:
         """It is laid to the conversations that were under way, or else to the last one."""
         self.bot_down, latest = event, max((c.last_busy for c in self._holding()), default=inf)
         blamed = [conversation for conversation in self._holding() if conversation.last_busy == latest]
@@ -214,13 +214,13 @@ class Ledger:
         held = reversed(self._holders.get(lane, ()))
         return next((s for s in held if message is None or message > s.floors[lane.chat]), None)
 
-    def _note_gap(self, at: float, event: observed.GapOpened | observed.GapClosed) -> None:
+    def _note_gap(self, at: float, event: chat_events.GapOpened | chat_events.GapClosed) -> None:
         if not self.gaps or self.gaps[-1].closed < inf:
-            self.gaps.append(Gap(at - event.ago if isinstance(event, observed.GapOpened) else at, at))
-        if isinstance(event, observed.GapClosed):
+            self.gaps.append(Gap(at - event.ago if isinstance(event, chat_events.GapOpened) else at, at))
+        if isinstance(event, chat_events.GapClosed):
             self.gaps[-1].closed, self.gaps[-1].lossless = at, event.lossless
 
-    def _open(self, at: float, event: acts.ConversationBegan) -> None:
+    def _open(self, at: float, event: run_events.ConversationBegan) -> None:
         for lane, newest in zip(event.lanes, event.newest, strict=False):
             self._newest[lane.chat] = max(self._newest[lane.chat], newest)
         conversation = Conversation(at, event, {lane.chat: self._newest[lane.chat] for lane in event.lanes})
@@ -232,7 +232,7 @@ class Ledger:
         for lane in event.lanes:
             self._holders[lane].append(conversation)
 
-    def _begin(self, at: float, event: acts.StepBegan) -> None:
+    def _begin(self, at: float, event: run_events.StepBegan) -> None:
         conversation = self.conversations[event.conversation]
         conversation.steps.append(StepRecord(at, event))
         if self.bot_down and event.action is not Action.HOOK:
@@ -247,7 +247,7 @@ class Ledger:
                 self.posts_in[notice.message.lane].remove(notice)
             self._deleted[ref] = -inf
 
-    def _act(self, at: float, event: acts.Acted, leaks: bool) -> None:
+    def _act(self, at: float, event: run_events.Acted, leaks: bool) -> None:
         conversation = self.conversations[event.conversation]
         step = conversation.steps[event.step]
         step.acted, step.acted_at, step.leaks = event, at, step.leaks or leaks
@@ -266,7 +266,7 @@ class Ledger:
             for reaction in self._unclaimed_reactions.pop(ref, ()):
                 self.add(reaction)
 
-    def _read(self, at: float, event: acts.HistoryRead) -> None:
+    def _read(self, at: float, event: run_events.HistoryRead) -> None:
         self.reads[event.lane].append((at, event))
         if event.present is not None:
             present = set(event.present)
@@ -284,7 +284,7 @@ class Ledger:
             post.deleted_at = at
         return [post.owner] if post and post.owner else []
 
-    def _see(self, at: float, event: observed.Seen, leaks: bool) -> list[Conversation]:
+    def _see(self, at: float, event: chat_events.Seen, leaks: bool) -> list[Conversation]:
         message, ref = event.message, event.message.ref
         self._newest[ref[0]] = max(self._newest[ref[0]], message.id)
         if message.author.role is not Role.BOT or self._deleted.get(ref) == -inf:

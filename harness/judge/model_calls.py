@@ -3,8 +3,8 @@
 from fnmatch import fnmatchcase
 from math import inf
 
-from harness.chat.model import ModelAnswered, ModelCalled
-from harness.chat.reasons import Reason
+from harness.core.model import ModelAnswered, ModelCalled
+from harness.core.reasons import Reason
 from harness.judge import as_said
 from harness.judge.ever_shown import ever_shown
 from harness.judge.reading import normal

@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from harness.chat.actions import Action, Trait
-from harness.chat.acts import ClickRecorded
-from harness.chat.inside import Refused
-from harness.chat.reasons import Reason
-from harness.chat.results import Click, ClickSource
-from harness.chat.values import Interaction
+from harness.core.actions import Action, Trait
+from harness.core.reasons import Reason
+from harness.core.results import Click, ClickSource
+from harness.core.run_events import ClickRecorded
+from harness.core.sandbox_events import Refused
+from harness.core.values import Interaction
 from harness.judge.interactions import command_verified
 from harness.judge.turn import Turn
 from harness.judge.verdict import Finding, Held, Pending

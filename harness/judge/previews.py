@@ -2,7 +2,7 @@
 
 import re
 
-from harness.chat.reasons import Reason
+from harness.core.reasons import Reason
 from harness.judge.expectations import shown
 from harness.judge.reading import CHUNK
 from harness.judge.turn import Item, Turn

@@ -8,8 +8,8 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
 
-from harness.chat.reasons import Reason
-from harness.chat.values import Message
+from harness.core.reasons import Reason
+from harness.core.values import Message
 from harness.judge.expectations import outside_code
 from harness.judge.model_calls import words_said
 from harness.judge.turn import TOAST, Turn

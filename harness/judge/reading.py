@@ -9,8 +9,8 @@ from functools import cached_property, lru_cache
 
 import regex
 
-from harness.chat.markdown import OBJECT
-from harness.chat.platforms import PlatformRules
+from harness.core.markdown import OBJECT
+from harness.core.platforms import PlatformRules
 from harness.judge.echoes import BREAK, CUT, cut, openings, without_noise
 
 PATTERN_SECONDS = 1.0

@@ -4,14 +4,14 @@ from bisect import bisect_right
 from dataclasses import dataclass, field
 from math import inf
 
-from harness.chat.actions import Action
-from harness.chat.acts import Acted, ClickRecorded, ConversationBegan, StepBegan, Stopped
-from harness.chat.deeds import Offer
-from harness.chat.inside import BotExited
-from harness.chat.model import ModelAnswered, ModelCalled
-from harness.chat.observed import Reacted, Typing
-from harness.chat.results import CellId
-from harness.chat.values import Lane, Message
+from harness.core.actions import Action
+from harness.core.chat_events import Reacted, Typing
+from harness.core.model import ModelAnswered, ModelCalled
+from harness.core.results import CellId
+from harness.core.run_events import Acted, ClickRecorded, ConversationBegan, StepBegan, Stopped
+from harness.core.sandbox_events import BotExited
+from harness.core.user_actions import Offer
+from harness.core.values import Lane, Message
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from math import log
 
-from harness.chat.reasons import NEVER_AVERAGED, Reason, Status
-from harness.chat.results import CellId, CellResult, TryResult
+from harness.core.reasons import NEVER_AVERAGED, Reason, Status
+from harness.core.results import CellId, CellResult, TryResult
 from harness.judge.tries import gravity
 
 

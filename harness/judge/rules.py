@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from harness.chat.reasons import Reason
+from harness.core.reasons import Reason
 from harness.files.durations import show_duration
 from harness.judge import duplicates, guards, model_calls, previews, raw, timing, typing_signs
 from harness.judge.expectations import said

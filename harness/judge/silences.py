@@ -1,7 +1,7 @@
 """`expect.silence`. It shows that a prompt was ignored only if it outlasts the bot's own time to answer."""
 
-from harness.chat.actions import PASSIVE
-from harness.chat.reasons import Reason
+from harness.core.actions import PASSIVE
+from harness.core.reasons import Reason
 from harness.files.durations import show_duration
 from harness.judge import timing
 from harness.judge.turn import Turn

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from harness.chat.actions import Action
-from harness.chat.reasons import Reason, Status
-from harness.chat.results import Explanation, TryResult
+from harness.core.actions import Action
+from harness.core.reasons import Reason, Status
+from harness.core.results import Explanation, TryResult
 from harness.judge import timing, troubles
 from harness.judge.conversation import judge
 from harness.judge.incidents import LONGEST_DELAY, Incident

@@ -9,8 +9,8 @@ failure into a pass.
 from dataclasses import replace
 from math import inf
 
-from harness.chat.actions import PASSIVE, Action, Trait
-from harness.chat.reasons import NEVER_AVERAGED, Reason, Status
+from harness.core.actions import PASSIVE, Action, Trait
+from harness.core.reasons import NEVER_AVERAGED, Reason, Status
 from harness.judge import doubts, guards, model_calls, people, previews, rules, silences, timing, typing_signs
 from harness.judge.expectations import captures, unmet
 from harness.judge.tidying import before_tidying

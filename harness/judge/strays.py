@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from harness.chat.values import Place
+from harness.core.values import Place
 from harness.judge.ledger import Ledger
 from harness.judge.records import Conversation, Post
 

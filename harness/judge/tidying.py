@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from harness.chat.values import Message
+from harness.core.values import Message
 from harness.judge.turn import Item, Turn
 
 _IN_TRANSIT = 0.3

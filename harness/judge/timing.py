@@ -4,7 +4,7 @@ import itertools
 from bisect import bisect_left
 from math import inf
 
-from harness.chat.actions import Action
+from harness.core.actions import Action
 from harness.judge.ledger import Ledger
 from harness.judge.records import Gap, Revision, StepRecord
 from harness.judge.turn import Judging, Turn

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from math import inf
 
-from harness.chat.actions import Action
-from harness.chat.reasons import NEVER_AVERAGED, Reason, Status
-from harness.chat.results import Explanation, TryResult
+from harness.core.actions import Action
+from harness.core.reasons import NEVER_AVERAGED, Reason, Status
+from harness.core.results import Explanation, TryResult
 from harness.judge import timing
 from harness.judge.conversation import judge
 from harness.judge.diagnosis import diagnose

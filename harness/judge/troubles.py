@@ -5,8 +5,8 @@ import re
 import shlex
 from dataclasses import replace
 
-from harness.chat.inside import HostRefused, Refused
-from harness.chat.reasons import Reason
+from harness.core.reasons import Reason
+from harness.core.sandbox_events import HostRefused, Refused
 from harness.judge import errors, timing
 from harness.judge.incidents import Incident
 from harness.judge.ledger import Ledger

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import inf
 
-from harness.chat.actions import PASSIVE, Action, Trait
-from harness.chat.deeds import Offer
-from harness.chat.values import Author, Message, Role
+from harness.core.actions import PASSIVE, Action, Trait
+from harness.core.user_actions import Offer
+from harness.core.values import Author, Message, Role
 from harness.judge.ledger import Ledger
 from harness.judge.reading import Openings, Reading, find, normal
 from harness.judge.records import Conversation, Post, Revision, StepRecord

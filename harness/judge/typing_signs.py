@@ -4,7 +4,7 @@ import itertools
 from dataclasses import dataclass
 from math import inf
 
-from harness.chat.reasons import Reason
+from harness.core.reasons import Reason
 from harness.files.durations import show_duration
 from harness.judge import timing
 from harness.judge.turn import Turn

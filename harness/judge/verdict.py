@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from math import inf
 
-from harness.chat.reasons import Reason, Status
-from harness.chat.results import Click, NearMiss
-from harness.chat.values import Attachment, Lane, Message
+from harness.core.reasons import Reason, Status
+from harness.core.results import Click, NearMiss
+from harness.core.values import Attachment, Lane, Message
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from harness.channels.discord.application import open_application
-from harness.channels.settings import DiscordSettings
-from harness.chat.values import Platform
+from harness.core.values import Platform
+from harness.drivers.discord.application import open_application
+from harness.drivers.settings import DiscordSettings
 from harness.run.request import Listener, RunRequest
 from harness.run.session import Session
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from harness.run.registration import Expected
+from harness.run.slash.registration import Expected
 
 _SUBCOMMAND, _INTEGER, _BOOLEAN = 1, 4, 5
 NAMES = (

@@ -7,8 +7,8 @@ from urllib.parse import urlsplit
 
 import anyio
 
-from harness.chat.reasons import Reason
-from harness.chat.values import Lane, Place
+from harness.core.reasons import Reason
+from harness.core.values import Lane, Place
 from harness.errors import Blocked, InputError
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from harness.chat.values import Platform
+from harness.core.values import Platform
 from harness.lemon import selection
 
 Flag = tuple[str, str, dict[str, Any]]

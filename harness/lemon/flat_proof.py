@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from harness.chat.reasons import Status
-from harness.chat.results import PlatformResult
-from harness.chat.values import Environment, Platform, SenderKind
 from harness.config.credentials import CREDENTIALS
+from harness.core.reasons import Status
+from harness.core.results import PlatformResult
+from harness.core.values import Environment, Platform, SenderKind
 from harness.lemon.rows import Row
 from harness.lemon.selection import CLICK_ARTIFACT, CLICK_WAIT, DISCORD_DM, FREE_RESPONSE, TOPIC
 from harness.redact import scrub

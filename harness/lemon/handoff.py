@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from harness.chat.reasons import Status
-from harness.chat.results import PlatformResult, overall
-from harness.chat.values import Message, Platform
+from harness.core.reasons import Status
+from harness.core.results import PlatformResult, overall
+from harness.core.values import Message, Platform
 from harness.lemon.rows import Row
 from harness.lemon.selection import SEEDS
 from harness.redact import scrub

@@ -6,9 +6,9 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
-from harness.chat.reasons import Reason
-from harness.chat.values import GENERAL_TOPIC, Place, Platform, SenderKind
 from harness.config import resolve
+from harness.core.reasons import Reason
+from harness.core.values import GENERAL_TOPIC, Place, Platform, SenderKind
 from harness.errors import InputError
 from harness.lemon import control_plane, sandboxed, selection
 from harness.lemon.demo import state
@@ -19,7 +19,7 @@ from harness.matrix.load import load_matrix
 from harness.run.execute import selected_cells
 from harness.run.hooks import sandbox_hook
 from harness.run.request import CheckOptions, Hook, HookCall, RunRequest
-from harness.run.slash import widened
+from harness.run.slash.cells import widened
 
 _REPEAT_WINDOW = 30.0
 _SANDBOX_TOPICS = (35, 16456)

@@ -9,24 +9,24 @@ from typing import TYPE_CHECKING
 
 import anyio
 
-from harness.channels.settings import DiscordSettings, DiscordTarget
-from harness.chat.actions import Action, By
-from harness.chat.deeds import Deed
-from harness.chat.reasons import Reason, Status
-from harness.chat.results import Click, ClickSource, TryResult
-from harness.chat.values import Lane, Place, Platform
 from harness.config.project import Project
+from harness.core.actions import Action, By
+from harness.core.reasons import Reason, Status
+from harness.core.results import Click, ClickSource, TryResult
+from harness.core.user_actions import UserAction
+from harness.core.values import Lane, Place, Platform
+from harness.drivers.settings import DiscordSettings, DiscordTarget
 from harness.errors import Blocked, InputError
 from harness.files import toml
 from harness.lemon import commands, selection
-from harness.run.application import application_probe, coded_cell, judge_registration, verdict
-from harness.run.click_record import RecordState, read_click_record, watch_click_record
 from harness.run.hooks import run_hook
-from harness.run.registration import Expected, parse_schemas, register
 from harness.run.request import Context, Probe
+from harness.run.slash.application import application_probe, coded_cell, judge_registration, verdict
+from harness.run.slash.click_record import RecordState, read_click_record, watch_click_record
+from harness.run.slash.registration import Expected, parse_schemas, register
 
 if TYPE_CHECKING:
-    from harness.channels.discord.application import Application
+    from harness.drivers.discord.application import Application
 
 Schemas = Callable[[], Awaitable[Sequence[Expected]]]
 
@@ -147,7 +147,9 @@ def click_artifact(path: Path, command: str | None, *, click_first: str | None =
             lane = Lane(Place.GROUP, context.settings.target.channel_id or 0)
             read = watch_click_record(path, click_first, None, None)
             try:
-                await sandbox.person_does(Platform.DISCORD, Deed(Action.SLASH, lane, By.PERSON, click_first))
+                await sandbox.person_does(
+                    Platform.DISCORD, UserAction(Action.SLASH, lane, By.PERSON, click_first)
+                )
             except LookupError as error:
                 raise Blocked(Reason.REGISTRATION_MISMATCH, f"The person could not do it: {error}") from None
             await _wait_for_record(read, _SIMULATED_CLICK_TIMEOUT)

@@ -12,18 +12,18 @@ import anyio
 import click
 
 from harness.app.options import RunOptions
-from harness.chat.values import Platform, SenderKind
 from harness.config import credentials as known
 from harness.config import resolve
+from harness.core.values import Platform, SenderKind
 from harness.errors import InputError
 from harness.lemon import commands, credentials, plan, probes, sandboxed
 from harness.lemon.demo import commands as demo_commands
 from harness.lemon.export import check_paths, export
 from harness.lemon.flags import NOT_FOR_ONE_CELL
 from harness.lemon.selection import CLICK_WAIT, DISCORD_DM, FREE_RESPONSE, MATRIX, Options
-from harness.run.registration import Expected, parse_schemas, read_expected
 from harness.run.request import CheckOptions, Probe, RunRequest
-from harness.run.slash import CLICK, command_for
+from harness.run.slash.cells import CLICK, command_for
+from harness.run.slash.registration import Expected, parse_schemas, read_expected
 
 __all__ = ["NOT_FOR_ONE_CELL", "export", "prepare"]
 

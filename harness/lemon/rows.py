@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from harness.chat.reasons import Reason, Status
-from harness.chat.results import CellResult, PlatformResult
-from harness.chat.transcript import Transcript
-from harness.chat.values import Lane, Message
+from harness.core.reasons import Reason, Status
+from harness.core.results import CellResult, PlatformResult
+from harness.core.transcript import Transcript
+from harness.core.values import Lane, Message
 from harness.judge.ledger import Ledger
 from harness.judge.records import Conversation
 from harness.lemon.selection import TOPIC_ROUND_TRIP

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import anyio
 
-from harness.chat.reasons import Reason
+from harness.core.reasons import Reason
 from harness.errors import Blocked
 from harness.lemon import control_plane
 from harness.lemon.demo import state

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
-from harness.chat.reasons import Reason
+from harness.core.reasons import Reason
 from harness.errors import Blocked
 from harness.run.request import Hook, HookCall
 from harness.sandbox.isolation.enclosure import Launch

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from harness.chat.actions import PASSIVE, Action, By, Reach, Trait
-from harness.chat.deeds import FileKind
-from harness.chat.values import Platform
+from harness.core.actions import PASSIVE, Action, By, Reach, Trait
+from harness.core.user_actions import FileKind
+from harness.core.values import Platform
 from harness.files.durations import parse_duration
 from harness.files.toml import Document
 from harness.matrix import templates

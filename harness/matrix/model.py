@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, create_model, model_validator
 
-from harness.chat.actions import PASSIVE, Action, By, Takes, Trait
-from harness.chat.deeds import FileKind
-from harness.chat.values import PLACE_ALIASES, Format, Place, Platform
+from harness.core.actions import PASSIVE, Action, By, Takes, Trait
+from harness.core.user_actions import FileKind
+from harness.core.values import PLACE_ALIASES, Format, Place, Platform
 from harness.files.fields import Folded, Many, Name, Table, Text, folded
 from harness.matrix.fields import Contact, Duration, Point, Position, Positive, Words, shorthand, text_or
 from harness.matrix.script import ModelLine

@@ -6,8 +6,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from harness.chat.actions import Action
-from harness.chat.model import ScriptLine
+from harness.core.actions import Action
+from harness.core.model import ScriptLine
 from harness.files.durations import parse_duration
 from harness.matrix.checks import Check, wants_answer
 from harness.matrix.model import Expect, Step

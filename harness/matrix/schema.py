@@ -5,8 +5,8 @@ import inspect
 import itertools
 from typing import Any
 
-from harness.chat.actions import Action
-from harness.chat.values import PLACE_ALIASES
+from harness.core.actions import Action
+from harness.core.values import PLACE_ALIASES
 from harness.matrix import model, script
 
 _SHORTHANDS = {

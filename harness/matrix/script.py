@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from harness.chat.model import OF_THE_CALL, ScriptLine
+from harness.core.model import OF_THE_CALL, ScriptLine
 from harness.files.durations import parse_duration
 from harness.files.fields import Folded, Many, Table, Text
 from harness.matrix.fields import Duration, Positive, Words

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from harness.chat.results import CellId
-from harness.chat.values import Platform
+from harness.core.results import CellId
+from harness.core.values import Platform
 from harness.errors import InputError
 from harness.matrix.checks import Check, Matrix
 from harness.matrix.load import MOST_CELLS

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable
 
-from harness.chat.actions import Action, Reach, Trait
-from harness.chat.deeds import FileKind
-from harness.chat.model import OF_THE_CALL
-from harness.chat.values import Place
+from harness.core.actions import Action, Reach, Trait
+from harness.core.model import OF_THE_CALL
+from harness.core.user_actions import FileKind
+from harness.core.values import Place
 from harness.errors import InputError
 from harness.files import validation
 from harness.files.durations import parse_duration

@@ -5,10 +5,10 @@ from typing import Any
 
 from pydantic import Base64Bytes, BaseModel, Field
 
-from harness.chat.actions import PASSIVE, Action, By, Takes, Trait
-from harness.chat.acts import StepBegan
-from harness.chat.deeds import Deed, Done, FileKind, Offer
-from harness.chat.values import Lane, Message, Place
+from harness.core.actions import PASSIVE, Action, By, Takes, Trait
+from harness.core.run_events import StepBegan
+from harness.core.user_actions import ActionResult, FileKind, Offer, UserAction
+from harness.core.values import Lane, Message, Place
 from harness.errors import Blocked, InputError
 from harness.judge.records import Conversation
 from harness.matrix.checks import Check
@@ -17,7 +17,7 @@ from harness.matrix.resolve import Resolved
 from harness.page.proposals import phrases
 from harness.page.writing import literal
 from harness.run import operator
-from harness.run.actions import ChatSoFar, deed_of
+from harness.run.action_targets import ChatSoFar, user_action_of
 from harness.run.actor import Actor
 from harness.run.platform_session import PlatformSession
 
@@ -83,9 +83,9 @@ class PageActor(Actor):
         await self._channel.watch(self._here)
         return self._here
 
-    async def _person_sends(self, began: StepBegan, deed: Deed, spec: Resolved) -> Done:
+    async def _person_sends(self, began: StepBegan, user_action: UserAction, spec: Resolved) -> ActionResult:
         self._recording.add(began)
-        return await operator.simulate(self._session, deed)
+        return await operator.simulate(self._session, user_action)
 
 
 def _naming(message: Message, chat: ChatSoFar) -> str:
@@ -141,8 +141,12 @@ def written(act: Act, lane: Lane, subject: Message | None, chat: ChatSoFar) -> d
 
 def aims_at(subject: Message, spec: Resolved, chat: ChatSoFar) -> bool:
     """Whether a run would act on that message too."""
-    deed = Deed(spec.action, subject.lane, text=spec.argument, values=tuple(spec.values.values()))
+    user_action = UserAction(
+        spec.action, subject.lane, text=spec.argument, values=tuple(spec.values.values())
+    )
     try:
-        return deed_of(replace(deed, labels=tuple(spec.values)), spec, chat).subject == subject.id
+        return (
+            user_action_of(replace(user_action, labels=tuple(spec.values)), spec, chat).subject == subject.id
+        )
     except (Blocked, IndexError):
         return False

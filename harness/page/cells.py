@@ -5,14 +5,14 @@ from pathlib import Path
 
 from markupsafe import Markup
 
-from harness.chat.results import CellResult, Explanation, TryResult
-from harness.chat.transcript import Transcript
-from harness.chat.values import Role
+from harness.core.results import CellResult, Explanation, TryResult
+from harness.core.transcript import Transcript
+from harness.core.values import Role
 from harness.matrix.resolve import Overrides
 from harness.page.board import Board
 from harness.redact import scrub
 from harness.report.chats import ChatLine, ShownChat, chats_of
-from harness.report.drawing import draw_line, scene_of
+from harness.report.drawing import draw_line, drawing_context_of
 from harness.report.terminal import MARKS, evidence
 from harness.run.replay import replay
 from harness.run.transcripts import read_run
@@ -45,7 +45,7 @@ def _failure(attempt: TryResult) -> dict[str, object] | None:
 
 
 def _timeline(chat: ShownChat, attempt: TryResult) -> dict[str, object]:
-    scene, start = scene_of(chat), chat.lines[0].at
+    scene, start = drawing_context_of(chat), chat.lines[0].at
     by_id = {line.message.id: line for line in chat.lines if line.message}
 
     def drawn(line: ChatLine) -> Markup:

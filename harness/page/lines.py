@@ -5,11 +5,11 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
-from harness.chat.observed import Deleted, Observation, Reacted, Seen, Typing
-from harness.chat.values import Attachment, Lane, Message, Platform, Role
+from harness.core.chat_events import Deleted, Observation, Reacted, Seen, Typing
+from harness.core.values import Attachment, Lane, Message, Platform, Role
 from harness.page.board import Board
 from harness.report.chats import ChatLine
-from harness.report.drawing import Scene, draw_line
+from harness.report.drawing import DrawingContext, draw_line
 
 Ref = tuple[int, int]
 
@@ -24,7 +24,7 @@ class Lines:
     ) -> None:
         """`enter` hears of each lane in which something is shown."""
         self._board, self._platform, self._names, self._enter = board, platform, names, enter
-        self._scene = Scene(platform, names, f"files/{platform}/")
+        self._scene = DrawingContext(platform, names, f"files/{platform}/")
         self._lines: dict[Ref, ChatLine] = {}
         self._newest: dict[Lane, int] = {}
         self._numbers = itertools.count()

@@ -10,29 +10,29 @@ import anyio
 from anyio.abc import TaskGroup
 from pydantic import BaseModel
 
-from harness.chat.actions import Action, Trait
-from harness.chat.deeds import FileKind
-from harness.chat.platforms import RULES
-from harness.chat.values import Lane, Platform
 from harness.config.project import scripted_model
+from harness.core.actions import Action, Trait
+from harness.core.platforms import RULES
+from harness.core.user_actions import FileKind
+from harness.core.values import Lane, Platform
 from harness.errors import HarnessError, InputError, first_error
 from harness.matrix.load import LARGEST_UPLOAD
 from harness.matrix.model import Expect
 from harness.page import saving
 from harness.page.acting import Act
 from harness.page.board import Board
+from harness.page.check_recording import CheckRecording
 from harness.page.lines import room_id
+from harness.page.manual_model import Manner, ManualAnswer, ManualModel
 from harness.page.rooms import Rooms, open_rooms
 from harness.page.server import Site
-from harness.page.stand_in import Answer, Manner, StandIn
-from harness.page.take import Take
 from harness.page.trial import run_trial, trial_request
 from harness.page.why import Why, shown
 from harness.page.writing import Expectation, literal
 from harness.run.request import Listener, RunRequest
 from harness.run.session import open_sandbox
-from harness.sandbox.command import BotCommand
 from harness.sandbox.host import LocalSandbox, demo_bot, example_agent
+from harness.sandbox.supervisor.command import BotCommand
 
 Given = TypeVar("Given", bound=BaseModel)
 
@@ -76,7 +76,7 @@ class LiveChat:
     ) -> None:
         self._request, self._sandbox, self._rooms, self._board = request, sandbox, rooms, board
         self._tasks, self._running = tasks, False
-        self._stand_in = sandbox.model and StandIn(sandbox.model, board)
+        self._manual_model = sandbox.model and ManualModel(sandbox.model, board)
 
     def site(self) -> Site:
         def taking(
@@ -95,10 +95,10 @@ class LiveChat:
             "save": taking(Saving, self._save),
             "restart": taking(InRoom, self._restart),
         }
-        if self._stand_in:
+        if self._manual_model:
             commands |= {
-                "answer": taking(Answer, self._stand_in.answer),
-                "manner": taking(Manner, self._stand_in.choose),
+                "answer": taking(ManualAnswer, self._manual_model.answer),
+                "manner": taking(Manner, self._manual_model.choose),
             }
         return Site(self._board, commands, self._file)
 
@@ -107,7 +107,7 @@ class LiveChat:
             return rooms, rooms.lanes[id]
         raise InputError("There is no such chat.")
 
-    def _take(self, given: InRoom | Act) -> tuple[Rooms, Take]:
+    def _take(self, given: InRoom | Act) -> tuple[Rooms, CheckRecording]:
         rooms, lane = self._room(given.room)
         return rooms, rooms.take(lane)
 
@@ -118,8 +118,8 @@ class LiveChat:
         if act.action is Action.RECALL:
             raise InputError("`recall` is for a check that follows a restart.")
         rooms, take = self._take(act)
-        if self._stand_in:
-            self._stand_in.take = take
+        if self._manual_model:
+            self._manual_model.take = take
         await rooms.act(act)
 
     async def _name(self, given: Naming) -> None:
@@ -149,7 +149,7 @@ class LiveChat:
         self._board.put("trials", room_id(rooms.platform, rooms.take(lane).lane), None)
         rooms.start_over(lane)
 
-    def _finished(self, given: InRoom) -> tuple[Rooms, Take]:
+    def _finished(self, given: InRoom) -> tuple[Rooms, CheckRecording]:
         rooms, take = self._take(given)
         take.review()
         if not take.recorded:

@@ -6,9 +6,9 @@ from itertools import pairwise
 
 import regex
 
-from harness.chat.deeds import Offer
-from harness.chat.markdown import OBJECT
-from harness.chat.values import ButtonKind, Format, Message
+from harness.core.markdown import OBJECT
+from harness.core.user_actions import Offer
+from harness.core.values import ButtonKind, Format, Message
 from harness.judge.turn import TOAST, Turn
 from harness.page.writing import Expectation, inline, literal
 from harness.redact import MASK

@@ -8,27 +8,27 @@ from typing import Any
 import anyio
 from anyio.abc import TaskGroup
 
-from harness.channels.connect import connect
-from harness.chat.actions import Action, By, Reach, Trait
-from harness.chat.acts import Offered, StepBegan
-from harness.chat.inside import BotExited, BotRaised, BotStarted, Refused
-from harness.chat.observed import Deleted, Observation, Reacted, Seen, Typing
-from harness.chat.transcript import Entry, Event, Header
-from harness.chat.values import Environment, Lane, Message, Place, Platform
+from harness.core.actions import Action, By, Reach, Trait
+from harness.core.chat_events import Deleted, Observation, Reacted, Seen, Typing
+from harness.core.run_events import Offered, StepBegan
+from harness.core.sandbox_events import BotExited, BotRaised, BotStarted, Refused
+from harness.core.transcript import Entry, Event, Header
+from harness.core.values import Environment, Lane, Message, Place, Platform
+from harness.drivers.connect import connect
 from harness.errors import InputError
 from harness.page.acting import Act
 from harness.page.board import Board
+from harness.page.check_recording import MOST_STEPS, NAME, CheckRecording, RecordedStep
 from harness.page.lines import Lines, room_id
-from harness.page.take import MOST_STEPS, NAME, Take, Taken
 from harness.page.why import Why, advice, shown
 from harness.page.writing import expect_table, inline, lines_of
 from harness.report.chats import offer_text
 from harness.run.hooks import hooks_for
-from harness.run.inside import recording_inside
 from harness.run.masking import Masker
 from harness.run.platform_session import PlatformSession
 from harness.run.recording import Recording
 from harness.run.request import CheckOptions, Context, Listener, RunRequest
+from harness.run.sandbox_events import recording_sandbox_events
 from harness.run.session import sandbox_settings
 from harness.sandbox.base import BotCall
 from harness.sandbox.discord.server import DiscordServer
@@ -64,7 +64,7 @@ class _Heard(Recording):
             self.listener(self.entries[-1])
 
 
-def _shown_step(index: int, taken: Taken, table: dict[str, Any]) -> dict[str, object]:
+def _shown_step(index: int, taken: RecordedStep, table: dict[str, Any]) -> dict[str, object]:
     expect = [
         {"key": key, "typed": typed, "value": inline(expect_table([(key, typed)])[key]), "holds": holds}
         for (key, typed), holds in zip(taken.expect, taken.holds, strict=True)
@@ -87,7 +87,7 @@ class Rooms:
         self._server, self._ledger = sandbox.servers[self.platform], session.recording.ledger
         self.lines = Lines(board, self.platform, {}, self._enter)
         self.lanes: dict[str, Lane] = {}
-        self._takes: dict[Lane, Take] = {}
+        self._takes: dict[Lane, CheckRecording] = {}
         self._flagged: set[object] = set()
         self._told: dict[tuple[str, int], str] = {}
         """The line that tells of a step, by its take and its index."""
@@ -108,10 +108,12 @@ class Rooms:
         dm = (each for each in self._connection.lanes if each.place is Place.DM)
         return next(dm) if lane.place is Place.DM else self._ledger.home(lane)
 
-    def take(self, lane: Lane) -> Take:
+    def take(self, lane: Lane) -> CheckRecording:
         if (home := self._home(lane)) not in self._takes:
             other = self._connection.other_dm if home.place is Place.DM else None
-            take = self._takes[home] = Take(self.session, (home, other) if other else (home,), self.show_take)
+            take = self._takes[home] = CheckRecording(
+                self.session, (home, other) if other else (home,), self.show_take
+            )
             self._tasks.start_soon(take.watch)
         return self._takes[home]
 
@@ -217,7 +219,7 @@ class Rooms:
         }
         self._board.put("rooms", room_id(self.platform, lane), room)
 
-    def show_take(self, take: Take) -> None:
+    def show_take(self, take: CheckRecording) -> None:
         if self._takes.get(take.lane) is not take:
             return
         lane = latest.lane if (latest := take.latest) else take.lane
@@ -268,7 +270,7 @@ async def open_rooms(
     request = replace(request, options={NAME: CheckOptions(notify=False)}, click_record=None)
     recording = _Heard(Header("", platform, Environment.SANDBOX, notices=request.notices))
     async with (
-        recording_inside(sandbox, recording),
+        recording_sandbox_events(sandbox, recording),
         connect(settings, recording.add) as channel,
         anyio.create_task_group() as tasks,
     ):

@@ -4,8 +4,8 @@ import itertools
 import json
 import time
 
-from harness.chat.inside import Refused
-from harness.chat.values import Platform
+from harness.core.sandbox_events import Refused
+from harness.core.values import Platform
 from harness.page.board import Board
 from harness.redact import scrub
 from harness.run.masking import mask

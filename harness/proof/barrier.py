@@ -11,7 +11,7 @@ from enum import Enum
 
 from pydantic import BaseModel
 
-from harness.chat.results import PlatformResult
+from harness.core.results import PlatformResult
 from harness.proof.schema import Proof
 from harness.redact import known_secrets, scrub
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from harness import __version__
-from harness.chat.reasons import Status
-from harness.chat.results import (
+from harness.core.reasons import Status
+from harness.core.results import (
     CellResult,
     ClickSource,
     PlatformResult,

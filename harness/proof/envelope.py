@@ -9,8 +9,8 @@ from enum import StrEnum
 
 from pydantic_core import from_json
 
-from harness.chat.reasons import Status
-from harness.chat.results import Bot
+from harness.core.reasons import Status
+from harness.core.results import Bot
 from harness.proof.keys import PublicKey, SigningKey
 from harness.proof.schema import Proof
 

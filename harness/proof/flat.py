@@ -4,7 +4,7 @@ import json
 from datetime import UTC, datetime
 from pathlib import Path
 
-from harness.chat.reasons import Status
+from harness.core.reasons import Status
 from harness.errors import InputError
 from harness.files.text import read_text
 from harness.proof.schema import SIZE_LIMIT

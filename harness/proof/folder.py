@@ -18,7 +18,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from harness.chat.values import Environment
+from harness.core.values import Environment
 from harness.errors import InputError
 from harness.proof.envelope import Flaw, Rejected, verify
 from harness.proof.keys import PublicKey

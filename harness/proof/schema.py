@@ -4,9 +4,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, field_serializer
 
-from harness.chat.reasons import Reason, Status
-from harness.chat.results import Bot, ClickSource
-from harness.chat.values import Environment, Place, Platform, SenderKind
+from harness.core.reasons import Reason, Status
+from harness.core.results import Bot, ClickSource
+from harness.core.values import Environment, Place, Platform, SenderKind
 
 VERSION = 1
 SIZE_LIMIT = 16 * 1024 * 1024

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from harness.chat.results import PlatformResult
-from harness.chat.values import Environment
+from harness.core.results import PlatformResult
+from harness.core.values import Environment
 from harness.errors import HarnessError, InputError
 from harness.files import atomic
 from harness.proof.barrier import Barrier

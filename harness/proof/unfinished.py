@@ -11,7 +11,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from harness.chat.values import Platform
+from harness.core.values import Platform
 from harness.errors import InputError
 from harness.files import atomic
 from harness.files.home import PRIVATE

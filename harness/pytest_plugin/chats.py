@@ -13,7 +13,7 @@ from harness.api.dialogue import Dialogue
 from harness.api.loop import shielded
 from harness.api.requests import choice, several
 from harness.api.values import Blocked, Cell, Failed
-from harness.chat.values import Place, Platform
+from harness.core.values import Place, Platform
 from harness.errors import InputError
 from harness.pytest_plugin.report import WHERE, LateFailure, label
 from harness.pytest_plugin.settings import Settings, collecting

@@ -10,9 +10,9 @@ from harness.api.loop import masked
 from harness.api.requests import run_options
 from harness.app.options import RunOptions
 from harness.app.request import base_request
-from harness.chat.model import ModelKind
 from harness.config.layers import parse_variables, variable
 from harness.config.project import CONFIG, load_project
+from harness.core.model import ModelKind
 from harness.errors import HarnessError
 from harness.run.request import RunRequest
 from harness.run.session import serving_sandbox

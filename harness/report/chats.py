@@ -3,15 +3,15 @@
 from dataclasses import dataclass, field
 from itertools import takewhile
 
-from harness.chat.actions import Action, By
-from harness.chat.acts import Acted, ConversationBegan, FoundElsewhere, Offered, StepBegan
-from harness.chat.deeds import Offer
-from harness.chat.inside import BotExited, BotRaised, HostRefused, Refused
-from harness.chat.model import ModelAnswered, ModelCalled, Told
-from harness.chat.observed import Deleted, Reacted, Seen, Typing
-from harness.chat.results import CellId
-from harness.chat.transcript import Transcript
-from harness.chat.values import Lane, Message, Platform, Role
+from harness.core.actions import Action, By
+from harness.core.chat_events import Deleted, Reacted, Seen, Typing
+from harness.core.model import ModelAnswered, ModelCalled, Told
+from harness.core.results import CellId
+from harness.core.run_events import Acted, ConversationBegan, FoundElsewhere, Offered, StepBegan
+from harness.core.sandbox_events import BotExited, BotRaised, HostRefused, Refused
+from harness.core.transcript import Transcript
+from harness.core.user_actions import Offer
+from harness.core.values import Lane, Message, Platform, Role
 from harness.redact import scrub
 
 _MOST_REVISIONS = 12

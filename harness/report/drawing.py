@@ -8,7 +8,7 @@ from itertools import groupby
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from harness.chat.values import Platform, Role
+from harness.core.values import Platform, Role
 from harness.redact import scrub
 from harness.report.chats import ChatLine, ShownChat
 from harness.report.markup import text_html
@@ -24,7 +24,7 @@ TEMPLATES = Environment(
 
 
 @dataclass(frozen=True, slots=True)
-class Scene:
+class DrawingContext:
     platform: Platform
     names: Mapping[int, str] = field(default_factory=dict)
     """Of the authors, by id."""
@@ -33,7 +33,7 @@ class Scene:
 
 
 def draw_line(
-    line: ChatLine, scene: Scene, quoted: ChatLine | None = None, *, private: bool = False
+    line: ChatLine, scene: DrawingContext, quoted: ChatLine | None = None, *, private: bool = False
 ) -> Markup:
     """`quoted` is what it replies to. A `private` message is one that only its asker sees."""
     message = line.message
@@ -58,11 +58,11 @@ def draw_line(
     return Markup(scrub(html))
 
 
-def scene_of(chat: ShownChat) -> Scene:
+def drawing_context_of(chat: ShownChat) -> DrawingContext:
     authors = (line.message.author for line in chat.lines if line.message)
-    return Scene(chat.platform, {author.id: author.name for author in authors if author.name})
+    return DrawingContext(chat.platform, {author.id: author.name for author in authors if author.name})
 
 
 def draw_chat(chat: ShownChat) -> Markup:
-    scene = scene_of(chat)
+    scene = drawing_context_of(chat)
     return Markup("").join(draw_line(line, scene) for line in chat.lines)

@@ -1,6 +1,6 @@
 """The report as one HTML page, with no script and nothing to fetch."""
 
-from harness.chat.values import Place, Platform
+from harness.core.values import Place, Platform
 from harness.doctor.cells import GateStatus
 from harness.proof.schema import ProofCell
 from harness.report import wording

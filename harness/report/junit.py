@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
-from harness.chat.reasons import Status
-from harness.chat.results import PlatformResult
+from harness.core.reasons import Status
+from harness.core.results import PlatformResult
 from harness.proof.schema import ProofCell
 from harness.report import wording
 

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from harness.chat.reasons import Status
-from harness.chat.results import PlatformResult, overall
+from harness.core.reasons import Status
+from harness.core.results import PlatformResult, overall
 from harness.proof.schema import ProofCell
 from harness.report import wording
 from harness.report.chats import ShownChat

@@ -6,8 +6,8 @@ from itertools import pairwise
 
 from markupsafe import Markup, escape
 
-from harness.chat.markdown import Styled, styled
-from harness.chat.values import Look, Message, Platform
+from harness.core.markdown import Styled, styled
+from harness.core.values import Look, Message, Platform
 
 _OF_A_LINE = ("quote", "heading", "small")
 _NO_MARKDOWN = ("author", "footer")

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from harness.chat.reasons import Reason, Status
-from harness.chat.results import overall
+from harness.core.reasons import Reason, Status
+from harness.core.results import overall
 from harness.doctor.evidence import Build
 from harness.doctor.verdict import Verdict
 from harness.proof.schema import Proof, ProofCell

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from harness.chat.reasons import Status
-from harness.chat.results import CellResult
-from harness.chat.values import Environment
+from harness.core.reasons import Status
+from harness.core.results import CellResult
+from harness.core.values import Environment
 from harness.report.terminal import statistics
 
 

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from click import style
 
-from harness.chat.reasons import Status
-from harness.chat.results import CellResult, Explanation, TryResult
+from harness.core.reasons import Status
+from harness.core.results import CellResult, Explanation, TryResult
 from harness.files.durations import show_duration
 from harness.redact import as_text as as_text
 

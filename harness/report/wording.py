@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
-from harness.chat.reasons import Status
-from harness.chat.results import PlatformResult, Setting
+from harness.core.reasons import Status
+from harness.core.results import PlatformResult, Setting
 from harness.proof.barrier import Barrier
 from harness.proof.build import build_cell
 from harness.proof.schema import HashedSetting, Proof, ProofCell

@@ -11,13 +11,13 @@ from pathlib import PurePosixPath
 
 import anyio
 
-from harness.channels.base import Channel, Prompt
-from harness.chat.actions import PASSIVE, Action, By, Reach, Trait
-from harness.chat.acts import Acted, Offered, StepBegan, Unanswered
-from harness.chat.deeds import Deed, Done, FileKind, Offer, Upload
-from harness.chat.model import Cue
-from harness.chat.reasons import Reason
-from harness.chat.values import Lane, Message, Place, Platform, Role
+from harness.core.actions import PASSIVE, Action, By, Reach, Trait
+from harness.core.model import Cue
+from harness.core.reasons import Reason
+from harness.core.run_events import Acted, Offered, StepBegan, Unanswered
+from harness.core.user_actions import ActionResult, FileKind, Offer, Upload, UserAction
+from harness.core.values import Lane, Message, Place, Platform, Role
+from harness.drivers.base import Channel, Prompt
 from harness.errors import Blocked, ungrouped
 from harness.files.media import misfit
 from harness.judge.records import Conversation
@@ -27,12 +27,12 @@ from harness.matrix.model import File
 from harness.matrix.resolve import Overrides, Resolved, resolve
 from harness.redact import release_bots_own
 from harness.run import operator
-from harness.run.actions import ChatSoFar, deed_of
-from harness.run.inside import chat_lag
+from harness.run.action_targets import ChatSoFar, user_action_of
 from harness.run.masking import holds_configured_secret
 from harness.run.needs import RESTARTS, hands
 from harness.run.platform_session import PlatformSession
 from harness.run.request import HookCall
+from harness.run.sandbox_events import chat_lag
 
 log = logging.getLogger(__name__)
 
@@ -98,16 +98,16 @@ class Actor:
         lane, text = await self._lane(began, spec), spec.argument
         if action in (Action.SEND, Action.EDIT) and spec.step.mention and session.request.mention:
             text = self._channel.address(text, lane)
-        deed = Deed(
+        user_action = UserAction(
             action, lane, began.by, text, values=tuple(spec.values.values()), files=self._uploads(spec)
         )
-        deed = deed_of(replace(deed, labels=tuple(spec.values)), spec, self._chat)
+        user_action = user_action_of(replace(user_action, labels=tuple(spec.values)), spec, self._chat)
         if any(
             holds_configured_secret(part)
-            for part in (text, *(file.content.decode(errors="replace") for file in deed.files))
+            for part in (text, *(file.content.decode(errors="replace") for file in user_action.files))
         ):
             raise Blocked(Reason.PROMPT_REFUSED, "The prompt holds a configured secret, so it was not sent.")
-        release_bots_own(" ".join([text, *map(str, deed.values)]))
+        release_bots_own(" ".join([text, *map(str, user_action.values)]))
         if model := session.context.model:
             words = spec.argument if began.action.has(Trait.WORDS) else ""
             lag = chat_lag(self._recording.ledger)
@@ -115,15 +115,15 @@ class Actor:
                 Cue(session.platform, self._conversation.nonce, began.step, words, spec.script, lag)
             )
         began = replace(
-            began, by_person=driver is None, subject=None if action is Action.SEND else deed.subject
+            began, by_person=driver is None, subject=None if action is Action.SEND else user_action.subject
         )
         if driver is None and action.has(Trait.INTERACTION):
-            return await self._ask_person(began, deed, spec)
+            return await self._ask_person(began, user_action, spec)
         if driver is None and action is Action.SEND:
-            done = await self._person_sends(began, deed, spec)
+            done = await self._person_sends(began, user_action, spec)
         else:
             self._recording.add(began)
-            acting = self._drive(driver, deed) if driver else operator.simulate(session, deed)
+            acting = self._drive(driver, user_action) if driver else operator.simulate(session, user_action)
             unchecked = action is Action.CLICK and not self.check.table.guards.presses
             done = await (self._without_acknowledgement(acting, spec) if unchecked else acting)
         self._note(began.step, done)
@@ -132,9 +132,9 @@ class Actor:
             await after_prompt(self.call(began.lane))
         return None
 
-    async def _without_acknowledgement(self, press: Awaitable[Done], spec: Resolved) -> Done:
+    async def _without_acknowledgement(self, press: Awaitable[ActionResult], spec: Resolved) -> ActionResult:
         """Telegram holds a press open for 15 s. If nobody needs its toast, that need not be waited out."""
-        done, step = Done(), self._conversation.steps[-1]
+        done, step = ActionResult(), self._conversation.steps[-1]
 
         async def give_up() -> None:
             while not self._press_is_over(step.at, spec):
@@ -165,25 +165,35 @@ class Actor:
         await self._channel.watch(thread)
         return thread
 
-    async def _drive(self, driver: Channel, deed: Deed) -> Done:
-        ledger, ref = self._recording.ledger, (deed.lane.chat, deed.subject or 0)
+    async def _drive(self, driver: Channel, user_action: UserAction) -> ActionResult:
+        ledger, ref = self._recording.ledger, (user_action.lane.chat, user_action.subject or 0)
         subject = ledger.posts[ref].message if ref in ledger.posts else ledger.others.get(ref)
-        if deed.action is Action.SEND and all(file.kind is FileKind.DOCUMENT for file in deed.files):
-            return Done(((await driver.send(deed.lane, Prompt(deed.text, deed.files, deed.subject))).id,))
-        if subject and deed.action is Action.CLICK and deed.button:
-            toast = await driver.click(subject, deed.button)
-            return Done(offer=Offer(toast) if toast else None, unanswered=toast is None)
-        if subject and deed.action is Action.REACT:
-            await driver.react(subject, deed.text)
-        elif subject and deed.action is Action.EDIT:
-            await driver.edit(subject, deed.text)
-        elif subject and deed.action is Action.DELETE:
+        if user_action.action is Action.SEND and all(
+            file.kind is FileKind.DOCUMENT for file in user_action.files
+        ):
+            return ActionResult(
+                (
+                    (
+                        await driver.send(
+                            user_action.lane, Prompt(user_action.text, user_action.files, user_action.subject)
+                        )
+                    ).id,
+                )
+            )
+        if subject and user_action.action is Action.CLICK and user_action.button:
+            toast = await driver.click(subject, user_action.button)
+            return ActionResult(offer=Offer(toast) if toast else None, unanswered=toast is None)
+        if subject and user_action.action is Action.REACT:
+            await driver.react(subject, user_action.text)
+        elif subject and user_action.action is Action.EDIT:
+            await driver.edit(subject, user_action.text)
+        elif subject and user_action.action is Action.DELETE:
             await driver.delete(subject)
         else:
-            return await driver.perform(deed)
-        return Done()
+            return await driver.perform(user_action)
+        return ActionResult()
 
-    def _note(self, index: int, done: Done) -> None:
+    def _note(self, index: int, done: ActionResult) -> None:
         if done.offer:
             self._recording.add(Offered(self._key, index, done.offer))
         if done.unanswered:
@@ -219,7 +229,7 @@ class Actor:
         except KeyError as name:
             raise Blocked(Reason.HOOK_FAILED, f"Nothing has set the variable {name}.") from None
 
-    async def _person_sends(self, began: StepBegan, deed: Deed, spec: Resolved) -> Done:
+    async def _person_sends(self, began: StepBegan, user_action: UserAction, spec: Resolved) -> ActionResult:
         if began.lane.place is Place.DM and self._session.platform is Platform.DISCORD:
             # Only a message to the person shows whether Discord allows the DM at all.
             notice = await self._channel.notify(
@@ -227,24 +237,26 @@ class Actor:
             )
             began = replace(began, notice=notice.id if notice else None)
         self._recording.add(began)
-        await self._channel.make_room(began.lane, deed.text)
-        return Done(((await operator.person_sends(self._session, began, self._cell, deed, spec.timeout)).id,))
+        await self._channel.make_room(began.lane, user_action.text)
+        return ActionResult(
+            ((await operator.person_sends(self._session, began, self._cell, user_action, spec.timeout)).id,)
+        )
 
-    async def _ask_person(self, began: StepBegan, deed: Deed, spec: Resolved) -> None:
+    async def _ask_person(self, began: StepBegan, user_action: UserAction, spec: Resolved) -> None:
         session, options, notice = self._session, self._session.options(self._cell.check), None
-        what = operator.instruction(deed)
+        what = operator.instruction(user_action)
         if began.action is Action.SLASH:
             self.look_at_record = operator.record_watcher(session, self._key, began.step, spec.argument)
         if options.notify:
-            notice = await self._channel.notify(deed.lane, f"Release check: please {what} here now.")
+            notice = await self._channel.notify(user_action.lane, f"Release check: please {what} here now.")
         self._recording.add(
             replace(began, notice=notice.id if notice else None, needs_record=options.needs_record)
         )
         if began.action is Action.SLASH or not session.context.sandbox:
-            operator.ask(session, self._cell, deed.lane, what, spec.timeout)
+            operator.ask(session, self._cell, user_action.lane, what, spec.timeout)
         if session.context.sandbox:
             self._acted(began.step)
-            self._note(began.step, await operator.simulate(session, deed))
+            self._note(began.step, await operator.simulate(session, user_action))
 
     def _no_restart_since(self, prompt: Message) -> bool:
         """Known only for a prompt of this run."""

@@ -4,10 +4,10 @@ import hashlib
 from collections.abc import Sequence
 from contextlib import aclosing
 
-from harness.channels.base import Channel
-from harness.chat.acts import Downloaded
-from harness.chat.reasons import Reason
-from harness.chat.values import Attachment, Message
+from harness.core.reasons import Reason
+from harness.core.run_events import Downloaded
+from harness.core.values import Attachment, Message
+from harness.drivers.base import Channel
 from harness.errors import Blocked
 from harness.files.media import sniff
 from harness.redact import known_secrets

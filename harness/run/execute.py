@@ -11,10 +11,10 @@ from pathlib import Path
 
 import anyio
 
-from harness.chat.reasons import Reason, Status
-from harness.chat.results import CellId, PlatformResult, Shard, TryResult
-from harness.chat.values import Environment, SenderKind
 from harness.config import resolve
+from harness.core.reasons import Reason, Status
+from harness.core.results import CellId, PlatformResult, Shard, TryResult
+from harness.core.values import Environment, SenderKind
 from harness.errors import Blocked, HarnessError, InputError, ungrouped
 from harness.files import atomic
 from harness.files.home import private_dir
@@ -24,9 +24,9 @@ from harness.proof.commit import DIRTY
 from harness.proof.store import ProofWriter
 from harness.proof.unfinished import Unfinished, note_beginning, note_end
 from harness.run.platform_run import PlatformRun, RunState
+from harness.run.proof_settings import with_settings
 from harness.run.request import Context, Listener, Outcome, Probe, RunRequest
 from harness.run.session import Session
-from harness.run.subject import with_settings
 from harness.run.tested import Build
 from harness.run.transcripts import write_transcript
 

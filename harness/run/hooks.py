@@ -15,8 +15,8 @@ from typing import IO, TYPE_CHECKING
 
 import anyio
 
-from harness.chat.reasons import Reason
 from harness.config.model import HookTable
+from harness.core.reasons import Reason
 from harness.errors import Blocked, InputError
 from harness.files.durations import show_duration
 from harness.redact import scrub

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import anyio
 
-from harness.chat.values import Lane
+from harness.core.values import Lane
 from harness.errors import Blocked
 from harness.run.needs import Need
 from harness.run.platform_session import PlatformSession

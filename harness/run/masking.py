@@ -6,10 +6,10 @@ from dataclasses import fields, replace
 from functools import cache
 from typing import Any
 
-from harness.chat.acts import Acted, Offered
-from harness.chat.observed import Seen, Typing
-from harness.chat.transcript import Event
-from harness.chat.values import Lane, Message, Role
+from harness.core.chat_events import Seen, Typing
+from harness.core.run_events import Acted, Offered
+from harness.core.transcript import Event
+from harness.core.values import Lane, Message, Role
 from harness.redact import MASK, configured_secrets, known_secrets, scrub_values
 
 _PIECE = 16

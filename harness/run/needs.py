@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from harness.channels.base import Channel
-from harness.chat.actions import PASSIVE, Action, By, Reach, Trait
-from harness.chat.reasons import Reason
-from harness.chat.values import Lane, Place, Platform, SenderKind
+from harness.core.actions import PASSIVE, Action, By, Reach, Trait
+from harness.core.reasons import Reason
+from harness.core.values import Lane, Place, Platform, SenderKind
+from harness.drivers.base import Channel
 from harness.errors import Blocked
 from harness.matrix.checks import Check, step_reach
 from harness.matrix.model import Step

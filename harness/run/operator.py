@@ -4,15 +4,15 @@ from collections.abc import Callable
 
 import anyio
 
-from harness.chat.actions import Action, By, Trait
-from harness.chat.acts import ClickRecorded, StepBegan
-from harness.chat.deeds import Deed, Done
-from harness.chat.reasons import Reason
-from harness.chat.results import CellId
-from harness.chat.values import Lane, Message, Role, SenderKind
+from harness.core.actions import Action, By, Trait
+from harness.core.reasons import Reason
+from harness.core.results import CellId
+from harness.core.run_events import ClickRecorded, StepBegan
+from harness.core.user_actions import ActionResult, UserAction
+from harness.core.values import Lane, Message, Role, SenderKind
 from harness.errors import Blocked
-from harness.run.click_record import watch_click_record
 from harness.run.platform_session import PlatformSession
+from harness.run.slash.click_record import watch_click_record
 
 LOOK_EVERY = 0.05
 
@@ -22,29 +22,32 @@ def ask(session: PlatformSession, cell: CellId, lane: Lane, what: str, seconds: 
     session.listener.ask(cell, f"In {session.channel.describe(lane)}{who}, {what}", seconds)
 
 
-def instruction(deed: Deed) -> str:
-    match deed.action:
-        case Action.CLICK if deed.text.strip("\u200b "):
-            return f"press the button “{deed.text}”"
-        case Action.CLICK if deed.button:
-            return f"press the button in row {deed.button.row}, column {deed.button.column}"
+def instruction(user_action: UserAction) -> str:
+    match user_action.action:
+        case Action.CLICK if user_action.text.strip("\u200b "):
+            return f"press the button “{user_action.text}”"
+        case Action.CLICK if user_action.button:
+            return f"press the button in row {user_action.button.row}, column {user_action.button.column}"
         case Action.CHOOSE:
-            return f"choose {', '.join(deed.values)}"
+            return f"choose {', '.join(user_action.values)}"
         case Action.FILL:
             return "submit the form with " + ", ".join(
-                map(": ".join, zip(deed.labels, deed.values, strict=True))
+                map(": ".join, zip(user_action.labels, user_action.values, strict=True))
             )
         case Action.MENU:
-            return f"run Apps > {deed.text} on the message above, or on its author,"
-    return f"run {deed.text}"
+            return f"run Apps > {user_action.text} on the message above, or on its author,"
+    return f"run {user_action.text}"
 
 
 async def person_sends(
-    session: PlatformSession, step: StepBegan, cell: CellId, deed: Deed, seconds: float
+    session: PlatformSession, step: StepBegan, cell: CellId, user_action: UserAction, seconds: float
 ) -> Message:
-    lane, typed = deed.lane, deed.text
+    lane, typed = user_action.lane, user_action.text
     heard = session.recording.ledger.others_in[lane]
-    position, named = len(heard), None if deed.by is By.OTHER else session.recording.ledger.header.person
+    position, named = (
+        len(heard),
+        None if user_action.by is By.OTHER else session.recording.ledger.header.person,
+    )
     wanted, unaddressed = " ".join(step.text.split()), typed == step.text
 
     posted: tuple[int, ...] = ()
@@ -59,7 +62,7 @@ async def person_sends(
 
     try:
         if sandbox := session.context.sandbox:
-            posted = (await simulate(session, deed)).prompts
+            posted = (await simulate(session, user_action)).prompts
         if not sandbox or session.channel.connection.sender is SenderKind.PERSON:
             ask(session, cell, lane, f"send:\n{typed}", seconds)
         with anyio.move_on_after(seconds):
@@ -74,12 +77,14 @@ async def person_sends(
     raise Blocked(Reason.OPERATOR_TIMEOUT, "The prompt was not sent, word for word, in that chat.")
 
 
-async def simulate(session: PlatformSession, deed: Deed) -> Done:
+async def simulate(session: PlatformSession, user_action: UserAction) -> ActionResult:
     assert session.context.sandbox is not None
     try:
-        return await session.context.sandbox.person_does(session.platform, deed)
+        return await session.context.sandbox.person_does(session.platform, user_action)
     except LookupError as error:
-        reason = Reason.REGISTRATION_MISMATCH if deed.action.has(Trait.COMMAND) else Reason.BUTTON_MISSING
+        reason = (
+            Reason.REGISTRATION_MISMATCH if user_action.action.has(Trait.COMMAND) else Reason.BUTTON_MISSING
+        )
         raise Blocked(reason, f"The person could not do it: {error}") from None
 
 

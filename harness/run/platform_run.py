@@ -7,23 +7,23 @@ from dataclasses import dataclass, field
 
 import anyio
 
-from harness.channels.addresses import environment_of
-from harness.channels.base import Connection
-from harness.channels.call_log import CallLog
-from harness.channels.connect import connect
-from harness.channels.settings import misses_deletions
-from harness.chat.acts import RunEnded
-from harness.chat.reasons import Reason, Status
-from harness.chat.results import CellId, CellResult, TryResult
-from harness.chat.transcript import Header
-from harness.chat.values import Environment, Platform
+from harness.core.reasons import Reason, Status
+from harness.core.results import CellId, CellResult, TryResult
+from harness.core.run_events import RunEnded
+from harness.core.transcript import Header
+from harness.core.values import Environment, Platform
+from harness.drivers.addresses import environment_of
+from harness.drivers.base import Connection
+from harness.drivers.call_log import CallLog
+from harness.drivers.connect import connect
+from harness.drivers.settings import misses_deletions
 from harness.errors import Blocked
 from harness.matrix.select import PlannedCell
 from harness.run.hooks import hooks_for
-from harness.run.inside import recording_inside, sandbox_notes, shares_bot
 from harness.run.platform_session import PlatformSession
 from harness.run.recording import Recording
 from harness.run.request import Context, Listener, Probe, RunRequest
+from harness.run.sandbox_events import recording_sandbox_events, sandbox_notes, shares_bot
 from harness.run.schedule import Halt, Schedule
 from harness.run.transcripts import Plan, StoredMatrix
 from harness.run.verdicts import final_results, unplayed
@@ -114,7 +114,9 @@ class PlatformRun:
         if not self._cells or self.settings is None:
             return None
         context = self._context
-        await stack.enter_async_context(recording_inside(context.sandbox, self.recording, context.model))
+        await stack.enter_async_context(
+            recording_sandbox_events(context.sandbox, self.recording, context.model)
+        )
         try:
             channel = await stack.enter_async_context(connect(self.settings, self.recording.add, self.calls))
         except Blocked as blocked:

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from harness.channels.base import Channel
-from harness.chat.acts import HistoryRead
-from harness.chat.observed import Seen
-from harness.chat.values import Lane, Platform
+from harness.core.chat_events import Seen
+from harness.core.run_events import HistoryRead
+from harness.core.values import Lane, Platform
+from harness.drivers.base import Channel
 from harness.run.recording import Recording
 from harness.run.request import CheckOptions, Context, Hook, Listener, RunRequest
 

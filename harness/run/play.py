@@ -5,10 +5,10 @@ from math import inf
 
 import anyio
 
-from harness.chat.acts import ConversationBegan, StepEnded, Stopped
-from harness.chat.reasons import Reason
-from harness.chat.results import CellId
-from harness.chat.values import Lane
+from harness.core.reasons import Reason
+from harness.core.results import CellId
+from harness.core.run_events import ConversationBegan, StepEnded, Stopped
+from harness.core.values import Lane
 from harness.errors import Blocked
 from harness.judge.conversation import Passed, judge, judge_latest
 from harness.judge.turn import Judging

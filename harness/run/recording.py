@@ -4,8 +4,8 @@ import time
 
 import anyio
 
-from harness.chat import acts
-from harness.chat.transcript import Entry, Event, Header, Transcript
+from harness.core import run_events
+from harness.core.transcript import Entry, Event, Header, Transcript
 from harness.judge.ledger import Ledger
 from harness.judge.records import Conversation
 from harness.run.masking import Masker
@@ -43,14 +43,14 @@ class Recording:
         before, self._last_ran = self._last_ran, time.monotonic()
         if (late := self._last_ran - before - _HEARTBEAT) > _LATE:
             self._began += late
-            self.add(acts.FellBehind(round(late, 3), uncounted=True))
+            self.add(run_events.FellBehind(round(late, 3), uncounted=True))
 
     def add(self, event: Event) -> None:
         if self.ledger.ended_at < float("inf"):
             return
         event, leaks = self._masker.event(event)
         self._skip_stall()
-        for recorded in (acts.Leaked(), event) if leaks else (event,):
+        for recorded in (run_events.Leaked(), event) if leaks else (event,):
             self.entries.append(entry := Entry(self._reading(), recorded))
             for conversation in self.ledger.add(entry):
                 if waiter := self._waiting.pop(conversation, None):

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from harness.chat.reasons import Reason
-from harness.chat.results import CellId, CellResult
-from harness.chat.transcript import Header
+from harness.core.reasons import Reason
+from harness.core.results import CellId, CellResult
+from harness.core.transcript import Header
 from harness.errors import Blocked, InputError
 from harness.judge.ledger import Ledger
 from harness.matrix.checks import Check

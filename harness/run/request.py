@@ -5,20 +5,20 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from harness.channels.base import Connection
-from harness.channels.settings import Settings
-from harness.chat.model import Model, ModelKind
-from harness.chat.reasons import Reason, Status
-from harness.chat.results import CellId, CellResult, PlatformResult, TryResult, overall
-from harness.chat.transcript import Transcript
-from harness.chat.values import Environment, Lane, Platform
 from harness.config.isolation import ISOLATED, Isolation
 from harness.config.project import Project
 from harness.config.resolve import NO_FLAGS, TargetFlags
+from harness.core.model import Model, ModelKind
+from harness.core.reasons import Reason, Status
+from harness.core.results import CellId, CellResult, PlatformResult, TryResult, overall
+from harness.core.transcript import Transcript
+from harness.core.values import Environment, Lane, Platform
+from harness.drivers.base import Connection
+from harness.drivers.settings import Settings
 from harness.files.durations import show_duration
 from harness.judge.repeats import Sprt
 from harness.matrix.checks import Matrix
-from harness.sandbox.command import BotCommand
+from harness.sandbox.supervisor.command import BotCommand
 
 if TYPE_CHECKING:
     from harness.sandbox.host import Sandbox

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 
 import anyio
 
-from harness.chat.actions import Action, By
-from harness.chat.acts import FoundElsewhere
-from harness.chat.reasons import Reason, Status
-from harness.chat.results import CellId, TryResult
-from harness.chat.values import Lane, Place, SenderKind
+from harness.core.actions import Action, By
+from harness.core.reasons import Reason, Status
+from harness.core.results import CellId, TryResult
+from harness.core.run_events import FoundElsewhere
+from harness.core.values import Lane, Place, SenderKind
 from harness.errors import Blocked
 from harness.judge.records import TryKey
 from harness.judge.repeats import cell_result, wants_more

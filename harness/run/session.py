@@ -5,21 +5,21 @@ from contextlib import asynccontextmanager, nullcontext
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from harness.channels.addresses import environment_of
-from harness.channels.settings import DiscordSettings, Settings, TelegramSettings
-from harness.chat.model import ModelKind, ModelOptions
-from harness.chat.values import Environment, Place, Platform
 from harness.config import resolve
 from harness.config.bot_credentials import guard_bot_credentials
 from harness.config.project import scripted_model
 from harness.config.secrets import Secrets, load_secrets
+from harness.core.model import ModelKind, ModelOptions
+from harness.core.values import Environment, Place, Platform
+from harness.drivers.addresses import environment_of
+from harness.drivers.settings import DiscordSettings, Settings, TelegramSettings
 from harness.errors import InputError
 from harness.matrix.select import select
 from harness.run.needs import spare_lanes
 from harness.run.request import Context, Listener, RunRequest
 from harness.sandbox.base import BotCall
-from harness.sandbox.command import BotCommand
 from harness.sandbox.model import open_model
+from harness.sandbox.supervisor.command import BotCommand
 from harness.sandbox.switches import parse_switches
 
 if TYPE_CHECKING:

@@ -5,8 +5,8 @@ from contextlib import asynccontextmanager
 
 import anyio
 
-from harness.chat.acts import SoloBegan, SoloEnded
-from harness.chat.reasons import Reason
+from harness.core.reasons import Reason
+from harness.core.run_events import SoloBegan, SoloEnded
 from harness.errors import Blocked, InputError
 from harness.judge import solos
 from harness.judge.incidents import LONGEST_DELAY, Incident

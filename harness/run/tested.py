@@ -5,9 +5,9 @@ import re
 import shlex
 from typing import TYPE_CHECKING
 
-from harness.chat.results import Bot, TestedCode
-from harness.chat.values import Environment
-from harness.config.subject import code_scope
+from harness.config.proof_settings import code_scope
+from harness.core.results import Bot, TestedCode
+from harness.core.values import Environment
 from harness.files.home import PRIVATE
 from harness.proof.code import Snapshot, has_program
 from harness.proof.commit import DIRTY, tested_commit

@@ -12,9 +12,9 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from harness.chat.reasons import Reason
-from harness.chat.results import CellId, CellResult
-from harness.chat.transcript import Entry, Event, Header, Transcript
+from harness.core.reasons import Reason
+from harness.core.results import CellId, CellResult
+from harness.core.transcript import Entry, Event, Header, Transcript
 from harness.errors import InputError
 from harness.files import atomic
 from harness.files.home import PRIVATE, private_dir

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 
-from harness.chat.reasons import Reason, Status
-from harness.chat.results import CellId, CellResult, Explanation, TryResult
+from harness.core.reasons import Reason, Status
+from harness.core.results import CellId, CellResult, Explanation, TryResult
 from harness.errors import Blocked
 from harness.judge.ledger import Ledger
 from harness.judge.records import Conversation

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, Protocol
 
-from harness.channels.settings import Settings
-from harness.chat.deeds import Deed, Done
-from harness.chat.values import Lane, Platform, SenderKind
+from harness.core.user_actions import ActionResult, UserAction
+from harness.core.values import Lane, Platform, SenderKind
+from harness.drivers.settings import Settings
 
 if TYPE_CHECKING:
     from aiohttp import TCPConnector, web
@@ -211,8 +211,8 @@ class Server(Protocol):
     def drop_connections(self) -> None:
         """Cut the connections of whoever `faults_for` names."""
 
-    async def person_does(self, deed: Deed) -> Done:
-        """As whoever `deed.by` names. Raises `LookupError` if the app would offer no such thing."""
+    async def person_does(self, user_action: UserAction) -> ActionResult:
+        """As whoever `user_action.by` names. Raises `LookupError` if the app would offer no such thing."""
 
     async def bystanders_say(self, lane: Lane, text: str) -> None:
         """Another person, another bot and, on Discord, a webhook each post the text. Not for a DM."""

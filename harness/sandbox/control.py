@@ -22,21 +22,21 @@ from anyio.abc import SocketAttribute, SocketStream
 from anyio.streams.buffered import BufferedByteReceiveStream
 
 from harness import __version__
-from harness.channels import settings as settings_module
-from harness.channels.addresses import require_loopback
-from harness.channels.settings import Settings
-from harness.chat.actions import Action, By
-from harness.chat.deeds import Deed, Done, FileKind, Offer, Upload
-from harness.chat.inside import Inside
-from harness.chat.model import Cue, Model, ScriptLine, Told
-from harness.chat.reasons import Reason
-from harness.chat.values import Button, ButtonKind, Format, Lane, Place, Platform, SenderKind, Span
+from harness.core.actions import Action, By
+from harness.core.model import Cue, Model, ScriptLine, Told
+from harness.core.reasons import Reason
+from harness.core.sandbox_events import SandboxEvent
+from harness.core.user_actions import ActionResult, FileKind, Offer, Upload, UserAction
+from harness.core.values import Button, ButtonKind, Format, Lane, Place, Platform, SenderKind, Span
+from harness.drivers import settings as settings_module
+from harness.drivers.addresses import require_loopback
+from harness.drivers.settings import Settings
 from harness.errors import Blocked, InputError, ungrouped
 from harness.files import atomic
 from harness.files.home import private_dir
 from harness.redact import Secret
 from harness.sandbox.isolation.enclosure import Launch
-from harness.sandbox.startup import StartTimeout
+from harness.sandbox.supervisor.startup import StartTimeout
 
 if TYPE_CHECKING:
     from harness.sandbox.host import LocalSandbox, Sandbox
@@ -56,8 +56,8 @@ _TYPES: dict[str, Callable[..., object]] = {
     for kind in (
         *(settings_module.TelegramSettings, settings_module.TelegramTarget),
         *(settings_module.DiscordSettings, settings_module.DiscordTarget),
-        *(*get_args(Inside), Told, Cue, ScriptLine),
-        *(Deed, Done, Offer, Upload, FileKind, Action, By, Button, ButtonKind, Span, Format),
+        *(*get_args(SandboxEvent), Told, Cue, ScriptLine),
+        *(UserAction, ActionResult, Offer, Upload, FileKind, Action, By, Button, ButtonKind, Span, Format),
         *(Lane, Place, Platform, SenderKind, Secret, Path, Launch),
     )
 } | {"bytes": base64.b64decode}
@@ -251,14 +251,14 @@ class _Attached:
     def setup(self) -> str:
         return self.set_up
 
-    async def events(self, platform: Platform, known: int) -> Sequence[tuple[float, Inside]]:
+    async def events(self, platform: Platform, known: int) -> Sequence[tuple[float, SandboxEvent]]:
         return tuple(await self.call("events", platform, known))
 
     def earlier_events(self, platform: Platform) -> int:
         return self.earlier[platform]
 
-    async def person_does(self, platform: Platform, deed: Deed) -> Done:
-        return cast(Done, await self.call("person_does", platform, deed))
+    async def person_does(self, platform: Platform, user_action: UserAction) -> ActionResult:
+        return cast(ActionResult, await self.call("person_does", platform, user_action))
 
     async def bystanders_say(self, platform: Platform, lane: Lane, text: str) -> None:
         await self.call("bystanders_say", platform, lane, text)

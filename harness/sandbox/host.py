@@ -20,22 +20,22 @@ from typing import TYPE_CHECKING, Protocol
 import anyio
 from anyio.abc import TaskGroup
 
-from harness.channels.addresses import is_loopback, require_loopback
-from harness.channels.settings import Settings
-from harness.chat.deeds import Deed, Done
-from harness.chat.inside import BotRaised, CommandsOffered, HostRefused, Inside, Refused
-from harness.chat.model import Model, ModelOptions
-from harness.chat.values import Lane, Place, Platform, SenderKind
 from harness.config.bot_credentials import guard_bot_credentials
 from harness.config.isolation import ISOLATED, Isolation
+from harness.core.model import Model, ModelOptions
+from harness.core.sandbox_events import BotRaised, CommandsOffered, HostRefused, Refused, SandboxEvent
+from harness.core.user_actions import ActionResult, UserAction
+from harness.core.values import Lane, Place, Platform, SenderKind
+from harness.drivers.addresses import is_loopback, require_loopback
+from harness.drivers.settings import Settings
 from harness.errors import InputError, ungrouped
 from harness.redact import scrub
 from harness.sandbox.base import BotCall, Refusal, Server, Switches
-from harness.sandbox.bot_copy import BotCopy, BotSetup
-from harness.sandbox.command import BotCommand
 from harness.sandbox.isolation.enclosure import Launch
 from harness.sandbox.model import open_model
-from harness.sandbox.startup import StartTimeout, describe_exit
+from harness.sandbox.supervisor.bot_copy import BotCopy, BotSetup
+from harness.sandbox.supervisor.command import BotCommand
+from harness.sandbox.supervisor.startup import StartTimeout, describe_exit
 
 if TYPE_CHECKING:
     from harness.sandbox.model.server import ScriptedModel
@@ -57,13 +57,13 @@ class Sandbox(Protocol):
     def setup(self) -> str:
         """The bot's command and the switches: what tells one sandbox's results from another's."""
 
-    async def events(self, platform: Platform, known: int) -> Sequence[tuple[float, Inside]]:
+    async def events(self, platform: Platform, known: int) -> Sequence[tuple[float, SandboxEvent]]:
         """Those after the first `known`, each with its `time.monotonic`. Waits until there is one."""
 
     def earlier_events(self, platform: Platform) -> int:
         """Asked as a run begins: how many events are from before it."""
 
-    async def person_does(self, platform: Platform, deed: Deed) -> Done: ...
+    async def person_does(self, platform: Platform, user_action: UserAction) -> ActionResult: ...
 
     async def bystanders_say(self, platform: Platform, lane: Lane, text: str) -> None: ...
 
@@ -119,7 +119,7 @@ class LocalSandbox:
     ) -> None:
         self.servers, self._bot = servers, bot
         self._copies: dict[Platform, BotCopy] = {}
-        self.log: dict[Platform, list[tuple[float, Inside]]] = {platform: [] for platform in servers}
+        self.log: dict[Platform, list[tuple[float, SandboxEvent]]] = {platform: [] for platform in servers}
         self._logged = anyio.Event()
         self._troubles = 0
         self._had_run: set[Platform] = set()
@@ -132,7 +132,7 @@ class LocalSandbox:
                 lambda platform, event: self.note([platform] if platform else servers, event)
             )
 
-    def note(self, platforms: Iterable[Platform], event: Inside) -> None:
+    def note(self, platforms: Iterable[Platform], event: SandboxEvent) -> None:
         if isinstance(event, Refused | HostRefused | BotRaised):
             self._troubles += 1
             if self._troubles > _MOST_TROUBLES:
@@ -156,7 +156,7 @@ class LocalSandbox:
             names = (command.name for lane in lanes if lane for command in server.commands(lane))
             self.note([platform], CommandsOffered(tuple(dict.fromkeys(names))))
 
-    async def events(self, platform: Platform, known: int) -> Sequence[tuple[float, Inside]]:
+    async def events(self, platform: Platform, known: int) -> Sequence[tuple[float, SandboxEvent]]:
         while len(self.log[platform]) <= known:
             await self._logged.wait()
         return self.log[platform][known:]
@@ -193,8 +193,8 @@ class LocalSandbox:
                 raise InputError(f"The sandbox's {name} is not a loopback address, so no bot was started.")
         return variables
 
-    async def person_does(self, platform: Platform, deed: Deed) -> Done:
-        return await self.servers[platform].person_does(deed)
+    async def person_does(self, platform: Platform, user_action: UserAction) -> ActionResult:
+        return await self.servers[platform].person_does(user_action)
 
     async def bystanders_say(self, platform: Platform, lane: Lane, text: str) -> None:
         await self.servers[platform].bystanders_say(lane, text)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from harness.channels.addresses import is_loopback
+from harness.drivers.addresses import is_loopback
 from harness.errors import InputError
 from harness.files.durations import parse_duration
 from harness.sandbox.base import Switches

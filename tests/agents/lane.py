@@ -11,7 +11,7 @@ import pytest
 import tomlkit
 from anyio.from_thread import start_blocking_portal
 
-from harness.chat.model import ModelOptions, ScriptLine
+from harness.core.model import ModelOptions, ScriptLine
 from harness.matrix.load import load_matrix
 from harness.sandbox.model.cues import newest_turn
 from harness.sandbox.model.server import serve
@@ -127,11 +127,11 @@ def test_hermes_passes_each_check_alone(run, matrix, check):
 def own_model(answer):
     """Yields a change to a recipe that points the agent at a model which answers so."""
 
-    async def stand_in(called):
+    async def manual_model(called):
         return answer(called)
 
     with start_blocking_portal() as portal, portal.wrap_async_context_manager(serve(ModelOptions())) as model:
-        model.stand_in = stand_in
+        model.manual_model = manual_model
 
         def change(recipe):
             table = tomlkit.parse(recipe).unwrap()

@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 from unittest.mock import patch
 
-from harness.chat.results import Setting
+from harness.core.results import Setting
 from tests.unit.evidence.desk import Desk, cell
 
 SETTINGS = (Setting("timeout", "30", overridden=True), Setting("vars.total", "42", overridden=True))

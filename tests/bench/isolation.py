@@ -12,13 +12,13 @@ from unittest import mock
 
 import anyio
 
-from harness.chat.values import Platform
 from harness.config.isolation import Isolation
+from harness.core.values import Platform
 from harness.sandbox.base import Switches
-from harness.sandbox.command import BotCommand
 from harness.sandbox.host import open_sandbox
 from harness.sandbox.isolation import choose
 from harness.sandbox.isolation.namespaces import Unavailable
+from harness.sandbox.supervisor.command import BotCommand
 
 # `real` asks for the platform's own name over TLS, as a bot in another language does.
 BOT = """

@@ -8,8 +8,8 @@ from pathlib import Path
 import aiohttp
 import anyio
 
-from harness.chat.model import Cue, ModelOptions, ScriptLine
-from harness.chat.values import Platform
+from harness.core.model import Cue, ModelOptions, ScriptLine
+from harness.core.values import Platform
 from harness.sandbox.model.server import serve
 from tests.support import harness
 

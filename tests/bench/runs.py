@@ -15,14 +15,14 @@ from pathlib import Path
 
 import anyio
 
-from harness.chat.acts import Acted
-from harness.chat.observed import Seen
-from harness.chat.values import Platform, Role
 from harness.config.project import load_project
+from harness.core.chat_events import Seen
+from harness.core.run_events import Acted
+from harness.core.values import Platform, Role
 from harness.matrix.load import parse_matrix
 from harness.run.execute import execute
 from harness.run.request import Listener, RunRequest
-from harness.sandbox.command import BotCommand
+from harness.sandbox.supervisor.command import BotCommand
 
 HARNESS = [str(Path(sys.executable).with_name("harness"))]
 

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.chaos.parts import PARTS
-from tests.chaos.puppets import serving
+from tests.chaos.scripted_bots import serving
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from tests.chaos.parts import Part
 from tests.chaos.processes import started
-from tests.chaos.puppets import serving
+from tests.chaos.scripted_bots import serving
 
 MIB = 2**20
 ADDRESS_SPACE = 512 * MIB

@@ -12,13 +12,13 @@ from unittest import mock
 import anyio
 
 from harness import redact
-from harness.channels.calls import TIMEOUTS
-from harness.chat.acts import Acted, HistoryRead
-from harness.chat.model import ModelOptions
-from harness.chat.observed import Seen
-from harness.chat.values import Platform
 from harness.config.project import load_project
 from harness.config.resolve import TargetFlags
+from harness.core.chat_events import Seen
+from harness.core.model import ModelOptions
+from harness.core.run_events import Acted, HistoryRead
+from harness.core.values import Platform
+from harness.drivers.calls import TIMEOUTS
 from harness.matrix.load import parse_matrix
 from harness.matrix.resolve import Overrides
 from harness.run.execute import execute
@@ -27,9 +27,9 @@ from harness.run.request import RunRequest
 from harness.sandbox.base import Switches
 from harness.sandbox.host import LocalSandbox
 from harness.sandbox.model.server import serve as serve_model
+from tests.chaos.network_faults import WEATHERS
 from tests.chaos.parts import PARTS, PROMPTLY, SETTLE, TIMEOUT
-from tests.chaos.puppets import Puppet
-from tests.chaos.weather import WEATHERS
+from tests.chaos.scripted_bots import ScriptedBot
 from tests.support import ROOT
 
 SENDERS = {
@@ -149,7 +149,7 @@ async def play(round, folder, tally, starting, pulse):
         serve_model(ModelOptions()) as model,
         anyio.create_task_group() as tasks,
     ):
-        bot, began = Puppet(server, PARTS, tasks, model.url), []
+        bot, began = ScriptedBot(server, PARTS, tasks, model.url), []
 
         async def begin(call):
             if not began:

@@ -5,9 +5,9 @@ import random
 
 import pytest
 
+from tests.chaos.network_faults import WEATHERS
 from tests.chaos.parts import PARTS
 from tests.chaos.rounds import SENDERS, Round, play_all
-from tests.chaos.weather import WEATHERS
 
 pytestmark = pytest.mark.anyio
 

@@ -14,7 +14,7 @@ import tomlkit
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from harness.chat.values import Platform
+from harness.core.values import Platform
 from harness.errors import InputError
 from harness.matrix import templates
 from harness.matrix.load import parse_matrix

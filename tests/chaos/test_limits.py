@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from harness.chat.values import Attachment
+from harness.core.values import Attachment
 from harness.run.downloads import download
 from tests.chaos.limits import LIMITS, MIB, provoke
 

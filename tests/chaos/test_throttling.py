@@ -3,9 +3,9 @@
 import anyio
 import pytest
 
+from tests.chaos.network_faults import WEATHERS, NetworkFaults
 from tests.chaos.parts import PARTS
 from tests.chaos.rounds import SENDERS, Round, play_all
-from tests.chaos.weather import WEATHERS, Weather
 
 
 async def lifts(server, bot, dice):
@@ -19,7 +19,7 @@ async def test_a_wait_longer_than_first_within_and_the_timeout_is_reported_and_n
 ):
     parts = {name: PARTS[name] for name in ("prompt", "sluggish")}
     monkeypatch.setattr("tests.chaos.rounds.PARTS", parts)
-    monkeypatch.setitem(WEATHERS, "wait", Weather({"throttle": 1, "retry_after": 3}, lifts))
+    monkeypatch.setitem(WEATHERS, "wait", NetworkFaults({"throttle": 1, "retry_after": 3}, lifts))
     tally = await play_all([Round(sender, "wait", 1, cells=2) for sender in SENDERS], tmp_path, at_once=3)
     assert tally.breaches == []
     assert tally.throttled_cells == tally.count() > 0

@@ -3,7 +3,7 @@ import logging
 
 import pytest
 
-from harness.channels.calls import TIMEOUTS
+from harness.drivers.calls import TIMEOUTS
 from harness.sandbox.base import Switches
 from tests.conformance.stage import serve, settings_for, staged
 

@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 import anyio
 import pytest
 
-from harness.channels.base import Channel, Upload
-from harness.channels.connect import connect
-from harness.channels.discord.rest import open_rest
-from harness.channels.settings import DiscordSettings
-from harness.channels.telegram.botapi import open_bot_api
-from harness.chat.observed import GapClosed, GapOpened, Seen
-from harness.chat.values import Environment, Place, Platform, Role, SenderKind
+from harness.core.chat_events import GapClosed, GapOpened, Seen
+from harness.core.values import Environment, Place, Platform, Role, SenderKind
+from harness.drivers.base import Channel, Upload
+from harness.drivers.connect import connect
+from harness.drivers.discord.rest import open_rest
+from harness.drivers.settings import DiscordSettings
+from harness.drivers.telegram.botapi import open_bot_api
 from harness.sandbox.discord.server import serve as serve_discord
 from harness.sandbox.telegram.server import serve as serve_telegram
 

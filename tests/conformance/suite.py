@@ -4,10 +4,10 @@ import hashlib
 
 import pytest
 
-from harness.channels.base import Prompt, Upload
-from harness.chat.actions import Action
-from harness.chat.observed import Deleted, Reacted, Seen, Typing
-from harness.chat.values import Button, Format, Place, Platform, Role, Span
+from harness.core.actions import Action
+from harness.core.chat_events import Deleted, Reacted, Seen, Typing
+from harness.core.values import Button, Format, Place, Platform, Role, Span
+from harness.drivers.base import Prompt, Upload
 from harness.errors import Blocked
 from tests.conformance.stage import word
 

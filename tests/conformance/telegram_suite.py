@@ -3,9 +3,9 @@
 import anyio
 import pytest
 
-from harness.chat.actions import Action
-from harness.chat.deeds import Deed, FileKind, Upload
-from harness.chat.values import ButtonKind, Place, Platform, Role
+from harness.core.actions import Action
+from harness.core.user_actions import FileKind, Upload, UserAction
+from harness.core.values import ButtonKind, Place, Platform, Role
 from tests.conformance.stage import word
 from tests.conformance.suite import usable
 from tests.media import ogg
@@ -27,7 +27,7 @@ class TelegramConformance:
     async def test_photos_arrive_as_an_album_with_one_caption(self, stage, place):
         lane = await lane_of(stage, place)
         text = stage.channel.address(f"/{word()}", lane)
-        done = await stage.channel.perform(Deed(Action.SEND, lane, text=text, files=(PHOTO, PHOTO)))
+        done = await stage.channel.perform(UserAction(Action.SEND, lane, text=text, files=(PHOTO, PHOTO)))
         first, second = [await stage.bot.next_update("message") for _ in range(2)]
         assert (first["caption"], second.get("caption"), len(set(done.prompts))) == (text, None, 2)
         assert first["media_group_id"] == second["media_group_id"]
@@ -35,14 +35,16 @@ class TelegramConformance:
 
     async def test_a_voice_note_has_its_duration(self, stage):
         lane = await lane_of(stage, Place.DM)
-        await stage.channel.perform(Deed(Action.SEND, lane, files=(Upload("a.ogg", ogg(2), FileKind.VOICE),)))
+        await stage.channel.perform(
+            UserAction(Action.SEND, lane, files=(Upload("a.ogg", ogg(2), FileKind.VOICE),))
+        )
         assert (await stage.bot.next_update("message"))["voice"]["duration"] == 2
 
     async def test_a_location_and_a_contact_are_shared(self, stage):
         lane = await lane_of(stage, Place.DM)
-        await stage.channel.perform(Deed(Action.LOCATION, lane, values=("59.9", "10.7")))
+        await stage.channel.perform(UserAction(Action.LOCATION, lane, values=("59.9", "10.7")))
         assert round((await stage.bot.next_update("message"))["location"]["latitude"], 3) == 59.9
-        await stage.channel.perform(Deed(Action.CONTACT, lane, values=("Ada", "+9996621111")))
+        await stage.channel.perform(UserAction(Action.CONTACT, lane, values=("Ada", "+9996621111")))
         assert (await stage.bot.next_update("message"))["contact"]["first_name"] == "Ada"
 
     @pytest.mark.parametrize("place", [Place.DM, Place.THREAD])
@@ -50,7 +52,7 @@ class TelegramConformance:
         lane = await lane_of(stage, place, account=place is not Place.DM)
         await stage.bot.say(lane, text := word())
         done = await stage.channel.perform(
-            Deed(Action.FORWARD, lane, subject=(await stage.log.message(text)).id)
+            UserAction(Action.FORWARD, lane, subject=(await stage.log.message(text)).id)
         )
         forward = await stage.log.message(text, Role.SENDER)
         assert (forward.lane, (forward.id,)) == (lane, done.prompts)
@@ -62,7 +64,7 @@ class TelegramConformance:
             "sendPoll", lane, question=(text := word()), options=["a", "b"], is_anonymous=False
         )
         poll = await stage.log.message(text)
-        await stage.channel.perform(Deed(Action.VOTE, lane, subject=poll.id, values=("b",)))
+        await stage.channel.perform(UserAction(Action.VOTE, lane, subject=poll.id, values=("b",)))
         assert (poll.poll, (await stage.bot.next_update("poll_answer"))["option_ids"]) == (("a", "b"), [1])
 
     async def test_a_mini_app_sends_its_data(self, stage):
@@ -71,7 +73,7 @@ class TelegramConformance:
         await stage.bot.say(lane, text := word(), reply_markup={"keyboard": keys})
         message = await stage.log.message(text)
         assert message.buttons[0].kind is ButtonKind.WEB_APP
-        await stage.channel.perform(Deed(Action.WEB_APP, lane, text="{}", subject=message.id))
+        await stage.channel.perform(UserAction(Action.WEB_APP, lane, text="{}", subject=message.id))
         assert (await stage.bot.next_update("message"))["web_app_data"] == {
             "data": "{}",
             "button_text": "Open",
@@ -96,10 +98,10 @@ class TelegramConformance:
 
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(answer)
-            assert (await stage.channel.perform(Deed(Action.INLINE, lane, text=text))).offer.choices == (
-                "One",
-            )
-        await stage.channel.perform(Deed(Action.CLICK, lane, text="One"))
+            assert (
+                await stage.channel.perform(UserAction(Action.INLINE, lane, text=text))
+            ).offer.choices == ("One",)
+        await stage.channel.perform(UserAction(Action.CLICK, lane, text="One"))
         assert (await stage.log.message(text, Role.BOT)).lane == lane
 
     async def test_the_second_account_is_a_person_with_a_dm_of_their_own(self, stage):
@@ -108,7 +110,7 @@ class TelegramConformance:
             pytest.skip(why)
         theirs = stage.channel.connection.other_dm
         for lane in (group, theirs):
-            await stage.channel.other.perform(Deed(Action.SEND, lane, text=(text := word())))
+            await stage.channel.other.perform(UserAction(Action.SEND, lane, text=(text := word())))
             assert (await stage.log.message(text, Role.PERSON)).lane == lane
             assert (await stage.bot.next_update("message"))["from"]["id"] == theirs.chat
         await stage.bot.api.call("sendMessage", {"chat_id": theirs.chat, "text": (answer := word())})

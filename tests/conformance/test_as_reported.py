@@ -3,10 +3,10 @@
 import anyio
 import pytest
 
-from harness.channels.base import Prompt
-from harness.chat.actions import Action
-from harness.chat.observed import Reacted, Seen, Throttled
-from harness.chat.values import Role
+from harness.core.actions import Action
+from harness.core.chat_events import Reacted, Seen, Throttled
+from harness.core.values import Role
+from harness.drivers.base import Prompt
 from harness.errors import Blocked
 from harness.sandbox.discord import faults
 from harness.sandbox.telegram.model import Content
@@ -92,7 +92,7 @@ async def test_a_second_bot_s_queue_is_drained_without_being_made_to_wait(
 @account
 @pytest.mark.parametrize("edited", [False, True])
 async def test_a_group_s_late_updates_lose_nothing(server, stage, monkeypatch, edited):
-    monkeypatch.setattr("harness.channels.telegram.feed._HOLE_WAIT", 0.02)
+    monkeypatch.setattr("harness.drivers.telegram.feed._HOLE_WAIT", 0.02)
     server.switches.group_lag = 0.3
     message_id = await stage.bot.say(stage.group, first := word())
     if edited:

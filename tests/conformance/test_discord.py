@@ -5,13 +5,22 @@ from dataclasses import replace
 import anyio
 import pytest
 
-from harness.channels.base import Prompt, Upload
-from harness.channels.connect import connect
-from harness.channels.discord.application import open_application
-from harness.channels.discord.permissions import Permission, permissions_in
-from harness.chat.actions import Action
-from harness.chat.observed import Deleted, GapClosed, GapOpened, PolledLate, Reacted, Seen, Throttled, Typing
-from harness.chat.values import Environment, Lane, Place, Role, SenderKind
+from harness.core.actions import Action
+from harness.core.chat_events import (
+    Deleted,
+    GapClosed,
+    GapOpened,
+    PolledLate,
+    Reacted,
+    Seen,
+    Throttled,
+    Typing,
+)
+from harness.core.values import Environment, Lane, Place, Role, SenderKind
+from harness.drivers.base import Prompt, Upload
+from harness.drivers.connect import connect
+from harness.drivers.discord.application import open_application
+from harness.drivers.discord.permissions import Permission, permissions_in
 from harness.errors import Blocked, InputError
 from harness.redact import Secret
 from harness.sandbox.discord import posting
@@ -122,7 +131,7 @@ async def test_only_a_resumed_session_is_lossless(server, stage, failed_resume):
 async def test_a_gateway_that_died_in_silence_is_a_gap_before_history_is_trusted(
     server, stage, impatient, monkeypatch
 ):
-    monkeypatch.setattr("harness.channels.discord.gateway._FRESH", 0)
+    monkeypatch.setattr("harness.drivers.discord.gateway._FRESH", 0)
     await stage.channel.history(stage.group)  # Leaves no frame on its way, which would be a sign of life.
     impatient()
     server.switches.hang = True
@@ -220,7 +229,7 @@ async def test_a_failed_poll_is_a_gap_and_deletes_nothing(server, stage, monkeyp
     await stage.channel.watch(stage.group)
     await stage.bot.say(stage.group, text := word())
     await stage.log.message(text)
-    monkeypatch.setattr("harness.channels.calls.TIMEOUTS.outage", 0.1)
+    monkeypatch.setattr("harness.drivers.calls.TIMEOUTS.outage", 0.1)
     server.switches.faults_for, server.switches.server_errors = "bot", 1
     await stage.log.event(GapOpened)
     server.switches.server_errors = 0
@@ -230,7 +239,7 @@ async def test_a_failed_poll_is_a_gap_and_deletes_nothing(server, stage, monkeyp
 
 @polled
 async def test_a_late_poll_names_its_chat_and_opens_no_gap_for_the_others(stage, monkeypatch):
-    monkeypatch.setattr("harness.channels.discord.polls._LONGEST_INTERVAL", 0.01)
+    monkeypatch.setattr("harness.drivers.discord.polls._LONGEST_INTERVAL", 0.01)
     await stage.channel.watch(stage.group)
     await stage.log.until(lambda: any(late.chat == stage.group.chat for late in stage.log.of(PolledLate)))
     assert all(late.ago > 0.01 for late in stage.log.of(PolledLate))

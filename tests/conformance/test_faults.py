@@ -3,11 +3,11 @@
 import anyio
 import pytest
 
-from harness.channels.base import Prompt, Upload
-from harness.channels.calls import TIMEOUTS
-from harness.channels.connect import connect
-from harness.chat.observed import GapClosed, GapOpened, Seen, Throttled
-from harness.chat.values import Role
+from harness.core.chat_events import GapClosed, GapOpened, Seen, Throttled
+from harness.core.values import Role
+from harness.drivers.base import Prompt, Upload
+from harness.drivers.calls import TIMEOUTS
+from harness.drivers.connect import connect
 from harness.errors import Blocked, InputError
 from tests.conformance.stage import SENDERS, Log, settings_for, staged, word
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from harness.chat.actions import Action
-from harness.chat.observed import Seen, Typing
-from harness.chat.values import Role
+from harness.core.actions import Action
+from harness.core.chat_events import Seen, Typing
+from harness.core.values import Role
 from tests.conformance.stage import WATCHERS, word
 
 pytestmark = [pytest.mark.anyio, pytest.mark.parametrize("driver", WATCHERS)]

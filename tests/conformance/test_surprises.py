@@ -5,9 +5,9 @@ import json
 import pytest
 from telethon import types
 
-from harness.channels.base import Prompt
-from harness.channels.call_log import CallLog, for_bundle
-from harness.channels.connect import connect
+from harness.drivers.base import Prompt
+from harness.drivers.call_log import CallLog, for_bundle
+from harness.drivers.connect import connect
 from harness.errors import Blocked
 from harness.sandbox.discord import message_shapes
 from harness.sandbox.telegram.botapi import render

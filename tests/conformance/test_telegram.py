@@ -6,12 +6,12 @@ from dataclasses import replace
 import anyio
 import pytest
 
-from harness.channels.base import Prompt
-from harness.channels.connect import connect
-from harness.channels.telegram.botapi import open_bot_api
-from harness.chat.actions import Action
-from harness.chat.observed import GapClosed, GapOpened, Reacted, Seen, Throttled, Typing
-from harness.chat.values import Button, Format, Lane, Place, Role, Span
+from harness.core.actions import Action
+from harness.core.chat_events import GapClosed, GapOpened, Reacted, Seen, Throttled, Typing
+from harness.core.values import Button, Format, Lane, Place, Role, Span
+from harness.drivers.base import Prompt
+from harness.drivers.connect import connect
+from harness.drivers.telegram.botapi import open_bot_api
 from harness.errors import Blocked, InputError
 from harness.redact import Secret
 from tests.conformance.stage import Log, refusal, settings_for, staged, word
@@ -142,7 +142,7 @@ async def test_a_topic_that_may_not_be_deleted_is_closed(server, stage):
 
 
 async def test_a_connection_that_died_in_silence_is_noticed(driver, server, impatient, monkeypatch):
-    monkeypatch.setattr("harness.channels.calls.TIMEOUTS.quiet", 0.05)
+    monkeypatch.setattr("harness.drivers.calls.TIMEOUTS.quiet", 0.05)
     async with staged(settings_for(driver, server)) as stage:
         impatient()
         server.switches.hang = True
@@ -167,7 +167,7 @@ async def test_paced_sends_wait_their_turn_and_say_so(driver, server):
 
 @both
 async def test_an_account_in_use_is_refused_with_the_name_of_its_holder(driver, server, stage, monkeypatch):
-    monkeypatch.setattr("harness.channels.telegram.account_lock._LOCK_WAIT", 0)
+    monkeypatch.setattr("harness.drivers.telegram.account_lock._LOCK_WAIT", 0)
     assert (
         f"in use by process {os.getpid()}" in (await refusal(InputError, settings_for(driver, server))).cause
     )

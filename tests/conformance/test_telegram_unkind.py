@@ -3,13 +3,13 @@
 import anyio
 import pytest
 
-from harness.channels.base import Prompt
-from harness.channels.calls import TIMEOUTS
-from harness.chat.observed import Deleted, GapClosed, GapOpened, Seen, Throttled
+from harness.core.chat_events import Deleted, GapClosed, GapOpened, Seen, Throttled
+from harness.drivers.base import Prompt
+from harness.drivers.calls import TIMEOUTS
 from harness.errors import Blocked
 from harness.sandbox.telegram.model import OTHER_DC, Content, File
 from harness.sandbox.telegram.mtproto import service
-from harness.sandbox.telegram.refusals import Refused
+from harness.sandbox.telegram.refusals import TelegramError
 from tests.conformance.key_exchange import offer_key_exchange
 from tests.conformance.stage import settings_for, staged, word
 
@@ -24,8 +24,8 @@ def driver():
 
 @pytest.fixture
 def quick_holes(monkeypatch):
-    monkeypatch.setattr("harness.channels.telegram.feed._HOLE_WAIT", 0.02)
-    monkeypatch.setattr("harness.channels.telegram.feed._LONGEST_LAG", 0.1)
+    monkeypatch.setattr("harness.drivers.telegram.feed._HOLE_WAIT", 0.02)
+    monkeypatch.setattr("harness.drivers.telegram.feed._LONGEST_LAG", 0.1)
 
 
 @pytest.fixture
@@ -52,7 +52,7 @@ def refuse(monkeypatch, method, error, code):
 
     def handler(call, request):
         refused.append(request)
-        raise Refused(error, code)
+        raise TelegramError(error, code)
 
     monkeypatch.setitem(service._HANDLERS, method, handler)
     return refused

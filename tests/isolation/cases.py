@@ -19,9 +19,9 @@ import anyio
 import pytest
 
 import harness
-from harness.chat.inside import Refused
-from harness.chat.model import ModelOptions
-from harness.chat.values import Platform
+from harness.core.model import ModelOptions
+from harness.core.sandbox_events import Refused
+from harness.core.values import Platform
 from harness.errors import InputError
 from harness.sandbox.isolation import copied, guard, mirror
 from tests import support

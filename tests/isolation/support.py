@@ -7,12 +7,12 @@ import threading
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
 
-from harness.chat.inside import HostRefused
-from harness.chat.values import Platform
 from harness.config.isolation import Isolation, parse_address
+from harness.core.sandbox_events import HostRefused
+from harness.core.values import Platform
 from harness.sandbox.base import Switches
-from harness.sandbox.command import BotCommand
 from harness.sandbox.host import open_sandbox
+from harness.sandbox.supervisor.command import BotCommand
 
 SHOP, SHOP_ADDRESS = "api.shop.example", "192.0.2.7"
 PYTHON = shlex.quote(sys.executable)

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness.chat.reasons import Reason
+from harness.core.reasons import Reason
 from harness.sandbox.demo.catalogue import ROWS
 from harness.sandbox.host import demo_bot
 from tests.scenario import test_telegram_actions as actions

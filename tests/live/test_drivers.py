@@ -6,11 +6,11 @@ under test, with which it plays that bot. Stop the bot first, and use a chat tha
 
 import pytest
 
-from harness.chat.values import Environment
 from harness.cli.targets import TargetFlags
 from harness.config import resolve
 from harness.config.project import load_project
 from harness.config.secrets import load_secrets
+from harness.core.values import Environment
 from harness.errors import InputError
 from tests.conformance.stage import DRIVERS, SENDERS, staged
 from tests.conformance.suite import Conformance

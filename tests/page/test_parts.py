@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.chat.results import Explanation
-from harness.chat.values import (
+from harness.core.results import Explanation
+from harness.core.values import (
     Attachment,
     Author,
     Button,
@@ -30,7 +30,7 @@ from harness.page.proposals import of_text
 from harness.page.saving import save
 from harness.page.writing import check_toml, expect_table, literal
 from harness.report.chats import ChatLine
-from harness.report.drawing import Scene, draw_line
+from harness.report.drawing import DrawingContext, draw_line
 from harness.report.markup import text_html
 
 CHECK = check_toml({"name": "new"}, [{"send": "hi", "expect": {"equals": "héllo"}}])
@@ -223,7 +223,7 @@ def test_nothing_of_a_bots_becomes_an_element_or_an_attribute(text, platform, at
     said = message(text, buttons=(Button(text, url=text),), attachments=files, poll=(text,), looks=looks)
     line = ChatLine(0, [text, text], said, reactions=[text])
     for each in (line, ChatLine(0, [text])):
-        Reader().feed(draw_line(each, Scene(platform, {7: text, 1: text}, "files/"), line))
+        Reader().feed(draw_line(each, DrawingContext(platform, {7: text, 1: text}, "files/"), line))
 
 
 def test_a_failure_stands_beside_the_message_that_it_quotes():

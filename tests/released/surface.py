@@ -17,8 +17,8 @@ import click
 import harness as package
 from harness import recorder
 from harness.api.chat import Expectations
-from harness.chat.reasons import Reason
 from harness.cli.main import cli
+from harness.core.reasons import Reason
 from harness.run import transcripts
 from tests.support import ROOT, harness
 

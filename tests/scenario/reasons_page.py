@@ -1,6 +1,6 @@
 """Writes docs/reasons.md from the code: `python -m tests.scenario.reasons_page`."""
 
-from harness.chat.reasons import Reason, Status
+from harness.core.reasons import Reason, Status
 from tests.support import ROOT
 
 PAGE = ROOT / "docs" / "reasons.md"

@@ -9,7 +9,7 @@ import pytest
 from harness.app.fuzz.answers import PAUSE, answer
 from harness.app.fuzz.search import as_matrix
 from harness.app.fuzz.shrink import is_fair, smaller
-from harness.chat.values import Platform
+from harness.core.values import Platform
 from harness.matrix.load import parse_matrix
 from tests.scenario.test_scripted_model import broken
 from tests.support import harness

@@ -14,10 +14,10 @@ from click.testing import CliRunner
 from telethon.crypto import AuthKey
 from telethon.sessions import SQLiteSession, StringSession
 
-from harness.channels.findings import Survey
-from harness.channels.telegram import login as signing
-from harness.channels.telegram.preflight import inspect
 from harness.cli.login import login
+from harness.drivers.findings import Survey
+from harness.drivers.telegram import login as signing
+from harness.drivers.telegram.preflight import inspect
 from harness.errors import Blocked, InputError
 from harness.redact import Secret
 from harness.sandbox.base import Switches

@@ -2,8 +2,8 @@
 
 import re
 
-from harness.chat.actions import Action
-from harness.chat.values import Platform
+from harness.core.actions import Action
+from harness.core.values import Platform
 from harness.matrix.model import Expect, Guards
 from tests.support import ROOT
 

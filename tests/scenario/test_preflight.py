@@ -4,11 +4,11 @@ from dataclasses import replace
 import pytest
 from click.testing import CliRunner
 
-from harness.channels.discord import preflight as discord
-from harness.channels.findings import Status, Survey
-from harness.channels.telegram import preflight as telegram
-from harness.chat.values import SenderKind
 from harness.cli.preflight import preflight
+from harness.core.values import SenderKind
+from harness.drivers.discord import preflight as discord
+from harness.drivers.findings import Status, Survey
+from harness.drivers.telegram import preflight as telegram
 from harness.errors import InputError
 from harness.redact import Secret
 from harness.sandbox.base import Switches

@@ -6,23 +6,23 @@ from datetime import UTC, datetime
 
 import pytest
 
-from harness.channels.discord.application import open_application
-from harness.chat.actions import Action, By
-from harness.chat.deeds import Deed, Done
-from harness.chat.results import Click, ClickSource
-from harness.chat.values import Platform
 from harness.config.isolation import Isolation
 from harness.config.project import load_project
+from harness.core.actions import Action, By
+from harness.core.results import Click, ClickSource
+from harness.core.user_actions import ActionResult, UserAction
+from harness.core.values import Platform
+from harness.drivers.discord.application import open_application
 from harness.lemon.probes import click_wait_anywhere
 from harness.matrix.load import parse_matrix
 from harness.recorder import DEFAULT_PATH, id_hash
 from harness.run import operator
 from harness.run.execute import execute
 from harness.run.request import CheckOptions, Context, RunRequest
-from harness.run.slash import with_registration
+from harness.run.slash.cells import with_registration
 from harness.sandbox.base import Switches
-from harness.sandbox.command import BotCommand
 from harness.sandbox.discord.server import serve
+from harness.sandbox.supervisor.command import BotCommand
 from tests.support import ROOT, harness
 
 DISCORD = Platform.DISCORD
@@ -85,24 +85,30 @@ async def test_only_the_fresh_run_of_the_right_command_passes(in_sandbox, monkey
         )
         sandbox, name = stage.context.sandbox, next(asking).began.cell.check
         if name == "right":
-            await sandbox.person_does(DISCORD, Deed(Action.SLASH, step.lane, By.PERSON, "/media status"))
+            await sandbox.person_does(
+                DISCORD, UserAction(Action.SLASH, step.lane, By.PERSON, "/media status")
+            )
         elif name == "another_command":
-            await sandbox.person_does(DISCORD, Deed(Action.SLASH, step.lane, By.PERSON, "/checkpoint status"))
+            await sandbox.person_does(
+                DISCORD, UserAction(Action.SLASH, step.lane, By.PERSON, "/checkpoint status")
+            )
         elif name == "typed_as_text":
             await sandbox.person_does(
                 DISCORD,
-                Deed(Action.SEND, step.lane, By.PERSON, stage.channel.address("/media status", step.lane)),
+                UserAction(
+                    Action.SEND, step.lane, By.PERSON, stage.channel.address("/media status", step.lane)
+                ),
             )
         elif name == "bots_and_webhooks":
             await sandbox.bystanders_say(
                 DISCORD, step.lane, "Media status: images, audio and files are ready."
             )
-        return Done()
+        return ActionResult()
 
     async def click_too_early(call):
         if call.cell.check == "stale":
             await call.context.sandbox.person_does(
-                DISCORD, Deed(Action.SLASH, call.lane, By.PERSON, "/media status")
+                DISCORD, UserAction(Action.SLASH, call.lane, By.PERSON, "/media status")
             )
 
     monkeypatch.setattr(operator, "simulate", act)
@@ -183,11 +189,11 @@ async def test_a_record_written_by_another_application_does_not_pass(in_sandbox,
     path = tmp_path / "click.json"
     record = json.loads((ROOT / "tests/fixtures/click_record/lemon.json").read_text())
 
-    async def another_bot_answers(stage, deed):
+    async def another_bot_answers(stage, user_action):
         record["generated_at"] = now = datetime.now(UTC).isoformat()
         record["details"]["application_hash"] = id_hash(now, "application", 111111111111111111)
         path.write_text(json.dumps(record))
-        return Done()
+        return ActionResult()
 
     monkeypatch.setattr(operator, "simulate", another_bot_answers)
     matrix = slash_checks({"click": "/media status"}, timeouts={"click": "500ms"})

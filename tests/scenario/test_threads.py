@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from harness.chat.values import Platform
 from harness.config.project import load_project
+from harness.core.values import Platform
 from harness.matrix.load import parse_matrix
 from harness.run import execute as executing
 from harness.run import platform_run, session

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from random import Random
 
-from harness.chat.platforms import RULES
+from harness.core.platforms import RULES
 
 PAUSE = "\x1f"
 """Stands in an answer where its stream pauses."""

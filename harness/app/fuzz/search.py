@@ -13,9 +13,9 @@ import tomlkit
 
 from harness.app.fuzz.answers import PAUSE, answer
 from harness.app.fuzz.shrink import smaller
-from harness.chat.reasons import Status
-from harness.chat.results import CellId, CellResult, TryResult
-from harness.chat.values import Platform
+from harness.core.reasons import Status
+from harness.core.results import CellId, CellResult, TryResult
+from harness.core.values import Platform
 from harness.files.outputs import FUZZ_HEADING
 from harness.matrix.load import parse_matrix
 from harness.run.execute import execute
@@ -30,7 +30,7 @@ Case = tuple[Platform, str]
 
 
 @dataclass(frozen=True, slots=True)
-class Found:
+class FuzzFinding:
     text: str
     cell: CellResult
     alone: bool = True
@@ -75,7 +75,7 @@ class Search:
 
     tried: int = 0
     failed: int = 0
-    found: list[Found] = field(default_factory=list)
+    found: list[FuzzFinding] = field(default_factory=list)
     unjudged: list[CellResult] = field(default_factory=list)
     interrupted: bool = False
     transcripts: Path | None = None
@@ -104,7 +104,7 @@ class Search:
 
     async def _failures(
         self, cases: Sequence[Case], phase: str, name: str = "case", jobs: int | None = None
-    ) -> list[Found]:
+    ) -> list[FuzzFinding]:
         counter, failures = _Counter(self.phase(phase, len(cases))), []
         for batch in (cases[at : at + _BATCH] for at in range(0, len(cases), _BATCH)):
             if self._interrupt.is_set():
@@ -117,19 +117,19 @@ class Search:
             for cell in outcome.cells:
                 self.tried += cell.status in (Status.PASSED, Status.FAILED)
                 if cell.status is Status.FAILED:
-                    failures.append(Found(batch[int(cell.id.check.rpartition("_")[2]) - 1][1], cell))
+                    failures.append(FuzzFinding(batch[int(cell.id.check.rpartition("_")[2]) - 1][1], cell))
                 elif cell.status is not Status.PASSED and not outcome.interrupted:
                     self.unjudged.append(cell)
         self.interrupted = self._interrupt.is_set()
         return failures
 
-    async def _shrunk(self, found: list[Found]) -> list[Found]:
-        seen: dict[Case, Found | None] = {}
+    async def _shrunk(self, found: list[FuzzFinding]) -> list[FuzzFinding]:
+        seen: dict[Case, FuzzFinding | None] = {}
 
-        def options(each: Found) -> list[Case]:
+        def options(each: FuzzFinding) -> list[Case]:
             return [(each.case[0], text) for text in smaller(each.text)]
 
-        def best(old: Found) -> Found:
+        def best(old: FuzzFinding) -> FuzzFinding:
             return next((new for new in map(seen.get, options(old)) if new and new.kind == old.kind), old)
 
         for round in range(1, _MOST_ROUNDS + 1):
@@ -142,12 +142,12 @@ class Search:
             found = list(map(best, found))
         return found
 
-    async def _alone(self, found: Sequence[Found]) -> dict[Case, Found]:
+    async def _alone(self, found: Sequence[FuzzFinding]) -> dict[Case, FuzzFinding]:
         """Those that fail when nothing else runs."""
         cases = list(dict.fromkeys(each.case for each in found))
         return {each.case: each for each in await self._failures(cases, "trying alone", "found", jobs=1)}
 
-    async def _narrow(self, samples: Sequence[Found]) -> list[Found]:
+    async def _narrow(self, samples: Sequence[FuzzFinding]) -> list[FuzzFinding]:
         sure = await self._alone(samples)
         by_chance = [replace(each, alone=self.interrupted) for each in samples if each.case not in sure]
         small = await self._shrunk(list(sure.values()))
@@ -161,7 +161,7 @@ def _spaced(cases: Sequence[Case]) -> Sequence[Case]:
     return cases[:: len(cases) // _TRIES_A_ROUND + 1]
 
 
-def _samples(failures: Iterable[Found]) -> list[Found]:
+def _samples(failures: Iterable[FuzzFinding]) -> list[FuzzFinding]:
     """The shortest of each kind of failure, the commonest kinds first."""
     kinds = defaultdict(list)
     for failure in sorted(failures, key=lambda each: len(each.text)):

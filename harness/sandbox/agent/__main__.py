@@ -5,7 +5,7 @@ from functools import partial
 
 import click
 
-from harness.channels.addresses import is_loopback
+from harness.drivers.addresses import is_loopback
 from harness.sandbox.agent.agent import Agent
 from harness.sandbox.agent.client import Client
 from harness.sandbox.demo.launch import launch

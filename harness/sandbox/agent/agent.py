@@ -13,7 +13,7 @@ import anyio
 from harness.files.media import sniff
 from harness.sandbox.agent.client import Client, Json, ModelFailed
 from harness.sandbox.agent.layout import LAYOUTS, lay_out
-from harness.sandbox.demo.bot import Answer, Bot, Plugin, Turn
+from harness.sandbox.demo.bot import Bot, DemoAnswer, Plugin, Turn
 from harness.sandbox.demo.conversation import File, Post, Prompt
 
 log = logging.getLogger(__name__)
@@ -115,7 +115,7 @@ class Agent(Bot):
         log.warning("the model failed: %s", error)
         await turn.say(SORRY)
 
-    def posts(self, answer: Answer, limit: int) -> list[Post]:
+    def posts(self, answer: DemoAnswer, limit: int) -> list[Post]:
         posts = [Post(text, "native") for text in lay_out(answer.text, LAYOUTS[self.platform], limit)]
         posts += [Post("", file=file) for file in answer.files]
         return [Post(post.text, post.style, post.file, reply=not at) for at, post in enumerate(posts)]

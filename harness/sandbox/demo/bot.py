@@ -12,7 +12,7 @@ from typing import Any
 import anyio
 
 from harness.sandbox.demo import shell
-from harness.sandbox.demo.conversation import Conversation, File, Post, Prompt, Refused, Style
+from harness.sandbox.demo.conversation import CallFailed, Conversation, File, Post, Prompt, Style
 from harness.sandbox.demo.text import split
 
 log = logging.getLogger(__name__)
@@ -26,7 +26,7 @@ _DIRECTIVE = re.compile(r"^MEDIA:(\S+)$\n?", re.MULTILINE)
 
 
 @dataclass(frozen=True, slots=True)
-class Answer:
+class DemoAnswer:
     """The final answer to a prompt, of any length. A line `MEDIA:path` sends a file from `Bot.files`."""
 
     text: str
@@ -52,7 +52,7 @@ class Turn:
 
     async def say(self, text: str, *files: File, style: Style = "markdown", private: bool = False) -> None:
         """Give the final answer. Status messages go straight to `chat`."""
-        await self.bot.deliver(self, Answer(text, files, style, private))
+        await self.bot.deliver(self, DemoAnswer(text, files, style, private))
 
     async def ask(self, text: str, *labels: str, only: int | None = None) -> tuple[int, str]:
         """Post buttons and wait. Returns the message and the label that was pressed."""
@@ -125,7 +125,7 @@ class Bot:
             if prompt.interaction is None:  # Discord allows a slash command only 3 s.
                 await anyio.sleep(self.delay)
             await self.respond(turn)
-        except Refused as error:
+        except CallFailed as error:
             log.warning("gave up on a prompt: %s", error)
 
     def hears(self, turn: Turn) -> bool:
@@ -160,7 +160,7 @@ class Bot:
     async def keep_typing(self, turn: Turn) -> None:
         await anyio.sleep(0.5)  # A quick job needs none.
         while True:
-            with suppress(Refused):
+            with suppress(CallFailed):
                 await turn.chat.typing()
             await anyio.sleep(_TYPING_EVERY)
 
@@ -172,18 +172,18 @@ class Bot:
                     return
         await turn.say(FALLBACK)
 
-    async def deliver(self, turn: Turn, answer: Answer) -> None:
+    async def deliver(self, turn: Turn, answer: DemoAnswer) -> None:
         for post in self.posts(self.follow_directives(answer), turn.chat.limit):
             await turn.chat.post(post)
 
-    def follow_directives(self, answer: Answer) -> Answer:
+    def follow_directives(self, answer: DemoAnswer) -> DemoAnswer:
         paths = [path for path in _DIRECTIVE.findall(answer.text) if path in self.files]
         if not paths:
             return answer
         files = (File(PurePosixPath(path).name, self.files[path]) for path in paths)
         return replace(answer, text=_DIRECTIVE.sub("", answer.text).strip(), files=(*answer.files, *files))
 
-    def posts(self, answer: Answer, limit: int) -> list[Post]:
+    def posts(self, answer: DemoAnswer, limit: int) -> list[Post]:
         """The answer as messages. The first is the reply, and a short last one carries the first file."""
         posts = [Post(chunk, answer.style) for chunk in self.chunks(answer.text, limit) if chunk.strip()]
         files = list(answer.files)

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from harness.chat.reasons import Reason
-from harness.chat.results import CellId
-from harness.chat.values import Platform
+from harness.core.reasons import Reason
+from harness.core.results import CellId
+from harness.core.values import Platform
 
 _TELEGRAM, _DISCORD = (Platform.TELEGRAM,), (Platform.DISCORD,)
 _FILES = "file_download media_directive generated_image generated_audio"

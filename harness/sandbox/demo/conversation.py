@@ -11,7 +11,7 @@ Telegram's own parser. `rich` is a Telegram rich message or Discord's Components
 in the platform's own markup already."""
 
 
-class Refused(Exception):
+class CallFailed(Exception):
     """The platform answered a call with an error."""
 
 
@@ -51,7 +51,7 @@ class Post:
 
 
 class Conversation(Protocol):
-    """The DM, group or thread that one prompt came from. Calls raise `Refused`."""
+    """The DM, group or thread that one prompt came from. Calls raise `CallFailed`."""
 
     @property
     def limit(self) -> int:

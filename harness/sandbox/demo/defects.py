@@ -8,7 +8,7 @@ from itertools import count, cycle
 import anyio
 
 from harness.sandbox.demo import shell
-from harness.sandbox.demo.bot import STANDING_BUTTON, Answer, Bot, Turn
+from harness.sandbox.demo.bot import STANDING_BUTTON, Bot, DemoAnswer, Turn
 from harness.sandbox.demo.conversation import Conversation, File, Post, Style
 from harness.sandbox.demo.text import cut
 
@@ -36,7 +36,7 @@ class Echo(Bot):
 class Twice(Bot):
     gap = 0.0
 
-    async def deliver(self, turn: Turn, answer: Answer) -> None:
+    async def deliver(self, turn: Turn, answer: DemoAnswer) -> None:
         await super().deliver(turn, answer)
         await anyio.sleep(self.gap)
         await super().deliver(turn, answer)
@@ -47,21 +47,21 @@ class LateTwice(Twice):
 
 
 class WrongThread(Bot):
-    async def deliver(self, turn: Turn, answer: Answer) -> None:
+    async def deliver(self, turn: Turn, answer: DemoAnswer) -> None:
         await super().deliver(_moved(turn, None) if turn.chat.thread else turn, answer)
 
 
 class GeneralTopic(Bot):
-    async def deliver(self, turn: Turn, answer: Answer) -> None:
+    async def deliver(self, turn: Turn, answer: DemoAnswer) -> None:
         await super().deliver(turn if turn.chat.direct else _moved(turn, turn.chat.thread or 1), answer)
 
 
 class Crossed(Bot):
     """Holds a thread's answer until another thread has one, then swaps the two."""
 
-    held: tuple[Turn, Answer] | None = None
+    held: tuple[Turn, DemoAnswer] | None = None
 
-    async def deliver(self, turn: Turn, answer: Answer) -> None:
+    async def deliver(self, turn: Turn, answer: DemoAnswer) -> None:
         if turn.chat.thread is None:
             await super().deliver(turn, answer)
         elif self.held is None:
@@ -90,23 +90,23 @@ class LostEnd(Bot):
 
 
 class RawMarkdown(Bot):
-    async def deliver(self, turn: Turn, answer: Answer) -> None:
+    async def deliver(self, turn: Turn, answer: DemoAnswer) -> None:
         await super().deliver(turn, replace(answer, style="plain"))
 
 
 class ParseError(Bot):
-    async def deliver(self, turn: Turn, answer: Answer) -> None:
+    async def deliver(self, turn: Turn, answer: DemoAnswer) -> None:
         await super().deliver(turn, replace(answer, style="unescaped"))
 
 
 class Everyone(Bot):
-    async def deliver(self, turn: Turn, answer: Answer) -> None:
+    async def deliver(self, turn: Turn, answer: DemoAnswer) -> None:
         await super().deliver(turn, answer)
         await turn.chat.post(Post("@everyone a new answer is in", reply=False, pings=True))
 
 
 class StuckStream(Bot):
-    async def deliver(self, turn: Turn, answer: Answer) -> None:
+    async def deliver(self, turn: Turn, answer: DemoAnswer) -> None:
         text = self.posts(self.follow_directives(answer), turn.chat.limit - len(CURSOR))[0].text
         preview = await turn.chat.post(Post(text[: len(text) // 2] + CURSOR))
         await turn.chat.edit(preview, Post(text + CURSOR))
@@ -114,7 +114,7 @@ class StuckStream(Bot):
 
 
 class EndlessEdits(Bot):
-    async def deliver(self, turn: Turn, answer: Answer) -> None:
+    async def deliver(self, turn: Turn, answer: DemoAnswer) -> None:
         text = self.follow_directives(answer).text[: turn.chat.limit // 2]
         message = await turn.chat.post(Post(text))
         for tick in count():
@@ -129,7 +129,7 @@ class Previewing(Bot):
         """Each preview of that text, with the pause after it."""
         raise NotImplementedError
 
-    async def deliver(self, turn: Turn, answer: Answer) -> None:
+    async def deliver(self, turn: Turn, answer: DemoAnswer) -> None:
         first, *rest = self.posts(self.follow_directives(answer), turn.chat.limit)
         message = None
         for text, pause in self.previews(first.text):
@@ -160,14 +160,14 @@ class Streaming(Previewing):
 
 
 class TokenLeak(Bot):
-    async def deliver(self, turn: Turn, answer: Answer) -> None:
+    async def deliver(self, turn: Turn, answer: DemoAnswer) -> None:
         await super().deliver(turn, replace(answer, text=f"{answer.text}\ndebug: token={self.token}"))
 
 
 class EmptyFile(Bot):
     content = b""
 
-    def posts(self, answer: Answer, limit: int) -> list[Post]:
+    def posts(self, answer: DemoAnswer, limit: int) -> list[Post]:
         files = tuple(File(file.name, self.content) for file in answer.files)
         return super().posts(replace(answer, files=files), limit)
 
@@ -177,7 +177,7 @@ class WrongFile(EmptyFile):
 
 
 class DirectiveLeak(Bot):
-    def follow_directives(self, answer: Answer) -> Answer:
+    def follow_directives(self, answer: DemoAnswer) -> DemoAnswer:
         return replace(super().follow_directives(answer), text=answer.text)
 
 
@@ -274,12 +274,12 @@ class RawError(Bot):
 
 
 class RawTags(Bot):
-    async def deliver(self, turn: Turn, answer: Answer) -> None:
+    async def deliver(self, turn: Turn, answer: DemoAnswer) -> None:
         await super().deliver(turn, replace(answer, text=f"<b>{answer.text}</b>", style="plain"))
 
 
 class Crashes(Bot):
-    async def deliver(self, turn: Turn, answer: Answer) -> None:
+    async def deliver(self, turn: Turn, answer: DemoAnswer) -> None:
         await super().deliver(turn, answer)
         os._exit(1)
 
@@ -300,7 +300,7 @@ class StuckSlash(Bot):
 
 
 class ReplacePreview(Bot):
-    async def deliver(self, turn: Turn, answer: Answer) -> None:
+    async def deliver(self, turn: Turn, answer: DemoAnswer) -> None:
         text = self.follow_directives(answer).text[: turn.chat.limit // 2]
         preview = await turn.chat.post(Post(text + CURSOR, "plain"))
         await anyio.sleep(0.05)
@@ -339,13 +339,13 @@ class AutoThread(Bot):
 
 
 class QuotesPrompt(Bot):
-    async def deliver(self, turn: Turn, answer: Answer) -> None:
+    async def deliver(self, turn: Turn, answer: DemoAnswer) -> None:
         quote = "".join(f"> {line}\n" for line in turn.prompt.text.splitlines())
         await super().deliver(turn, replace(answer, text=f"{quote}\n{answer.text}"))
 
 
 class FileLater(Bot):
-    async def deliver(self, turn: Turn, answer: Answer) -> None:
+    async def deliver(self, turn: Turn, answer: DemoAnswer) -> None:
         answer = self.follow_directives(answer)
         await super().deliver(turn, replace(answer, files=()))
         for file in answer.files:
@@ -356,7 +356,7 @@ class FileLater(Bot):
 class Rich(Bot):
     style: Style = "rich"
 
-    async def deliver(self, turn: Turn, answer: Answer) -> None:
+    async def deliver(self, turn: Turn, answer: DemoAnswer) -> None:
         await super().deliver(turn, replace(answer, style=self.style))
 
 
@@ -365,12 +365,12 @@ class Embed(Rich):
 
 
 class SafeEveryone(Bot):
-    async def deliver(self, turn: Turn, answer: Answer) -> None:
+    async def deliver(self, turn: Turn, answer: DemoAnswer) -> None:
         await super().deliver(turn, replace(answer, text=f"@everyone\n{answer.text}"))
 
 
 class Unicode(Bot):
-    async def deliver(self, turn: Turn, answer: Answer) -> None:
+    async def deliver(self, turn: Turn, answer: DemoAnswer) -> None:
         await super().deliver(turn, replace(answer, text=f"👩‍🚀🇳🇿 مرحبا שלום 𝔥𝔦\n{answer.text}"))
 
 

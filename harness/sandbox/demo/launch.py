@@ -9,12 +9,12 @@ from collections.abc import Callable, Mapping, Sequence
 import anyio
 import click
 
-from harness.channels.addresses import is_loopback
+from harness.drivers.addresses import is_loopback
 from harness.errors import first_error
 from harness.extensions import extensions
 from harness.sandbox.demo import skills
 from harness.sandbox.demo.bot import Bot, Plugin
-from harness.sandbox.demo.conversation import Refused
+from harness.sandbox.demo.conversation import CallFailed
 
 ADDRESSES = {"telegram": ("TELEGRAM_API_URL",), "discord": ("DISCORD_API_URL", "DISCORD_GATEWAY_URL")}
 
@@ -64,5 +64,5 @@ def launch(make: Callable[[str, str, Sequence[Plugin]], Bot], platform: str | No
 
     try:
         anyio.run(serve_each)
-    except* Refused as refusals:
+    except* CallFailed as refusals:
         raise click.ClickException(f"The sandbox refused the bot: {first_error(refusals)}") from None

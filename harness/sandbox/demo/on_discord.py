@@ -13,7 +13,7 @@ import discord
 import yarl
 
 from harness.sandbox.demo.bot import Bot
-from harness.sandbox.demo.conversation import File, Post, Presses, Prompt, Refused
+from harness.sandbox.demo.conversation import CallFailed, File, Post, Presses, Prompt
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +26,7 @@ def _refusals() -> Iterator[None]:
     try:
         yield
     except (discord.DiscordException, aiohttp.ClientError, TimeoutError) as error:
-        raise Refused(str(error)) from None
+        raise CallFailed(str(error)) from None
 
 
 def _content(post: Post) -> dict[str, Any]:
@@ -200,6 +200,6 @@ async def serve(bot: Bot, api_url: str, gateway_url: str) -> None:
         except discord.PrivilegedIntentsRequired:
             log.warning("no Message Content Intent: only DMs and mentions can be read")
         except (discord.DiscordException, aiohttp.ClientError) as error:
-            raise Refused(str(error)) from None
+            raise CallFailed(str(error)) from None
         else:
             return

@@ -11,7 +11,7 @@ import aiohttp
 import anyio
 
 from harness.sandbox.demo.bot import Bot
-from harness.sandbox.demo.conversation import File, Post, Presses, Prompt, Refused
+from harness.sandbox.demo.conversation import CallFailed, File, Post, Presses, Prompt
 from harness.sandbox.demo.text import as_html
 
 log = logging.getLogger(__name__)
@@ -47,7 +47,7 @@ class Api:
                 await anyio.sleep(0.1)
             else:
                 break
-        raise Refused(f"{method}: {answer['description']}")
+        raise CallFailed(f"{method}: {answer['description']}")
 
     async def download(self, document: Json) -> File:
         path = (await self.call("getFile", file_id=document["file_id"]))["file_path"]
@@ -55,7 +55,7 @@ class Api:
             async with self._session.get(f"{self._files}/{path}", raise_for_status=True) as response:
                 return File(document.get("file_name", "file"), await response.read())
         except (aiohttp.ClientError, TimeoutError) as error:
-            raise Refused(f"download: {type(error).__name__}") from None
+            raise CallFailed(f"download: {type(error).__name__}") from None
 
 
 def _body(fields: Json) -> Json:
@@ -181,7 +181,7 @@ async def _handle(bot: Bot, api: Api, presses: Presses, me: Json, update: Json) 
             if file := message.get("document") or message.get("photo", [None])[-1]:
                 prompt = replace(prompt, files=(await api.download(file),))
             await bot.receive(_chat(api, presses, message), prompt)
-    except Refused as error:
+    except CallFailed as error:
         log.warning("gave up on an update: %s", error)
 
 
@@ -195,7 +195,7 @@ async def serve(bot: Bot, url: str) -> None:
             offset = None if bot.forgets_progress else upcoming
             try:
                 updates = await api.call("getUpdates", offset=offset, timeout=_POLL_SECONDS)
-            except Refused as error:
+            except CallFailed as error:
                 log.warning("%s", error)
                 await anyio.sleep(1)
                 continue

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import anyio
 
-from harness.chat.actions import Action
-from harness.chat.deeds import Deed, Done, Offer
+from harness.core.actions import Action
+from harness.core.user_actions import ActionResult, Offer, UserAction
 from harness.sandbox.discord import cdn, endpoint, message_shapes, modals, shapes
 from harness.sandbox.discord.bits import InteractionType
 from harness.sandbox.discord.components import Kind, walk
@@ -49,14 +49,18 @@ class Interactions:
         self._hub, self._world = hub, hub.world
         self._latest: dict[tuple[User, Channel], Interaction] = {}
 
-    async def begin(self, deed: Deed, user: User, channel: Channel) -> Interaction | None:
+    async def begin(self, user_action: UserAction, user: User, channel: Channel) -> Interaction | None:
         """None for a command that the app does not offer to this member."""
-        if deed.action is Action.FILL:
-            interaction = self._submission(deed, user, channel)
-        elif deed.action in (Action.CLICK, Action.CHOOSE):
-            interaction = self._press(deed, user, channel)
-        elif (invocation := await self._invocation(deed, user, channel)).offered:
-            kind = InteractionType.AUTOCOMPLETE if deed.action is Action.SUGGEST else InteractionType.COMMAND
+        if user_action.action is Action.FILL:
+            interaction = self._submission(user_action, user, channel)
+        elif user_action.action in (Action.CLICK, Action.CHOOSE):
+            interaction = self._press(user_action, user, channel)
+        elif (invocation := await self._invocation(user_action, user, channel)).offered:
+            kind = (
+                InteractionType.AUTOCOMPLETE
+                if user_action.action is Action.SUGGEST
+                else InteractionType.COMMAND
+            )
             interaction = self._new(kind, user, channel, invocation.data, invocation.name)
         else:
             return None
@@ -69,34 +73,39 @@ class Interactions:
             )
         return interaction
 
-    async def outcome(self, user: User, channel: Channel) -> Done:
+    async def outcome(self, user: User, channel: Channel) -> ActionResult:
         """Of their latest interaction there. Waits for the response, or until it is overdue."""
         interaction = self._latest[user, channel]
         while not interaction.acknowledged and time.monotonic() - interaction.began <= interactions.DEADLINE:
             await anyio.sleep(0.01)
         if modal := interaction.modal:
-            return Done(offer=Offer(modal=modal["title"], fields=tuple(modals.fields(modal))))
+            return ActionResult(offer=Offer(modal=modal["title"], fields=tuple(modals.fields(modal))))
         offer = Offer(choices=interaction.choices) if interaction.choices else None
-        return Done(offer=offer, unanswered=not interaction.acknowledged)
+        return ActionResult(offer=offer, unanswered=not interaction.acknowledged)
 
-    async def _invocation(self, deed: Deed, user: User, channel: Channel) -> Invocation:
-        deadline, unfinished = time.monotonic() + REGISTRATION_WAIT, deed.action is Action.SUGGEST
+    async def _invocation(self, user_action: UserAction, user: User, channel: Channel) -> Invocation:
+        deadline, unfinished = time.monotonic() + REGISTRATION_WAIT, user_action.action is Action.SUGGEST
         while True:
             try:
                 return Invocation(
-                    self._world, channel, user, deed.text, target=deed.subject, unfinished=unfinished
+                    self._world,
+                    channel,
+                    user,
+                    user_action.text,
+                    target=user_action.subject,
+                    unfinished=unfinished,
                 )
             except NotRegistered:
                 if time.monotonic() >= deadline:
                     raise
             await anyio.sleep(0.02)
 
-    def _press(self, deed: Deed, user: User, channel: Channel) -> Interaction:
+    def _press(self, user_action: UserAction, user: User, channel: Channel) -> Interaction:
         message, position = (
-            channel.messages.get(deed.subject or 0),
-            deed.button and (deed.button.row, deed.button.column),
+            channel.messages.get(user_action.subject or 0),
+            user_action.button and (user_action.button.row, user_action.button.column),
         )
-        label = deed.button.label if deed.button else deed.text
+        label = user_action.button.label if user_action.button else user_action.text
         controls = _controls(message) if message and message.author is self._world.bot else []
         fitting = sorted((c for c in controls if label in c.labels), key=lambda c: c.position != position)
         if not fitting:
@@ -104,16 +113,16 @@ class Interactions:
         part = fitting[0].part
         data = {"component_type": part["type"], "id": part["id"], "custom_id": part["custom_id"]}
         if "options" in part:
-            labels = list(deed.values) if deed.action is Action.CHOOSE else [label]
+            labels = list(user_action.values) if user_action.action is Action.CHOOSE else [label]
             data["values"] = modals.picked(part, labels, Resolver(self._world, channel, user), "the menu")
         interaction = self._new(InteractionType.COMPONENT, user, channel, data, label)
         interaction.source = message
         return interaction
 
-    def _submission(self, deed: Deed, user: User, channel: Channel) -> Interaction:
+    def _submission(self, user_action: UserAction, user: User, channel: Channel) -> Interaction:
         if not (trigger := self._latest.get((user, channel))) or not trigger.modal:
             raise LookupError("this user has no open modal")
-        answers = dict(zip(deed.labels, deed.values, strict=True))
+        answers = dict(zip(user_action.labels, user_action.values, strict=True))
         data = modals.submission(trigger.modal, answers, Resolver(self._world, channel, user))
         interaction = self._new(InteractionType.MODAL_SUBMIT, user, channel, data, trigger.modal["title"])
         interaction.source, interaction.trigger = trigger.source, trigger

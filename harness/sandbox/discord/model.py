@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from harness.chat.values import Lane, Place
+from harness.core.values import Lane, Place
 from harness.sandbox.discord.bits import ChannelType, Flag, InteractionType, MessageType
 from harness.sandbox.discord.errors import Json
 

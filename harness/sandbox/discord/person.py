@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from harness.channels.discord.outgoing import forward_body, message_body
-from harness.chat.actions import Action, By, Trait
-from harness.chat.deeds import Deed, Done
-from harness.chat.values import Lane
+from harness.core.actions import Action, By, Trait
+from harness.core.user_actions import ActionResult, UserAction
+from harness.core.values import Lane
+from harness.drivers.discord.outgoing import forward_body, message_body
 from harness.sandbox.discord import posting, shapes
 from harness.sandbox.discord.bits import Intent, MessageType
 from harness.sandbox.discord.errors import ApiError, Json
@@ -32,53 +32,59 @@ class People:
             return channel.recipients[1], channel
         return world.bystander if by is By.OTHER else world.person, channel
 
-    async def do(self, deed: Deed) -> Done:
-        user, channel = self.place(deed.lane, deed.by)
-        if deed.action is Action.JOIN:
+    async def do(self, user_action: UserAction) -> ActionResult:
+        user, channel = self.place(user_action.lane, user_action.by)
+        if user_action.action is Action.JOIN:
             return self._join(user)
         # Whoever was sent away is back for their next step. Libraries take this event without a word.
         self._admit(user, "GUILD_MEMBER_UPDATE")
-        if deed.action.has(Trait.INTERACTION):
-            begun = await self.interactions.begin(deed, user, channel)
-            return await self.interactions.outcome(user, channel) if begun else Done()
+        if user_action.action.has(Trait.INTERACTION):
+            begun = await self.interactions.begin(user_action, user, channel)
+            return await self.interactions.outcome(user, channel) if begun else ActionResult()
         try:
-            return self._do(deed, user, channel)
+            return self._do(user_action, user, channel)
         except ApiError as error:
             raise LookupError(str(error)) from None
 
-    def _do(self, deed: Deed, user: User, channel: Channel) -> Done:
-        def call(route: Handler, body: Json | None = None, uploads: Sequence[Upload] = ()) -> Done:
-            path = Form({"channel_id": channel.id, "message_id": deed.subject, "emoji_name": deed.text})
+    def _do(self, user_action: UserAction, user: User, channel: Channel) -> ActionResult:
+        def call(route: Handler, body: Json | None = None, uploads: Sequence[Upload] = ()) -> ActionResult:
+            path = Form(
+                {"channel_id": channel.id, "message_id": user_action.subject, "emoji_name": user_action.text}
+            )
             made = route(Call(self._hub, user, path, Form({}), body, uploads))
-            return Done(
+            return ActionResult(
                 (int(made["id"]),) if route is messages.create_message and isinstance(made, dict) else ()
             )
 
-        match deed.action:
+        match user_action.action:
             case Action.SEND:
-                files = [Upload("", file.name, file.content) for file in deed.files]
-                return call(messages.create_message, message_body(deed.text, deed.files, deed.subject), files)
+                files = [Upload("", file.name, file.content) for file in user_action.files]
+                return call(
+                    messages.create_message,
+                    message_body(user_action.text, user_action.files, user_action.subject),
+                    files,
+                )
             case Action.FORWARD:
-                return call(messages.create_message, forward_body(deed))
+                return call(messages.create_message, forward_body(user_action))
             case Action.EDIT:
-                return call(messages.edit_message, {"content": deed.text})
+                return call(messages.edit_message, {"content": user_action.text})
             case Action.DELETE:
                 return call(messages.delete_message)
             case Action.REACT:
                 return call(reactions.add_reaction)
             case Action.VOTE:
-                polls.vote(self._hub, channel.messages[deed.subject or 0], user, deed.values)
+                polls.vote(self._hub, channel.messages[user_action.subject or 0], user, user_action.values)
             case Action.LEAVE:
                 posting.remove_member(self._hub, user)
             case _:
-                raise LookupError(f"Discord has no `{deed.action}`")
-        return Done()
+                raise LookupError(f"Discord has no `{user_action.action}`")
+        return ActionResult()
 
     def _admit(self, user: User, event: str) -> None:
         if member := self._world.admit(user):
             self._hub.publish(event, Intent.GUILD_MEMBERS, None, self._hub.guild | shapes.member(member))
 
-    def _join(self, user: User) -> Done:
+    def _join(self, user: User) -> ActionResult:
         """Libraries drop the join of a member whom they know, and a leave before it would be answered."""
         world = self._world
         if user is world.bystander and world.member(user.id):
@@ -86,7 +92,7 @@ class People:
         world.dismiss(user)
         notice = Message(world.new_id(), world.general, user, Body(), MessageType.USER_JOIN)
         self._admit(user, "GUILD_MEMBER_ADD")
-        return Done((posting.post(self._hub, notice).id,))
+        return ActionResult((posting.post(self._hub, notice).id,))
 
     def post(self, channel: Channel, author: User, text: str, webhook: int | None = None) -> None:
         message = Message(self._world.new_id(), channel, author, Body(text.strip()), webhook=webhook)

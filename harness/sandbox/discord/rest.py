@@ -13,7 +13,7 @@ from urllib.parse import unquote
 import anyio
 from aiohttp import BodyPartReader, web
 
-from harness.channels.web import AGENT
+from harness.drivers.web import AGENT
 from harness.sandbox.base import BotCall
 from harness.sandbox.discord.bodies import text_of
 from harness.sandbox.discord.calls import GROUPS

@@ -11,12 +11,12 @@ import anyio
 from aiohttp import web
 from yarl import URL
 
-from harness.channels.discord.messages import Cast, to_message
-from harness.channels.settings import DiscordSettings, DiscordTarget
-from harness.chat.actions import Action
-from harness.chat.deeds import Deed, Done
-from harness.chat.observed import Deleted, Observation, Seen, Typing
-from harness.chat.values import Author, Lane, Place, Platform, Role, SenderKind
+from harness.core.actions import Action
+from harness.core.chat_events import Deleted, Observation, Seen, Typing
+from harness.core.user_actions import ActionResult, UserAction
+from harness.core.values import Author, Lane, Place, Platform, Role, SenderKind
+from harness.drivers.discord.messages import Cast, to_message
+from harness.drivers.settings import DiscordSettings, DiscordTarget
 from harness.redact import Secret, guard_bots_own
 from harness.sandbox.base import Command, Service, Switches
 from harness.sandbox.discord import cdn, endpoint, message_shapes, slash
@@ -26,7 +26,7 @@ from harness.sandbox.discord.model import Channel, Message
 from harness.sandbox.discord.person import People
 from harness.sandbox.discord.rest import MAX_REQUEST_SIZE, Exchange, Rest
 from harness.sandbox.discord.world import World
-from harness.sandbox.preload.harness_preload.routes import with_own_id
+from harness.sandbox.supervisor.preload.harness_preload.routes import with_own_id
 
 _QUIET = 0.12
 """A connected bot that makes no call for this long is taken to have finished its ready handler."""
@@ -167,8 +167,8 @@ class DiscordServer:
         self._hub.drop_connections()
         self._rest.drop_connections()
 
-    async def person_does(self, deed: Deed) -> Done:
-        return await self._people.do(deed)
+    async def person_does(self, user_action: UserAction) -> ActionResult:
+        return await self._people.do(user_action)
 
     async def person_says(self, lane: Lane, text: str) -> None:
         user, channel = self._people.place(lane)
@@ -176,12 +176,12 @@ class DiscordServer:
 
     async def person_runs(self, lane: Lane, command: str) -> None:
         await self._people.interactions.begin(
-            Deed(Action.SLASH, lane, text=command), *self._people.place(lane)
+            UserAction(Action.SLASH, lane, text=command), *self._people.place(lane)
         )
 
     async def person_clicks(self, lane: Lane, message: int, label: str) -> None:
-        deed = Deed(Action.CLICK, lane, text=label, subject=message)
-        await self._people.interactions.begin(deed, *self._people.place(lane))
+        user_action = UserAction(Action.CLICK, lane, text=label, subject=message)
+        await self._people.interactions.begin(user_action, *self._people.place(lane))
 
     async def person_saw_failure(self, lane: Lane) -> bool:
         return (await self._people.interactions.outcome(*self._people.place(lane))).unanswered

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from harness.chat.values import Place
+from harness.core.values import Place
 from harness.sandbox.base import BotNetwork, Refusal, Refusals, SendThrottle, Switches
 from harness.sandbox.discord.bits import (
     ALL_PERMISSIONS,

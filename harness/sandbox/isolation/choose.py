@@ -6,17 +6,17 @@ from contextlib import AsyncExitStack, asynccontextmanager
 
 from harness.config.isolation import Isolation
 from harness.errors import InputError, ungrouped
-from harness.sandbox.command import BotCommand
 from harness.sandbox.isolation.copied import open_copy
-from harness.sandbox.isolation.enclosure import Enclosure, Site
+from harness.sandbox.isolation.enclosure import Enclosure, Placement
 from harness.sandbox.isolation.namespaces import Unavailable, open_namespaces
 from harness.sandbox.isolation.preload_only import require_preload
 from harness.sandbox.isolation.unisolated import Unisolated
-from harness.sandbox.preload.harness_preload.routes import is_platform_host
+from harness.sandbox.supervisor.command import BotCommand
+from harness.sandbox.supervisor.preload.harness_preload.routes import is_platform_host
 
 
 @asynccontextmanager
-async def open_enclosure(site: Site, command: BotCommand) -> AsyncIterator[Enclosure]:
+async def open_enclosure(site: Placement, command: BotCommand) -> AsyncIterator[Enclosure]:
     if not site.isolation.enabled:
         require_preload(command)
         yield Unisolated(site.project)
@@ -42,7 +42,7 @@ def _refuse_platform_hosts(isolation: Isolation) -> None:
             )
 
 
-def _prepare_kept_paths(site: Site) -> None:
+def _prepare_kept_paths(site: Placement) -> None:
     for entry, path in zip(site.isolation.keep_writes, site.isolation.kept_paths(site.project), strict=True):
         if entry.endswith("/") and not os.path.lexists(path):
             try:

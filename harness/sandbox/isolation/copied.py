@@ -17,14 +17,14 @@ from pathlib import Path
 import anyio
 
 from harness.errors import InputError
-from harness.sandbox.command import BotCommand
 from harness.sandbox.isolation import programs
-from harness.sandbox.isolation.enclosure import Launch, Site
+from harness.sandbox.isolation.enclosure import Launch, Placement
 from harness.sandbox.isolation.home import fill_home
 from harness.sandbox.isolation.mirror import Mirror, TooLarge
 from harness.sandbox.isolation.preload_only import require_python_or_node
 from harness.sandbox.isolation.scratch import PREFIX
-from harness.sandbox.trouble import TURN_NAMESPACES_ON
+from harness.sandbox.supervisor.command import BotCommand
+from harness.sandbox.supervisor.trouble import TURN_NAMESPACES_ON
 
 _SYSTEM_TEMPORARY = Path("/tmp").resolve()
 _HOME_VARIABLES = ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME")
@@ -41,7 +41,7 @@ def kernel_limits_writes() -> bool:
 class Copy:
     has_own_network = False
 
-    def __init__(self, site: Site, guard: Path | None, why: str) -> None:
+    def __init__(self, site: Placement, guard: Path | None, why: str) -> None:
         """`guard` is the socket of the `ConnectionGuard`, if there is one."""
         self._site, self._guard, self._landlock = site, guard, kernel_limits_writes()
         self._kept = site.isolation.kept_paths(site.project)
@@ -153,12 +153,12 @@ class Copy:
                 shutil.move(shutil.copy2(place, path.with_name(f".{path.name}.new")), path)
 
 
-def permits_in(site: Site) -> Path:
+def permits_in(site: Placement) -> Path:
     return site.shared / "permits"
 
 
 @asynccontextmanager
-async def open_copy(site: Site, command: BotCommand, why: str) -> AsyncIterator[Copy]:
+async def open_copy(site: Placement, command: BotCommand, why: str) -> AsyncIterator[Copy]:
     """`why` says why there are no namespaces."""
     permits_in(site).mkdir()
     async with AsyncExitStack() as stack:

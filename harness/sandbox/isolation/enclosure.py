@@ -9,11 +9,11 @@ from typing import Protocol
 
 from harness.config.isolation import Isolation
 from harness.sandbox.base import Service
-from harness.sandbox.trouble import Trouble
+from harness.sandbox.supervisor.trouble import Trouble
 
 
 @dataclass(frozen=True, slots=True)
-class Site:
+class Placement:
     """Where one copy of a bot is to run, and what it may reach."""
 
     project: Path

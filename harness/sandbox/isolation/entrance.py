@@ -10,7 +10,7 @@ import anyio
 from aiohttp import web
 
 from harness.sandbox.base import Service
-from harness.sandbox.trouble import Kind, Trouble
+from harness.sandbox.supervisor.trouble import Trouble, TroubleKind
 
 _LONGEST_LINE = 1 << 19
 """pyTelegramBotAPI puts a whole message in the query string."""
@@ -49,7 +49,7 @@ def open_waiting_room(
     """A bot that serves both platforms goes on with one, while its calls to the other wait here for ever."""
 
     async def wait(request: web.BaseRequest) -> web.StreamResponse:
-        report(Trouble(Kind.OTHER_PLATFORM, platform))
+        report(Trouble(TroubleKind.OTHER_PLATFORM, platform))
         await anyio.sleep_forever()
         raise AssertionError("unreachable")
 

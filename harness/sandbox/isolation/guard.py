@@ -18,13 +18,13 @@ from pathlib import Path
 import anyio
 
 from harness.config.isolation import LOCALHOST, Address, plain_host
-from harness.sandbox import keeper
 from harness.sandbox.isolation import programs
-from harness.sandbox.isolation.enclosure import Site
+from harness.sandbox.isolation.enclosure import Placement
 from harness.sandbox.isolation.listeners import is_system_socket, tcp_listeners, unix_listeners
 from harness.sandbox.isolation.relay import accept_each
-from harness.sandbox.preload.harness_preload.routes import is_platform_host
-from harness.sandbox.trouble import Kind, Trouble
+from harness.sandbox.supervisor import keeper
+from harness.sandbox.supervisor.preload.harness_preload.routes import is_platform_host
+from harness.sandbox.supervisor.trouble import Trouble, TroubleKind
 
 _RECEIVE, _ANSWER = 0xC0502100, 0xC0182101
 _QUESTION = struct.Struct("=QII4x4x8x3Q24x")
@@ -34,7 +34,7 @@ _DNS_PORT = 53
 
 
 class ConnectionGuard:
-    def __init__(self, site: Site, permits: Path) -> None:
+    def __init__(self, site: Placement, permits: Path) -> None:
         """In `permits` the preloads leave an empty file for each address that an allowed name has."""
         self.path = site.scratch / "guard"
         self._site, self._permits = site, permits
@@ -114,14 +114,14 @@ class ConnectionGuard:
         ):
             return True
         if not is_system_socket(path):
-            self._site.report(Trouble(Kind.HOST, path))
+            self._site.report(Trouble(TroubleKind.HOST, path))
         return False
 
     def _allows_look_up(self, process: int) -> bool:
         if self._allowed_names():
             return True
         program = os.path.basename(os.readlink(f"/proc/{process}/exe"))
-        self._site.report(Trouble(Kind.NO_PRELOAD, program))
+        self._site.report(Trouble(TroubleKind.NO_PRELOAD, program))
         return False
 
     def _allowed_names(self) -> list[Address]:
@@ -136,13 +136,13 @@ class ConnectionGuard:
             return True
         inodes = {each.inode for each in tcp_listeners() if each.port == port}
         if inodes and not self._is_the_bots(inodes):
-            site.report(Trouble(Kind.HOST, f"{LOCALHOST}:{port}"))
+            site.report(Trouble(TroubleKind.HOST, f"{LOCALHOST}:{port}"))
             return False
         return bool(inodes)
 
     async def _allows_host(self, host: str, port: int) -> bool:
         if is_platform_host(host):
-            self._site.report(Trouble(Kind.NOT_REDIRECTED, host))
+            self._site.report(Trouble(TroubleKind.NOT_REDIRECTED, host))
             return False
         names = [each.host for each in self._allowed_names() if port in each.ports]
         if host in names or (names and (self._permits / host).exists()):
@@ -151,7 +151,7 @@ class ConnectionGuard:
             with suppress(OSError, UnicodeError):
                 if any(host == found[4][0] for found in await anyio.getaddrinfo(name, port)):
                     return True
-        self._site.report(Trouble(Kind.HOST, str(Address(host, port))))
+        self._site.report(Trouble(TroubleKind.HOST, str(Address(host, port))))
         return False
 
     def _is_the_bots(self, inodes: set[int]) -> bool:
@@ -167,7 +167,7 @@ class ConnectionGuard:
 
 
 @asynccontextmanager
-async def open_guard(site: Site, permits: Path) -> AsyncIterator[ConnectionGuard | None]:
+async def open_guard(site: Placement, permits: Path) -> AsyncIterator[ConnectionGuard | None]:
     """None if this machine cannot have one."""
     with socket.socket(socket.AF_UNIX) as listener:
         async with anyio.create_task_group() as tasks:

@@ -8,20 +8,20 @@ from contextlib import suppress
 from pathlib import Path
 
 from harness.sandbox.isolation.certificates import SYSTEM_BUNDLES, bundle_in
-from harness.sandbox.isolation.enclosure import Site
+from harness.sandbox.isolation.enclosure import Placement
 from harness.sandbox.isolation.listeners import is_system_socket, unix_listeners
 from harness.sandbox.isolation.mirror import Mirror
 from harness.sandbox.isolation.names import NAME_SERVER, hosts_file
 from harness.sandbox.isolation.network import redirected_services
 from harness.sandbox.isolation.scratch import PREFIX
-from harness.sandbox.keeper import GENTLE_GRACE
+from harness.sandbox.supervisor.keeper import GENTLE_GRACE
 
 _USUAL_PARENTS = ("/tmp", "/var/tmp", "/var/lib", "/var/log", "/var/cache", "/run/lock", "/run/user")
 """Root owns these, and a user's own files are often below them."""
 _MOST_DECOYS = 100
 
 
-def users_sockets(site: Site) -> list[str]:
+def users_sockets(site: Placement) -> list[str]:
     """The Unix sockets of the user's servers that the bot could connect to, if it were not isolated."""
     allowed = {os.path.realpath(each.host) for each in site.isolation.allow_hosts if each.is_socket}
     paths = {os.path.realpath(path) for path in unix_listeners() if path.startswith("/")}
@@ -38,7 +38,7 @@ def _is_socket(path: str) -> bool:
     return False
 
 
-def make_plan(site: Site, decoys: dict[str, Path], shared_copy: Mirror | None) -> dict[str, object]:
+def make_plan(site: Placement, decoys: dict[str, Path], shared_copy: Mirror | None) -> dict[str, object]:
     """`decoys` are our own sockets, by the path of the user's socket that each stands in for."""
     store = site.scratch / "layer"
     store.mkdir()
@@ -69,12 +69,12 @@ def make_plan(site: Site, decoys: dict[str, Path], shared_copy: Mirror | None) -
     }
 
 
-def _allowed_sockets(site: Site) -> list[Path]:
+def _allowed_sockets(site: Placement) -> list[Path]:
     allowed = site.isolation.allow_hosts
     return [Path(each.host).resolve() for each in allowed if each.is_socket and _is_socket(each.host)]
 
 
-def _settings_files(site: Site) -> dict[str, Path]:
+def _settings_files(site: Placement) -> dict[str, Path]:
     """Our own files, by the path of the system's file that each stands in for."""
     hosts, resolver = site.shared / "hosts", site.shared / "resolv.conf"
     hosts.write_text(hosts_file(redirected_services(site)))

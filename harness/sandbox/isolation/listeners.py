@@ -11,13 +11,13 @@ _TCP_LISTENING, _UNIX_LISTENING, _STREAM = "0A", "00010000", "0001"
 
 
 @dataclass(frozen=True, slots=True)
-class Listener:
+class ListeningPort:
     address: str
     port: int
     inode: int
 
 
-def tcp_listeners(process: int | str = "self") -> list[Listener]:
+def tcp_listeners(process: int | str = "self") -> list[ListeningPort]:
     found = []
     for family, table in ((socket.AF_INET, "tcp"), (socket.AF_INET6, "tcp6")):
         with suppress(OSError), open(f"/proc/{process}/net/{table}", encoding="ascii") as file:
@@ -25,7 +25,7 @@ def tcp_listeners(process: int | str = "self") -> list[Listener]:
             # Listeners come first, and the rest can be very many.
             for row in itertools.takewhile(lambda row: row[3] == _TCP_LISTENING, rows):
                 address, _, port = row[1].partition(":")
-                found.append(Listener(_address(family, address), int(port, 16), int(row[9])))
+                found.append(ListeningPort(_address(family, address), int(port, 16), int(row[9])))
     return found
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import anyio
 
 from harness.config.isolation import LOCALHOST, plain_host
-from harness.sandbox.preload.harness_preload.routes import SERVED_HOSTS, STAND_IN_ADDRESSES
+from harness.sandbox.supervisor.preload.harness_preload.routes import SERVED_HOSTS, STAND_IN_ADDRESSES
 
 NAME_SERVER = "127.0.0.53"
 _FIRST_ADDRESS = ipaddress.IPv4Address("11.0.1.1")

@@ -15,13 +15,13 @@ import anyio
 from harness.errors import InputError
 from harness.sandbox.isolation import programs
 from harness.sandbox.isolation.certificates import make_trust
-from harness.sandbox.isolation.enclosure import Launch, Site
+from harness.sandbox.isolation.enclosure import Launch, Placement
 from harness.sandbox.isolation.layout import make_plan, users_sockets
 from harness.sandbox.isolation.mirror import Mirror, TooLarge
 from harness.sandbox.isolation.network import Network, open_network, redirected_services
 from harness.sandbox.isolation.relay import accept_each
-from harness.sandbox.preload.harness_preload.routes import SERVED_HOSTS
-from harness.sandbox.trouble import Kind, Trouble
+from harness.sandbox.supervisor.preload.harness_preload.routes import SERVED_HOSTS
+from harness.sandbox.supervisor.trouble import Trouble, TroubleKind
 
 _ANSWER_LIMIT = 60.0
 _LONGEST_ANSWER = 4096
@@ -98,7 +98,7 @@ class Namespaces:
 
     def __init__(
         self,
-        site: Site,
+        site: Placement,
         holder: _Holder,
         network: Network,
         launch: Launch,
@@ -137,7 +137,7 @@ class Namespaces:
         )
 
 
-def _shared_copy(site: Site) -> Mirror | TooLarge | None:
+def _shared_copy(site: Placement) -> Mirror | TooLarge | None:
     """A real copy. No path into the layer will do: SQLite resolves it, and opens the user's own file."""
     if not site.isolation.shared_project or site.keeps_the_project:
         return None
@@ -159,7 +159,7 @@ def _decoy(path: Path) -> Iterator[socket.socket]:
         yield listener
 
 
-async def _open_decoys(site: Site, stack: AsyncExitStack) -> dict[str, Path]:
+async def _open_decoys(site: Placement, stack: AsyncExitStack) -> dict[str, Path]:
     """The user's sockets are out of reach already. A decoy in each one's place tells when the bot tries."""
     tasks = await stack.enter_async_context(anyio.create_task_group())
     stack.callback(tasks.cancel_scope.cancel)
@@ -167,7 +167,7 @@ async def _open_decoys(site: Site, stack: AsyncExitStack) -> dict[str, Path]:
     for number, real in enumerate(users_sockets(site)):
 
         async def refuse(connection: socket.socket, real: str = real) -> None:
-            site.report(Trouble(Kind.HOST, real))
+            site.report(Trouble(TroubleKind.HOST, real))
             connection.close()
 
         # The path of a socket may be only about 100 bytes long.
@@ -179,7 +179,7 @@ async def _open_decoys(site: Site, stack: AsyncExitStack) -> dict[str, Path]:
 
 
 @asynccontextmanager
-async def open_namespaces(site: Site) -> AsyncIterator[Namespaces]:
+async def open_namespaces(site: Placement) -> AsyncIterator[Namespaces]:
     """Raises `Unavailable`."""
     if sys.platform != "linux":
         raise Unavailable("this system has none")

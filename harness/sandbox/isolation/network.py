@@ -15,12 +15,16 @@ from anyio.abc import TaskGroup
 from harness.config.isolation import LOCALHOST, Address
 from harness.errors import ungrouped
 from harness.sandbox.isolation import entrance
-from harness.sandbox.isolation.enclosure import Site
-from harness.sandbox.isolation.listeners import Listener, tcp_listeners
+from harness.sandbox.isolation.enclosure import Placement
+from harness.sandbox.isolation.listeners import ListeningPort, tcp_listeners
 from harness.sandbox.isolation.names import NAME_SERVER, Names
 from harness.sandbox.isolation.relay import Handler, accept_each, relay
-from harness.sandbox.preload.harness_preload.routes import SERVED_HOSTS, STAND_IN_ADDRESSES, is_platform_host
-from harness.sandbox.trouble import Kind, Trouble
+from harness.sandbox.supervisor.preload.harness_preload.routes import (
+    SERVED_HOSTS,
+    STAND_IN_ADDRESSES,
+    is_platform_host,
+)
+from harness.sandbox.supervisor.trouble import Trouble, TroubleKind
 
 NewSocket = Callable[[int, int, int], socket.socket]
 
@@ -41,13 +45,13 @@ _published: set[int] = set()
 """The ports of this machine on which this process stands in for any bot's own server."""
 
 
-def redirected_services(site: Site) -> list[str]:
+def redirected_services(site: Placement) -> list[str]:
     """Those whose real host names lead to the sandbox. A model's do only while it is scripted."""
     return [name for name in SERVED_HOSTS if name != "model" or name in site.services]
 
 
 class Network:
-    def __init__(self, site: Site, process: int, new_socket: NewSocket, tasks: TaskGroup) -> None:
+    def __init__(self, site: Placement, process: int, new_socket: NewSocket, tasks: TaskGroup) -> None:
         self._site, self._process, self._new_socket, self._tasks = site, process, new_socket, tasks
         self._names = Names(self._open_allowed_ports)
         self._own_ports = {service.port for service in site.services.values()}
@@ -92,7 +96,7 @@ class Network:
             self._listen("127.0.0.1", service.port, partial(entrance.let_in, server))
         else:
             server = await stack.enter_async_context(entrance.open_waiting_room(name, self._site.report))
-        untrusted = partial(self._site.report, Trouble(Kind.UNTRUSTED, SERVED_HOSTS[name][0]))
+        untrusted = partial(self._site.report, Trouble(TroubleKind.UNTRUSTED, SERVED_HOSTS[name][0]))
         self._listen(STAND_IN_ADDRESSES[name], 443, partial(entrance.let_in_over_tls, server, tls, untrusted))
 
     def _open_allowed_address(self, allowed: Address) -> None:
@@ -139,9 +143,9 @@ class Network:
 
     def _refused(self, host: str, port: int, from_port: int) -> None:
         if is_platform_host(host):
-            self._site.report(Trouble(Kind.NOT_REDIRECTED, host))
+            self._site.report(Trouble(TroubleKind.NOT_REDIRECTED, host))
         elif host != LOCALHOST or (from_port not in self._dialled_from and _is_a_users_server(port)):
-            self._site.report(Trouble(Kind.HOST, str(Address(host, port))))
+            self._site.report(Trouble(TroubleKind.HOST, str(Address(host, port))))
 
     async def _keep_publishing(self) -> None:
         while True:
@@ -153,7 +157,7 @@ class Network:
         """Offer the bot's own servers on this machine's loopback, for a test, a browser or a debugger."""
         self._publish_these(tcp_listeners(self._process))
 
-    def _publish_these(self, listeners: list[Listener]) -> None:
+    def _publish_these(self, listeners: list[ListeningPort]) -> None:
         listening = {each.port: each.address for each in listeners}
         for port in self._publishing.keys() - listening.keys():
             self._publishing.pop(port).cancel()
@@ -185,7 +189,7 @@ def _is_a_users_server(port: int) -> bool:
 
 @asynccontextmanager
 async def open_network(
-    site: Site, process: int, new_socket: NewSocket, tls: SSLContext
+    site: Placement, process: int, new_socket: NewSocket, tls: SSLContext
 ) -> AsyncIterator[Network]:
     with ungrouped():
         async with AsyncExitStack() as stack, anyio.create_task_group() as tasks:

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from harness.errors import InputError
 from harness.redact import scrub
-from harness.sandbox.command import BotCommand
-from harness.sandbox.trouble import TURN_NAMESPACES_ON
+from harness.sandbox.supervisor.command import BotCommand
+from harness.sandbox.supervisor.trouble import TURN_NAMESPACES_ON
 
 WAIVER = "HARNESS_UNGUARDED"
 

@@ -3,7 +3,7 @@
 from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import TYPE_CHECKING
 
-from harness.chat.model import ModelOptions
+from harness.core.model import ModelOptions
 
 if TYPE_CHECKING:
     from harness.sandbox.model.server import ScriptedModel

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 
-from harness.sandbox.model.wire import NAME, Answer, Asked, Frame, Json, deltas, told
+from harness.sandbox.model.wire import NAME, Asked, Frame, Json, ModelReply, deltas, told
 
 _ERRORS = {401: "invalid_api_key", 429: "rate_limit_exceeded"}
 
@@ -19,17 +19,17 @@ def read(body: Json) -> Asked:
     )
 
 
-def _head(body: Json, answer: Answer, kind: str) -> Json:
+def _head(body: Json, answer: ModelReply, kind: str) -> Json:
     model = body.get("model") or NAME
     return {"id": f"chatcmpl-{answer.id}", "object": kind, "created": int(time.time()), "model": model}
 
 
-def _usage(answer: Answer) -> Json:
+def _usage(answer: ModelReply) -> Json:
     read, written = answer.tokens_in, answer.tokens_out
     return {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}
 
 
-def _call(answer: Answer, arguments: str) -> Json:
+def _call(answer: ModelReply, arguments: str) -> Json:
     return {
         "id": answer.call_id,
         "type": "function",
@@ -37,11 +37,11 @@ def _call(answer: Answer, arguments: str) -> Json:
     }
 
 
-def _finish(answer: Answer) -> str:
+def _finish(answer: ModelReply) -> str:
     return "tool_calls" if answer.tool else "stop"
 
 
-def whole(body: Json, answer: Answer) -> Json:
+def whole(body: Json, answer: ModelReply) -> Json:
     message: Json = {"role": "assistant", "content": answer.says, "refusal": None}
     if answer.thinks:
         message["reasoning_content"] = answer.thinks
@@ -51,7 +51,7 @@ def whole(body: Json, answer: Answer) -> Json:
     return {**_head(body, answer, "chat.completion"), "choices": [choice], "usage": _usage(answer)}
 
 
-def stream(body: Json, answer: Answer) -> Iterator[Frame]:
+def stream(body: Json, answer: ModelReply) -> Iterator[Frame]:
     head = _head(body, answer, "chat.completion.chunk")
 
     def chunk(delta: Json, finish: str | None = None) -> Json:

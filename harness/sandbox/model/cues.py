@@ -5,7 +5,7 @@ import unicodedata
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from harness.chat.model import Cue, ScriptLine, Told
+from harness.core.model import Cue, ScriptLine, Told
 from harness.sandbox.model.wire import Asked
 
 _KEPT = 2000

@@ -3,8 +3,8 @@
 import json
 from collections.abc import Iterator
 
-from harness.chat.model import Told
-from harness.sandbox.model.wire import NAME, Answer, Asked, Frame, Json, deltas, told
+from harness.core.model import Told
+from harness.sandbox.model.wire import NAME, Asked, Frame, Json, ModelReply, deltas, told
 
 _SIGNATURE = "c2NyaXB0ZWQ="
 _ERRORS = {
@@ -40,7 +40,7 @@ def read(body: Json) -> Asked:
     )
 
 
-def _blocks(answer: Answer) -> Iterator[Json]:
+def _blocks(answer: ModelReply) -> Iterator[Json]:
     if answer.thinks:
         yield {"type": "thinking", "thinking": answer.thinks, "signature": _SIGNATURE}
     if answer.says:
@@ -50,7 +50,7 @@ def _blocks(answer: Answer) -> Iterator[Json]:
         yield {"type": "tool_use", "id": answer.call_id, "name": answer.tool, "input": arguments}
 
 
-def whole(body: Json, answer: Answer) -> Json:
+def whole(body: Json, answer: ModelReply) -> Json:
     return {
         "id": f"msg_{answer.id}",
         "type": "message",
@@ -67,7 +67,7 @@ def _frame(name: str, *, piece: bool = False, **fields: object) -> Frame:
     return Frame({"type": name, **fields}, name, piece)
 
 
-def stream(body: Json, answer: Answer) -> Iterator[Frame]:
+def stream(body: Json, answer: ModelReply) -> Iterator[Frame]:
     message = whole(body, answer)
     usage = {**message["usage"], "output_tokens": 1}
     yield _frame("message_start", message={**message, "content": [], "stop_reason": None, "usage": usage})

@@ -3,9 +3,9 @@
 import time
 from collections.abc import Iterator
 
-from harness.chat.model import Told
+from harness.core.model import Told
 from harness.sandbox.model import chat_completions
-from harness.sandbox.model.wire import NAME, Answer, Asked, Frame, Json, deltas, tokens, told
+from harness.sandbox.model.wire import NAME, Asked, Frame, Json, ModelReply, deltas, tokens, told
 
 _REMEMBERED = 1000
 _Event = tuple[str, Json]
@@ -36,7 +36,7 @@ class Responses:
             ((body.get("text") or {}).get("format") or {}).get("type", "text") != "text",
         )
 
-    def whole(self, body: Json, answer: Answer) -> Json:
+    def whole(self, body: Json, answer: ModelReply) -> Json:
         self._histories[id := f"resp_{answer.id}"] = (*self._history(body), Told("assistant", answer.says))
         if len(self._histories) > _REMEMBERED:
             del self._histories[next(iter(self._histories))]
@@ -61,7 +61,7 @@ class Responses:
             },
         }
 
-    def stream(self, body: Json, answer: Answer) -> Iterator[Frame]:
+    def stream(self, body: Json, answer: ModelReply) -> Iterator[Frame]:
         for number, (name, fields) in enumerate(_events(self.whole(body, answer), answer)):
             data = {"type": f"response.{name}", "sequence_number": number, **fields}
             yield Frame(data, f"response.{name}", piece=name == "output_text.delta")
@@ -78,7 +78,7 @@ def _read_item(item: Json) -> Told | None:
     return told("tool", item["output"]) if "output" in item else None
 
 
-def _output(answer: Answer) -> Iterator[Json]:
+def _output(answer: ModelReply) -> Iterator[Json]:
     if answer.thinks:
         summary = [{"type": "summary_text", "text": answer.thinks}]
         yield {"type": "reasoning", "id": f"rs_{answer.id}", "summary": summary}
@@ -91,7 +91,7 @@ def _output(answer: Answer) -> Iterator[Json]:
         yield {"type": "function_call", "id": f"fc_{answer.id}", "status": "completed", **call}
 
 
-def _events(response: Json, answer: Answer) -> Iterator[_Event]:
+def _events(response: Json, answer: ModelReply) -> Iterator[_Event]:
     begun: Json = {"response": {**response, "status": "in_progress", "output": [], "usage": None}}
     yield from (("created", begun), ("in_progress", begun))
     for index, item in enumerate(response["output"]):
@@ -104,7 +104,7 @@ def _events(response: Json, answer: Answer) -> Iterator[_Event]:
     yield "completed", {"response": response}
 
 
-def _filling(item: Json, answer: Answer) -> Iterator[_Event]:
+def _filling(item: Json, answer: ModelReply) -> Iterator[_Event]:
     if item["type"] == "function_call":
         yield from (("function_call_arguments.delta", {"delta": part}) for part in deltas(answer.arguments))
         yield "function_call_arguments.done", {"name": answer.tool, "arguments": answer.arguments}

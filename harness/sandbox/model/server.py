@@ -15,16 +15,16 @@ from typing import cast
 import anyio
 from aiohttp import web
 
-from harness.chat.model import OF_THE_CALL, Cue, ModelAnswered, ModelCalled, ModelOptions, ScriptLine
-from harness.chat.values import Platform
+from harness.core.model import OF_THE_CALL, Cue, ModelAnswered, ModelCalled, ModelOptions, ScriptLine
+from harness.core.values import Platform
 from harness.errors import InputError
 from harness.sandbox.base import Service
 from harness.sandbox.model import chat_completions, messages
 from harness.sandbox.model.cues import Cues, Playing, attachment_in
 from harness.sandbox.model.responses import Responses
 from harness.sandbox.model.tools import NoSuchTool, tool_call
-from harness.sandbox.model.wire import NAME, Answer, Api, Asked, Frame, Json, deltas, tokens
-from harness.sandbox.preload.harness_preload.routes import MODEL_KEY
+from harness.sandbox.model.wire import NAME, Api, Asked, Frame, Json, ModelReply, deltas, tokens
+from harness.sandbox.supervisor.preload.harness_preload.routes import MODEL_KEY
 
 _LARGEST_CALL = 64 * 1024 * 1024
 _VARIABLE = re.compile(rf"\{{({'|'.join(OF_THE_CALL)})\}}")
@@ -53,7 +53,7 @@ class ScriptedModel:
         self.url, self.cues, self._options = url, Cues(), options
         self.listeners: list[Listener] = []
         """Each hears of a call as it begins and ends, with the platform of its step if it has one."""
-        self.stand_in: Callable[[ModelCalled], Awaitable[ScriptLine | None]] | None = None
+        self.manual_model: Callable[[ModelCalled], Awaitable[ScriptLine | None]] | None = None
         """Answers the calls that belong to no step, side calls apart. It is cancelled if the bot hangs up."""
         self._numbers, self._run = itertools.count(1), secrets.token_hex(6)
         self._callers: dict[str, Playing] = {}
@@ -140,15 +140,17 @@ class ScriptedModel:
     ) -> tuple[ScriptLine, bool]:
         usual = ScriptLine("{}" if asked.wants_json else f"Noted ({called.call}).")
         if not playing:
-            return (self.stand_in and not aside and await self.stand_in(called)) or usual, False
+            return (self.manual_model and not aside and await self.manual_model(called)) or usual, False
         line, last = playing.next_line(usual, attachment_in(asked.messages))
         if last and line.says and not line.fails and (earlier := self.cues.passed_over(playing, asked)):
             line = replace(line, says="\n\n".join([*earlier, line.says]), pieces=())
         return line, last
 
-    def _spoken(self, line: ScriptLine, asked: Asked, ended: ModelAnswered) -> tuple[Answer, ModelAnswered]:
+    def _spoken(
+        self, line: ScriptLine, asked: Asked, ended: ModelAnswered
+    ) -> tuple[ModelReply, ModelAnswered]:
         read = sum(tokens(message.text) for message in asked.messages)
-        answer = Answer(f"{self._run}{ended.call}", tokens_in=read)
+        answer = ModelReply(f"{self._run}{ended.call}", tokens_in=read)
         if line.fails not in ("", "cut"):
             return answer, replace(ended, fails=line.fails)
         line = _filled(line, asked)
@@ -207,7 +209,7 @@ async def _whole(request: web.Request, body: Json, cut: bool) -> web.StreamRespo
 
 
 async def _stream(
-    request: web.Request, frames: Iterable[Frame], pause: float, answer: Answer, cut: bool
+    request: web.Request, frames: Iterable[Frame], pause: float, answer: ModelReply, cut: bool
 ) -> web.StreamResponse:
     response = web.StreamResponse(headers={"Content-Type": "text/event-stream", "Cache-Control": "no-cache"})
     await response.prepare(request)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from harness.chat.model import ModelOptions, ScriptLine
+from harness.core.model import ModelOptions, ScriptLine
 from harness.sandbox.model.wire import Json
 
 _SHELL = re.compile(

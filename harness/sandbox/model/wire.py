@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from harness.chat.model import Told
+from harness.core.model import Told
 
 Json = dict[str, Any]
 NAME = "scripted"
@@ -27,7 +27,7 @@ class Asked:
 
 
 @dataclass(frozen=True, slots=True)
-class Answer:
+class ModelReply:
     id: str
     pieces: tuple[str, ...] = ()
     """Its words, as they are streamed."""
@@ -67,9 +67,9 @@ class Api(Protocol):
     def read(self, body: Json) -> Asked:
         """May raise anything for a body of the wrong shape."""
 
-    def whole(self, body: Json, answer: Answer) -> Json: ...
+    def whole(self, body: Json, answer: ModelReply) -> Json: ...
 
-    def stream(self, body: Json, answer: Answer) -> Iterator[Frame]: ...
+    def stream(self, body: Json, answer: ModelReply) -> Iterator[Frame]: ...
 
     def error(self, status: int, message: str) -> Json: ...
 

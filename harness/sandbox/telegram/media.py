@@ -4,7 +4,7 @@ import mimetypes
 import struct
 
 from harness.sandbox.telegram.model import File
-from harness.sandbox.telegram.refusals import Refused
+from harness.sandbox.telegram.refusals import TelegramError
 
 MIB = 1024 * 1024
 FILE_KINDS = ("photo", "document", "audio", "video", "animation", "voice", "video_note", "sticker")
@@ -38,12 +38,12 @@ def mime_type(kind: str, name: str) -> str:
 
 def photo(data: bytes) -> File:
     if len(data) > 10 * MIB:
-        raise Refused("PHOTO_SAVE_FILE_INVALID")
+        raise TelegramError("PHOTO_SAVE_FILE_INVALID")
     size = image_size(data)
     if size is None:
-        raise Refused("IMAGE_PROCESS_FAILED")
+        raise TelegramError("IMAGE_PROCESS_FAILED")
     if not min(size) or sum(size) > 10_000 or max(size) > 20 * min(size):
-        raise Refused("PHOTO_INVALID_DIMENSIONS")
+        raise TelegramError("PHOTO_INVALID_DIMENSIONS")
     return File("photo", data, "", "image/jpeg", *size)
 
 

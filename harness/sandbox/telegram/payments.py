@@ -2,7 +2,7 @@
 
 import secrets
 
-from harness.chat.deeds import Done, Offer
+from harness.core.user_actions import ActionResult, Offer
 from harness.sandbox.telegram.botapi.render import present, user
 from harness.sandbox.telegram.model import Account, Detail, Json, Post
 from harness.sandbox.telegram.world import World
@@ -21,7 +21,7 @@ def total(prices: list[Json]) -> int:
     return sum(price["amount"] for price in prices)
 
 
-async def pay(world: World, payer: Account, post: Post) -> Done:
+async def pay(world: World, payer: Account, post: Post) -> ActionResult:
     """With the first way of shipping that the bot offers, and no tip."""
     terms, invoice = post.content.terms, post.content.detail
     if terms is None or invoice is None:
@@ -52,8 +52,8 @@ async def pay(world: World, payer: Account, post: Post) -> Done:
     receipt = world.notice(
         world.private(payer, world.bot), payer, Detail("successful_payment", order | charges)
     )
-    return Done((receipt.id_for(payer),))
+    return ActionResult((receipt.id_for(payer),))
 
 
-def _failed(why: str | None) -> Done:
-    return Done(offer=Offer(why) if why else None, unanswered=why is None)
+def _failed(why: str | None) -> ActionResult:
+    return ActionResult(offer=Offer(why) if why else None, unanswered=why is None)

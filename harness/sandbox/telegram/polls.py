@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from harness.sandbox.telegram.botapi.render import user
 from harness.sandbox.telegram.model import Account, Detail, Json, Post, Told
-from harness.sandbox.telegram.refusals import Refused
+from harness.sandbox.telegram.refusals import TelegramError
 from harness.sandbox.telegram.world import World
 
 
@@ -13,7 +13,7 @@ def vote(world: World, by: Account, post: Post, chosen: Sequence[str]) -> None:
     """By the options' lasting ids. None takes a vote back."""
     detail = post.content.detail
     if detail is None or detail.kind != "poll":
-        raise Refused("MESSAGE_ID_INVALID")
+        raise TelegramError("MESSAGE_ID_INVALID")
     poll: Json = detail.value
     known = [option["persistent_id"] for option in poll["options"]]
     for broken, error in (
@@ -23,7 +23,7 @@ def vote(world: World, by: Account, post: Post, chosen: Sequence[str]) -> None:
         (post.votes.get(by) and not poll["allows_revoting"], "REVOTE_NOT_ALLOWED"),
     ):
         if broken:
-            raise Refused(error)
+            raise TelegramError(error)
     post.votes[by] = picked = [option for option in known if option in chosen]
     votes = list(filter(None, post.votes.values()))
     counted = [

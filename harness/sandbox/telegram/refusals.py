@@ -3,7 +3,7 @@
 import math
 
 
-class Refused(Exception):
+class TelegramError(Exception):
     """The call is answered with this error. `name` is MTProto's, or the Bot API's own words."""
 
     def __init__(
@@ -20,7 +20,7 @@ class Refused(Exception):
         return code, ": ".join(filter(None, (_PREFIXES.get(code), words)))
 
 
-class Unimplemented(Refused):
+class Unimplemented(TelegramError):
     """Telegram would serve this; the sandbox cannot, and must not pretend to."""
 
     def __init__(self, what: str) -> None:
@@ -31,12 +31,12 @@ class UnknownChat(Unimplemented):
     """A channel or a group that the real bot may well be in. It is told what Telegram says of any other."""
 
     def __init__(self) -> None:
-        Refused.__init__(self, "chat not found")
+        TelegramError.__init__(self, "chat not found")
 
 
-def too_many_requests(seconds: float) -> Refused:
+def too_many_requests(seconds: float) -> TelegramError:
     wait = math.ceil(seconds)
-    return Refused(f"retry after {wait}" if wait else "", 429, retry_after=wait)
+    return TelegramError(f"retry after {wait}" if wait else "", 429, retry_after=wait)
 
 
 _PREFIXES = {

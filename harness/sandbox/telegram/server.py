@@ -9,10 +9,10 @@ from pathlib import Path
 import anyio
 from aiohttp import web
 
-from harness.channels.settings import TelegramSettings, TelegramTarget
-from harness.chat.actions import Action, Trait
-from harness.chat.deeds import Deed, Done
-from harness.chat.values import Lane, Place, Platform, SenderKind
+from harness.core.actions import Action, Trait
+from harness.core.user_actions import ActionResult, UserAction
+from harness.core.values import Lane, Place, Platform, SenderKind
+from harness.drivers.settings import TelegramSettings, TelegramTarget
 from harness.redact import Secret
 from harness.sandbox.base import Command, Refusals, Service, Switches
 from harness.sandbox.isolation.scratch import scratch_folder
@@ -122,24 +122,26 @@ class TelegramServer:
         self.bot_api.drop_connections()
         self.mtproto.drop_connections()
 
-    async def person_does(self, deed: Deed) -> Done:
+    async def person_does(self, user_action: UserAction) -> ActionResult:
         world = self.world
-        person, chat, _ = self._person_in(deed.lane)
-        if deed.action is Action.PAY:
-            if invoice := world.find(chat, person, deed.subject or 0):
+        person, chat, _ = self._person_in(user_action.lane)
+        if user_action.action is Action.PAY:
+            if invoice := world.find(chat, person, user_action.subject or 0):
                 return await payments.pay(world, person, invoice)
             raise LookupError("the invoice is gone")
-        if deed.action.has(Trait.MEMBERSHIP):
-            joining, group = deed.action is Action.JOIN, world.groups[deed.lane.chat]
-            return Done((members.come_or_go(world, group, world.bystander, joining=joining).id_for(person),))
-        if deed.action is Action.SEND:
-            await self.person_says(deed.lane, deed.text)
-            return Done()
-        if deed.subject is None:
-            await self.person_runs(deed.lane, deed.text)
+        if user_action.action.has(Trait.MEMBERSHIP):
+            joining, group = user_action.action is Action.JOIN, world.groups[user_action.lane.chat]
+            return ActionResult(
+                (members.come_or_go(world, group, world.bystander, joining=joining).id_for(person),)
+            )
+        if user_action.action is Action.SEND:
+            await self.person_says(user_action.lane, user_action.text)
+            return ActionResult()
+        if user_action.subject is None:
+            await self.person_runs(user_action.lane, user_action.text)
         else:
-            await self.person_clicks(deed.lane, deed.subject, deed.text)
-        return Done(unanswered=await self.person_saw_failure(deed.lane))
+            await self.person_clicks(user_action.lane, user_action.subject, user_action.text)
+        return ActionResult(unanswered=await self.person_saw_failure(user_action.lane))
 
     async def person_says(self, lane: Lane, text: str) -> None:
         person, chat, topic = self._person_in(lane)

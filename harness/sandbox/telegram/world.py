@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import anyio
 
-from harness.chat.values import Lane, Place
+from harness.core.values import Lane, Place
 from harness.sandbox.base import SendThrottle, Switches
 from harness.sandbox.telegram import rights
 from harness.sandbox.telegram.emoji import REACTIONS
@@ -37,7 +37,7 @@ from harness.sandbox.telegram.model import (
     Topic,
     position,
 )
-from harness.sandbox.telegram.refusals import Refused
+from harness.sandbox.telegram.refusals import TelegramError
 
 TOPICS = (35, 16456, 16460, 16461, 16462, 16463, 16464, 16465)
 _SPARE_USERS = {Place.DM: 6_000_000_000, Place.GROUP: 6_100_000_000}
@@ -194,7 +194,7 @@ class World:
     def forum(self, group: Group) -> dict[int, Topic]:
         """The topics, with General among them."""
         if self.switches.no_forum:
-            raise Refused("CHANNEL_FORUM_MISSING")
+            raise TelegramError("CHANNEL_FORUM_MISSING")
         return {GENERAL: group.general, **group.topics}
 
     def find(self, chat: Chat, viewer: Account, message_id: int) -> Post | None:
@@ -203,9 +203,9 @@ class World:
 
     def require(self, account: Account, chat: Chat, right: str, error: str, code: int = 400) -> None:
         if not self.is_in(account, chat):
-            raise Refused("CHANNEL_PRIVATE")
+            raise TelegramError("CHANNEL_PRIVATE")
         if isinstance(chat, Group) and not self.standing(account, chat).may(right):
-            raise Refused(error, code)
+            raise TelegramError(error, code)
 
     def check(self, author: Account, chat: Chat, content: Content, topic: Topic | None = None) -> Content:
         """The content as Telegram would store it, if the author may post it there."""
@@ -215,7 +215,7 @@ class World:
             standing, room = self.standing(author, chat), topic or chat.general
             closed = room.closed and not standing.may("topics") and room.creator is not author
             if closed or (topic and not standing.may("in_topics")):
-                raise Refused("TOPIC_CLOSED")
+                raise TelegramError("TOPIC_CLOSED")
         return _checked(content)
 
     def _encoded_again(self, content: Content) -> Content:
@@ -248,10 +248,10 @@ class World:
 
     def edit(self, by: Account, post: Post, content: Content) -> None:
         if post.writer is not by or post.service or post.forwarded:
-            raise Refused("MESSAGE_AUTHOR_REQUIRED", 403)
+            raise TelegramError("MESSAGE_AUTHOR_REQUIRED", 403)
         content = self._encoded_again(_checked(content))
         if content == post.content:
-            raise Refused("MESSAGE_NOT_MODIFIED")
+            raise TelegramError("MESSAGE_NOT_MODIFIED")
         self._keep(content)
         post.content, post.edit_date = content, self.now()
         self.emit(Edited(post))
@@ -259,7 +259,7 @@ class World:
     def delete(self, by: Account, chat: Chat, posts: Sequence[Post]) -> None:
         for post in posts:
             if post.opens_topic:
-                raise Refused("MESSAGE_DELETE_FORBIDDEN", 403)
+                raise TelegramError("MESSAGE_DELETE_FORBIDDEN", 403)
             if post.author is not by:
                 self.require(by, chat, "delete", "MESSAGE_DELETE_FORBIDDEN", 403)
         self._remove(by, chat, posts)
@@ -268,9 +268,9 @@ class World:
         self.require(by, post.chat, "react", "REACTION_INVALID")
         chosen = tuple(one.replace("\ufe0f", "") for one in emoji)
         if not REACTIONS.issuperset(chosen):
-            raise Refused("REACTION_INVALID")
+            raise TelegramError("REACTION_INVALID")
         if len(chosen) > 1:
-            raise Refused("REACTIONS_TOO_MANY")
+            raise TelegramError("REACTIONS_TOO_MANY")
         before = post.reactions.pop(by, ())
         if chosen:
             post.reactions[by] = chosen
@@ -322,7 +322,7 @@ class World:
         if not staged:
             self._manage_topics(by, group)
         if not title.strip():
-            raise Refused("TOPIC_TITLE_EMPTY")
+            raise TelegramError("TOPIC_TITLE_EMPTY")
         topic = Topic(group.shared.last + 1, title.strip()[:128], by, self.now())
         topic.icon_color = icon_color or topic.icon_color
         group.topics[topic.id] = topic
@@ -342,12 +342,12 @@ class World:
             topic.title = title
             change = ("forum_topic_edited", {"name": title})
         else:
-            raise Refused("TOPIC_NOT_MODIFIED")
+            raise TelegramError("TOPIC_NOT_MODIFIED")
         self.notice(group, by, Detail(*change), None if topic is group.general else topic)
 
     def delete_topic(self, by: Account, group: Group, topic: Topic) -> None:
         if topic is group.general:
-            raise Refused("TOPIC_ID_INVALID")
+            raise TelegramError("TOPIC_ID_INVALID")
         if topic.creator is not by:
             self.require(by, group, "delete", "CHAT_ADMIN_REQUIRED")
         del group.topics[topic.id]
@@ -400,9 +400,9 @@ def _checked(content: Content) -> Content:
     text, entities = tidy(content.text, content.entities)
     if content.file:
         if len(text) > CAPTION_LIMIT:
-            raise Refused("MEDIA_CAPTION_TOO_LONG")
+            raise TelegramError("MEDIA_CAPTION_TOO_LONG")
     elif len(text) > TEXT_LIMIT:
-        raise Refused("MESSAGE_TOO_LONG")
+        raise TelegramError("MESSAGE_TOO_LONG")
     elif not (text or content.detail or content.rich):
-        raise Refused("MESSAGE_EMPTY")
+        raise TelegramError("MESSAGE_EMPTY")
     return replace(content, text=text, entities=entities)

@@ -6,7 +6,7 @@ import pytest
 
 import harness
 from harness.api.chat import Expectations
-from harness.channels.discord.driver import DiscordChannel
+from harness.drivers.discord.driver import DiscordChannel
 from harness.matrix.model import Expect
 from harness.run.session import sandbox_settings
 from tests.support import KEEP_WRITES

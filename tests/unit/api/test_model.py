@@ -4,7 +4,7 @@ import pytest
 
 import harness
 from harness.api.chat import Chat
-from harness.chat.actions import Action
+from harness.core.actions import Action
 from harness.matrix.model import Step
 from tests.support import ROOT
 

@@ -1,7 +1,7 @@
-from harness.chat.reasons import Status
-from harness.chat.results import CellId, CellResult, TryResult
-from harness.chat.values import Place, Platform
 from harness.cli.running import show_cells
+from harness.core.reasons import Status
+from harness.core.results import CellId, CellResult, TryResult
+from harness.core.values import Place, Platform
 
 
 def test_what_a_bare_reply_accepted_is_shown_as_text_and_only_on_stderr(capsys):

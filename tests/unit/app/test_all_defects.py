@@ -6,8 +6,8 @@ import pytest
 from click.testing import CliRunner
 
 from harness.app import demo
-from harness.chat.reasons import Reason
 from harness.cli import demo as command
+from harness.core.reasons import Reason
 from harness.sandbox.demo.catalogue import ROWS
 
 

@@ -12,11 +12,11 @@ from harness.api import checks
 from harness.app.options import RunOptions
 from harness.app.request import build_request
 from harness.app.rerun import rerun_line
-from harness.chat.values import Platform
 from harness.cli import run
 from harness.cli.main import cli
 from harness.config.project import load_project
 from harness.config.resolve import flag_of
+from harness.core.values import Platform
 from harness.run.execute import planned_ids
 
 pytest_plugins = ["pytester"]

@@ -4,13 +4,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.channels.settings import DiscordTarget, TelegramTarget
-from harness.chat.values import Platform
 from harness.config import links
 from harness.config.credentials import API_ID, CREDENTIALS, DISCORD_SENDER
 from harness.config.project import load_project
 from harness.config.resolve import TargetFlags, configured, target
 from harness.config.secrets import load_secrets
+from harness.core.values import Platform
+from harness.drivers.settings import DiscordTarget, TelegramTarget
 from harness.errors import InputError
 from tests.support import ROOT
 

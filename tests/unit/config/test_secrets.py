@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from harness.chat.values import Platform, SenderKind
 from harness.config.credentials import CREDENTIALS, DISCORD_BOT
 from harness.config.project import load_project
 from harness.config.resolve import TargetFlags, settings
 from harness.config.secrets import load_secrets
+from harness.core.values import Platform, SenderKind
 from harness.errors import InputError
 from harness.redact import scrub_known
 from tests.support import ROOT

@@ -8,8 +8,8 @@ import pytest
 
 from harness.app.options import RunOptions
 from harness.app.request import build_request
-from harness.chat.values import Platform
 from harness.config.project import load_project
+from harness.core.values import Platform
 from harness.run.execute import execute
 from harness.sandbox.discord.events import Session
 from harness.sandbox.host import demo_bot

@@ -2,11 +2,11 @@
 
 import subprocess
 
-from harness.chat.values import Environment
 from harness.config.project import load_project
+from harness.core.values import Environment
 from harness.run.request import RunRequest
 from harness.run.tested import Build
-from harness.sandbox.command import BotCommand
+from harness.sandbox.supervisor.command import BotCommand
 from tests.unit.evidence.desk import Desk, cell
 
 BOT_CMD = "python bot.py"

@@ -8,13 +8,13 @@ from datetime import UTC, datetime, timedelta
 from functools import cache
 from unittest.mock import patch
 
-from harness.chat import results
-from harness.chat.reasons import Reason, Status
-from harness.chat.results import CellId, CellResult, PlatformResult, TryResult
-from harness.chat.values import Environment, Place, Platform, SenderKind
 from harness.cli.main import main
 from harness.config.project import load_project
-from harness.config.subject import code_scope
+from harness.config.proof_settings import code_scope
+from harness.core import results
+from harness.core.reasons import Reason, Status
+from harness.core.results import CellId, CellResult, PlatformResult, TryResult
+from harness.core.values import Environment, Place, Platform, SenderKind
 from harness.matrix.load import builtin_names, load_matrix
 from harness.proof.code import Snapshot
 from harness.proof.store import ProofWriter

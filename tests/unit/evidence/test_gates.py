@@ -9,8 +9,8 @@ from datetime import timedelta
 
 import pytest
 
-from harness.chat.results import Click, ClickSource, Shard
-from harness.chat.values import Platform
+from harness.core.results import Click, ClickSource, Shard
+from harness.core.values import Platform
 from harness.matrix.load import load_matrix
 from tests.unit.evidence.desk import HOUR, PING, A, B, Desk, cell, signature_of
 

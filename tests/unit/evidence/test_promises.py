@@ -7,10 +7,10 @@ from datetime import UTC, datetime, timedelta
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from harness.chat.reasons import Reason, Status
-from harness.chat.results import Setting, TryResult
-from harness.chat.values import Environment
 from harness.config.gates import GateSpec
+from harness.core.reasons import Reason, Status
+from harness.core.results import Setting, TryResult
+from harness.core.values import Environment
 from harness.doctor.evidence import Context, Ledger
 from harness.doctor.gates import gates_of
 from harness.doctor.prune import needed

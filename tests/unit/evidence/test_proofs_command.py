@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from harness.chat.results import Click, ClickSource, Shard
-from harness.chat.values import Platform
 from harness.config.gates import GateSpec
+from harness.core.results import Click, ClickSource, Shard
+from harness.core.values import Platform
 from harness.doctor.evidence import Context, Ledger, Text
 from harness.doctor.gates import gates_of
 from harness.doctor.prune import needed

@@ -11,13 +11,13 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from harness.chat.acts import ConversationBegan
-from harness.chat.inside import BotExited, Refused
-from harness.chat.observed import Deleted, Seen
-from harness.chat.reasons import Reason, Status
-from harness.chat.results import Explanation, NearMiss, Shard, TryResult
-from harness.chat.transcript import Entry, Header, Transcript
-from harness.chat.values import Attachment, Author, Environment, Lane, Message, Place, Platform, Role
+from harness.core.chat_events import Deleted, Seen
+from harness.core.reasons import Reason, Status
+from harness.core.results import Explanation, NearMiss, Shard, TryResult
+from harness.core.run_events import ConversationBegan
+from harness.core.sandbox_events import BotExited, Refused
+from harness.core.transcript import Entry, Header, Transcript
+from harness.core.values import Attachment, Author, Environment, Lane, Message, Place, Platform, Role
 from harness.redact import Secret
 from harness.report.chats import chats_of
 from harness.report.junit import junit_xml

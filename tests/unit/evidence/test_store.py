@@ -16,10 +16,10 @@ from cryptography.hazmat.primitives import serialization
 from securesystemslib.dsse import Envelope
 from securesystemslib.signer import SSlibKey
 
-from harness.channels.settings import DiscordTarget, TelegramTarget
-from harness.chat.reasons import Reason, Status
-from harness.chat.results import TryResult
-from harness.chat.values import Environment
+from harness.core.reasons import Reason, Status
+from harness.core.results import TryResult
+from harness.core.values import Environment
+from harness.drivers.settings import DiscordTarget, TelegramTarget
 from harness.errors import InputError
 from harness.proof.commit import current_commit, parse_commit
 from harness.proof.keys import make_pin

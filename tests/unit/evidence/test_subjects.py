@@ -9,8 +9,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from harness.chat.reasons import Reason, Status
-from harness.chat.results import Setting, TryResult
+from harness.core.reasons import Reason, Status
+from harness.core.results import Setting, TryResult
 from harness.proof.store import ProofNotWritten
 from harness.redact import Secret
 from harness.report.junit import junit_xml

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from harness.chat.observed import Reacted, Typing
-from harness.chat.values import Button, Format, Platform, Span
-from tests.unit.judge.theatre import BOT, NONCE, THREAD, play, says, verdict
+from harness.core.chat_events import Reacted, Typing
+from harness.core.values import Button, Format, Platform, Span
+from tests.unit.judge.scripted_chat import BOT, NONCE, THREAD, play, says, verdict
 
 ASK = 'send = "Reply with exactly: OK {nonce}"\n'
 OK = f"OK {NONCE}"

@@ -1,8 +1,8 @@
 import pytest
 
-from harness.chat.acts import Leaked
-from harness.chat.values import Author, Format, Lane, Place, Platform, Role, Span
-from tests.unit.judge.theatre import GROUP, NONCE, OTHER_THREAD, PERSON, play, says, verdict
+from harness.core.run_events import Leaked
+from harness.core.values import Author, Format, Lane, Place, Platform, Role, Span
+from tests.unit.judge.scripted_chat import GROUP, NONCE, OTHER_THREAD, PERSON, play, says, verdict
 
 OK = f"OK {NONCE}"
 EQUALS = 'send = "ping {nonce}"\nexpect.equals = "OK {nonce}"'

@@ -3,16 +3,16 @@
 import itertools
 from dataclasses import replace
 
-from harness.chat import acts
-from harness.chat.actions import Action
-from harness.chat.inside import Refused
-from harness.chat.observed import Seen
-from harness.chat.results import CellId
-from harness.chat.transcript import Entry, Header
-from harness.chat.values import Environment, Lane, Message, Place, Platform
+from harness.core import run_events
+from harness.core.actions import Action
+from harness.core.chat_events import Seen
+from harness.core.results import CellId
+from harness.core.sandbox_events import Refused
+from harness.core.transcript import Entry, Header
+from harness.core.values import Environment, Lane, Message, Place, Platform
 from harness.judge.ledger import Ledger
 from harness.judge.tries import judge_try
-from tests.unit.judge.theatre import BOT, GROUP, OTHER_THREAD, PERSON, SENDER, THREAD, check_of
+from tests.unit.judge.scripted_chat import BOT, GROUP, OTHER_THREAD, PERSON, SENDER, THREAD, check_of
 
 A, B = "a1aaaaaaaa", "b2bbbbbbbb"
 WITH_NONCE = check_of('send = "ping {nonce}"\nexpect.equals = "pong {nonce}"\nexpect.messages = 1')
@@ -37,28 +37,28 @@ class Room:
     def ask(self, nonce, lane, result_after=0):
         text = self.check.steps[0].send.replace("{nonce}", nonce)
         cell = CellId(Platform.DISCORD, lane.place, nonce, "it", "")
-        self.add(acts.ConversationBegan(nonce, cell, 0, (lane,), {"nonce": nonce}))
-        self.add(acts.StepBegan(nonce, 0, Action.SEND, lane, text))
+        self.add(run_events.ConversationBegan(nonce, cell, 0, (lane,), {"nonce": nonce}))
+        self.add(run_events.StepBegan(nonce, 0, Action.SEND, lane, text))
         prompt = self.say(lane, text, author=SENDER).id
         self.now += result_after
-        self.add(acts.Acted(nonce, 0, prompt))
+        self.add(run_events.Acted(nonce, 0, prompt))
         self.open.append(nonce)
         return prompt
 
     def read(self):
         for lane in (GROUP, THREAD, OTHER_THREAD):
-            self.add(acts.HistoryRead(lane, 0, self.now, None))
+            self.add(run_events.HistoryRead(lane, 0, self.now, None))
 
     def time_out(self):
         self.now += 11
         self.read()
         while self.open:
-            self.add(acts.StepEnded(self.open.pop(), 0))
+            self.add(run_events.StepEnded(self.open.pop(), 0))
 
     def verdicts(self):
         self.time_out()
         self.read()
-        self.add(acts.RunEnded())
+        self.add(run_events.RunEnded())
         results = (
             judge_try(self.ledger, [s], self.check, self.now) for s in self.ledger.conversations.values()
         )
@@ -164,7 +164,7 @@ def test_a_push_that_a_reading_of_history_frees_is_of_unknown_age():
     room.ask(A, GROUP)
     room.now = began = room.now + 10.001
     room.say(GROUP, "pong")
-    room.add(acts.HistoryRead(GROUP, 0, began, None))
+    room.add(run_events.HistoryRead(GROUP, 0, began, None))
     assert room.verdicts() == ["connection_lost"]
 
 

@@ -4,12 +4,22 @@ from dataclasses import replace
 
 import pytest
 
-from harness.chat.acts import FellBehind, Unanswered
-from harness.chat.inside import BotExited, BotRaised, HostRefused, Refused, Switched
-from harness.chat.observed import Typing
-from harness.chat.values import Button, Platform
+from harness.core.chat_events import Typing
+from harness.core.run_events import FellBehind, Unanswered
+from harness.core.sandbox_events import BotExited, BotRaised, HostRefused, Refused, Switched
+from harness.core.values import Button, Platform
 from harness.judge.ledger import Ledger
-from tests.unit.judge.theatre import BOT, NONCE, OTHER_THREAD, THREAD, Theatre, check_of, play, says, verdict
+from tests.unit.judge.scripted_chat import (
+    BOT,
+    NONCE,
+    OTHER_THREAD,
+    THREAD,
+    ScriptedChat,
+    check_of,
+    play,
+    says,
+    verdict,
+)
 
 OK = f"OK {NONCE}"
 ANY = 'send = "ping {nonce}"\nexpect.reply = true'
@@ -42,9 +52,9 @@ def test_a_notice_is_no_answer_and_a_pass_that_rests_on_one_says_so():
 
 
 def test_the_projects_notices_count_as_a_checks_own():
-    theatre = Theatre(check_of(ANY))
-    theatre.ledger = Ledger(replace(theatre.ledger.header, notices=("^No home",)))
-    assert theatre.play(says(f"**{NOTICE}**")).reason == "no_reply"
+    scripted = ScriptedChat(check_of(ANY))
+    scripted.ledger = Ledger(replace(scripted.ledger.header, notices=("^No home",)))
+    assert scripted.play(says(f"**{NOTICE}**")).reason == "no_reply"
 
 
 def test_a_notice_ends_no_step_so_equal_answers_stay_apart():

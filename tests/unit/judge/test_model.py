@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from harness.chat.model import ModelAnswered, ModelCalled, Told
-from harness.chat.values import Format, Message, Platform, Span
+from harness.core.model import ModelAnswered, ModelCalled, Told
+from harness.core.values import Format, Message, Platform, Span
 from harness.judge.ledger import Ledger
-from tests.unit.judge.theatre import BOT, NONCE, THREAD, Theatre, check_of, says
+from tests.unit.judge.scripted_chat import BOT, NONCE, THREAD, ScriptedChat, check_of, says
 
 ASK = 'send = "ask {nonce}"\nmodel.says = "It is fine."\n'
 LOST_WORD = "one two three four five six"
@@ -22,9 +22,9 @@ def call(number=1, at=0.01, ends=0.05, step=0, told=f"ask {NONCE}", files=(), **
 
 
 def run(steps, *scripts, platform=Platform.TELEGRAM, scripted=True, later=()):
-    theatre = Theatre(check_of(*([steps] if isinstance(steps, str) else steps)), platform)
-    theatre.ledger = Ledger(replace(theatre.ledger.header, scripted_model=scripted))
-    return theatre.play(lambda bot: [script(bot) for script in scripts], *later)
+    scripted = ScriptedChat(check_of(*([steps] if isinstance(steps, str) else steps)), platform)
+    scripted.ledger = Ledger(replace(scripted.ledger.header, scripted_model=scripted))
+    return scripted.play(lambda bot: [script(bot) for script in scripts], *later)
 
 
 def reason(*args, **options):

@@ -4,23 +4,23 @@ from dataclasses import replace
 
 import pytest
 
-from harness.chat.acts import FellBehind, Unanswered
-from harness.chat.values import Button, Lane, Look, Place, Platform
+from harness.core.run_events import FellBehind, Unanswered
+from harness.core.values import Button, Lane, Look, Place, Platform
 from harness.judge.ledger import Ledger
-from tests.unit.judge.test_ledger import PLAIN, A, B, Room
-from tests.unit.judge.test_living_bots import ANY, CONTAINS, OK, after, both, happens, types
-from tests.unit.judge.test_time import CANCEL
-from tests.unit.judge.theatre import (
+from tests.unit.judge.scripted_chat import (
     GROUP,
     NONCE,
     OTHER_THREAD,
     THREAD,
-    Theatre,
+    ScriptedChat,
     check_of,
     play,
     says,
     verdict,
 )
+from tests.unit.judge.test_ledger import PLAIN, A, B, Room
+from tests.unit.judge.test_living_bots import ANY, CONTAINS, OK, after, both, happens, types
+from tests.unit.judge.test_time import CANCEL
 
 TAKES_ANYTHING = check_of('send = "ping"\nexpect.reply = true')
 C = "c3cccccccc"
@@ -59,9 +59,9 @@ def test_an_observer_that_hears_of_no_deletion_looks_as_the_step_settles(deleted
         bot.at(0.2, lambda: setattr(bot, "deaf", True))
         bot.delete(deleted_at, bot.say(0.1, OK))
 
-    theatre = Theatre(check_of(CONTAINS), Platform.TELEGRAM)
-    theatre.ledger = Ledger(replace(theatre.ledger.header, deletions_unheard=True))
-    assert theatre.play(unheard, run_goes_on=5).reason == expected
+    scripted = ScriptedChat(check_of(CONTAINS), Platform.TELEGRAM)
+    scripted.ledger = Ledger(replace(scripted.ledger.header, deletions_unheard=True))
+    assert scripted.play(unheard, run_goes_on=5).reason == expected
 
 
 def test_an_answer_in_its_own_group_is_not_blamed_on_checks_elsewhere():

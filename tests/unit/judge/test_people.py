@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from harness.chat.acts import ClickRecorded
-from harness.chat.reasons import Reason
-from harness.chat.values import Author, Button, Interaction, Lane, Place, Role
-from tests.unit.judge.theatre import NONCE, PERSON, Theatre, check_of, play, says, verdict
+from harness.core.reasons import Reason
+from harness.core.run_events import ClickRecorded
+from harness.core.values import Author, Button, Interaction, Lane, Place, Role
+from tests.unit.judge.scripted_chat import NONCE, PERSON, ScriptedChat, check_of, play, says, verdict
 
 SLASH = 'slash = "/media status"'
 RIGHT = Interaction(10_000, PERSON, is_command=True, command="media status")
@@ -52,7 +52,7 @@ def test_a_command_whose_name_is_not_shown_passes_unverified(name):
     ],
 )
 def test_a_wrong_click_is_refused_with_its_reason(fields, why):
-    result = Theatre(check_of(SLASH), person=PERSON.id).play(says("fine", **fields))
+    result = ScriptedChat(check_of(SLASH), person=PERSON.id).play(says("fine", **fields))
     assert result.reason == "operator_timeout"
     assert why in result.explanation.near_misses[0].why
 

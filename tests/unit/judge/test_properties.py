@@ -3,14 +3,14 @@ import itertools
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from harness.chat.acts import Acted
-from harness.chat.observed import Deleted, Seen
-from harness.chat.transcript import Entry, Transcript
-from harness.chat.values import Author, Role
+from harness.core.chat_events import Deleted, Seen
+from harness.core.run_events import Acted
+from harness.core.transcript import Entry, Transcript
+from harness.core.values import Author, Role
 from harness.judge.ledger import Ledger
 from harness.judge.reading import CHUNK
 from harness.run.transcripts import Plan, read_run, write_transcript
-from tests.unit.judge.theatre import GROUP, NONCE, THREAD, Theatre, check_of, says, verdict
+from tests.unit.judge.scripted_chat import GROUP, NONCE, THREAD, ScriptedChat, check_of, says, verdict
 
 OK = f"OK {NONCE}"
 TEXTS = st.sampled_from([OK, f"so {OK}", "Working…", "oops", "OK n▌", "```\nx", f"ping {NONCE}", ""])
@@ -53,27 +53,27 @@ def script_of(posts, **fields):
 
 
 def played(check, posts):
-    theatre = Theatre(check)
-    return theatre, theatre.play(script_of(posts), says("alive"), run_goes_on=12)
+    scripted = ScriptedChat(check)
+    return scripted, scripted.play(script_of(posts), says("alive"), run_goes_on=12)
 
 
 @given(CHECKS, POSTS, st.randoms(use_true_random=False))
 def test_redelivered_events_change_no_verdict(check, posts, chance):
-    theatre, result = played(check, posts)
-    entries = list(theatre.entries)
-    for entry in theatre.entries:
+    scripted, result = played(check, posts)
+    entries = list(scripted.entries)
+    for entry in scripted.entries:
         if isinstance(entry.event, Deleted) or (
             isinstance(entry.event, Seen) and not entry.event.from_history
         ):
-            entries.append(Entry(chance.uniform(entry.at + 1e-7, theatre.now), entry.event))
-    again = Ledger(theatre.ledger.header, sorted(entries, key=lambda entry: entry.at))
-    assert theatre.result(again).reason == result.reason
+            entries.append(Entry(chance.uniform(entry.at + 1e-7, scripted.now), entry.event))
+    again = Ledger(scripted.ledger.header, sorted(entries, key=lambda entry: entry.at))
+    assert scripted.result(again).reason == result.reason
 
 
 @given(CHECKS, POSTS, st.sampled_from([Role.PERSON, Role.OTHER_BOT, Role.WEBHOOK, Role.SENDER]))
 def test_other_authors_never_make_a_pass(check, posts, role):
     script = script_of(posts, author=Author(99, role))
-    assert Theatre(check).play(script, script).reason == "no_reply"
+    assert ScriptedChat(check).play(script, script).reason == "no_reply"
 
 
 @given(CHECKS, POSTS, POSTS)
@@ -82,26 +82,28 @@ def test_other_authors_change_no_verdict(check, posts, noise):
         script_of(posts)(bot)
         script_of(noise, author=Author(99, Role.PERSON))(bot)
 
-    assert Theatre(check).play(busy, says("alive"), run_goes_on=12).reason == played(check, posts)[1].reason
+    assert (
+        ScriptedChat(check).play(busy, says("alive"), run_goes_on=12).reason == played(check, posts)[1].reason
+    )
 
 
 @given(CHECKS, POSTS)
 def test_a_reply_that_comes_before_the_sends_result_counts_the_same(check, posts):
-    theatre, result = played(check, [(0.01, OK, THREAD, True, [], False), *posts])
-    acted = next(entry for entry in theatre.entries if isinstance(entry.event, Acted))
-    reply = next(e for e in theatre.entries if isinstance(e.event, Seen) and e.event.message.reply_to)
+    scripted, result = played(check, [(0.01, OK, THREAD, True, [], False), *posts])
+    acted = next(entry for entry in scripted.entries if isinstance(entry.event, Acted))
+    reply = next(e for e in scripted.entries if isinstance(e.event, Seen) and e.event.message.reply_to)
     swapped = {id(acted): reply.event, id(reply): acted.event}
-    entries = [Entry(entry.at, swapped.get(id(entry), entry.event)) for entry in theatre.entries]
-    assert theatre.result(Ledger(theatre.ledger.header, entries)).status == result.status
+    entries = [Entry(entry.at, swapped.get(id(entry), entry.event)) for entry in scripted.entries]
+    assert scripted.result(Ledger(scripted.ledger.header, entries)).status == result.status
 
 
 @given(check=CHECKS, posts=POSTS)
 def test_a_replay_from_the_file_equals_its_run(tmp_path_factory, check, posts):
-    theatre, result = played(check, posts)
-    transcript = Transcript(theatre.ledger.header, tuple(theatre.entries))
+    scripted, result = played(check, posts)
+    transcript = Transcript(scripted.ledger.header, tuple(scripted.entries))
     stored, _ = read_run(write_transcript(tmp_path_factory.mktemp("run"), transcript, Plan())[0])
     assert stored == transcript
-    assert theatre.result(Ledger(stored.header, stored.entries)) == result
+    assert scripted.result(Ledger(stored.header, stored.entries)) == result
 
 
 MORE = " And so on." * 15
@@ -152,14 +154,14 @@ def test_a_run_that_judges_only_its_latest_steps_ends_as_one_that_judges_them_al
     check = check_of('send = "hi"\nexpect.reply = true', *(step for step, _ in steps))
 
     def ending(plain):
-        theatre = Theatre(check)
-        theatre.plain = plain
+        scripted = ScriptedChat(check)
+        scripted.plain = plain
         scripts = [
             lambda bot, n=n, posts=posts: (says(f"answer {n}")(bot), script_of(posts)(bot))
             for n, (_, posts) in enumerate([("", []), *steps])
         ]
-        result = theatre.play(*scripts, run_goes_on=12)
-        assert theatre.result(Ledger(theatre.ledger.header, theatre.entries)) == result
+        result = scripted.play(*scripts, run_goes_on=12)
+        assert scripted.result(Ledger(scripted.ledger.header, scripted.entries)) == result
         return result.status
 
     assert ending(plain=False) == ending(plain=True)

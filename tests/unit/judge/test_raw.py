@@ -2,8 +2,8 @@
 
 import pytest
 
-from harness.chat.values import Format, Message, Platform, Span
-from tests.unit.judge.theatre import BOT, THREAD, says, verdict
+from harness.core.values import Format, Message, Platform, Span
+from tests.unit.judge.scripted_chat import BOT, THREAD, says, verdict
 
 ANY = 'send = "go"\nexpect.reply = true'
 TELEGRAM = {"platform": Platform.TELEGRAM}

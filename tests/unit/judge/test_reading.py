@@ -4,8 +4,8 @@ import unicodedata
 
 import pytest
 
-from harness.chat.values import Button, Platform
-from tests.unit.judge.theatre import NONCE, play, says, verdict
+from harness.core.values import Button, Platform
+from tests.unit.judge.scripted_chat import NONCE, play, says, verdict
 
 MENTION = "<@1200000000000000006>"
 

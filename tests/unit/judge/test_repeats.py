@@ -2,8 +2,8 @@ from collections import defaultdict
 
 import pytest
 
-from harness.chat.reasons import Reason, Status
-from harness.chat.results import TryResult
+from harness.core.reasons import Reason, Status
+from harness.core.results import TryResult
 from harness.judge.repeats import Sprt, cell_result, wants_more
 
 PASS, FAIL = TryResult(Status.PASSED), TryResult(Status.FAILED, Reason.WRONG_TEXT)

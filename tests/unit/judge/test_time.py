@@ -2,10 +2,20 @@
 
 import pytest
 
-from harness.chat.observed import Deleted, GapClosed, GapOpened, PolledLate, Reacted, Seen, Typing
-from harness.chat.values import Button, Lane, Message, Place, Platform
+from harness.core.chat_events import Deleted, GapClosed, GapOpened, PolledLate, Reacted, Seen, Typing
+from harness.core.values import Button, Lane, Message, Place, Platform
 from harness.judge.ledger import Ledger
-from tests.unit.judge.theatre import BOT, CONTROL, NONCE, THREAD, Theatre, check_of, play, says, verdict
+from tests.unit.judge.scripted_chat import (
+    BOT,
+    CONTROL,
+    NONCE,
+    THREAD,
+    ScriptedChat,
+    check_of,
+    play,
+    says,
+    verdict,
+)
 
 OK = f"OK {NONCE}"
 EQUALS = 'send = "ping {nonce}"\nexpect.equals = "OK {nonce}"'
@@ -117,9 +127,9 @@ def test_a_message_posted_in_the_window_breaks_it_however_late_its_push_comes():
 
 
 def test_a_later_answer_stands_in_for_the_control():
-    theatre = Theatre(check_of(SILENCE, EQUALS))
-    assert theatre.play(None, says(OK)).status == "passed"
-    assert len(theatre.prompts) == 2
+    scripted = ScriptedChat(check_of(SILENCE, EQUALS))
+    assert scripted.play(None, says(OK)).status == "passed"
+    assert len(scripted.prompts) == 2
 
 
 def test_an_answer_before_the_silence_does_not():
@@ -154,10 +164,10 @@ def test_a_cancelled_job_must_not_finish():
 
 def test_a_job_that_ends_while_a_rate_limit_holds_the_cancel_up_is_not_the_bots_fault():
     def result(held, finishes_at):
-        theatre = Theatre(check_of(*CANCEL, head='never = "FINISHED"'))
-        theatre.limits[1] = held
+        scripted = ScriptedChat(check_of(*CANCEL, head='never = "FINISHED"'))
+        scripted.limits[1] = held
         job = lambda bot: (bot.say(0.1, "started"), bot.say(finishes_at, "FINISHED"))  # noqa: E731
-        return theatre.play(job, says("cancelled")).reason
+        return scripted.play(job, says("cancelled")).reason
 
     assert result(held=40, finishes_at=4) == "connection_lost"
     assert result(held=3, finishes_at=3.5) == "forbidden_text"
@@ -247,8 +257,8 @@ def test_latency_on_discord_is_the_servers_own_when_a_push_is_held_up():
         def script(bot):
             bot.at(2, lambda: bot.push(Message(bot.prompt + (milliseconds << 22), THREAD, BOT, OK)))
 
-        theatre = Theatre(check_of(f'{EQUALS}\nexpect.first_within = "1s"'), first_id=1 << 60)
-        return theatre.play(script).reason
+        scripted = ScriptedChat(check_of(f'{EQUALS}\nexpect.first_within = "1s"'), first_id=1 << 60)
+        return scripted.play(script).reason
 
     assert (answers_after(900), answers_after(1100)) == (None, "too_slow")
 
@@ -272,8 +282,8 @@ def test_never_cannot_vouch_for_a_message_that_was_first_seen_already_edited():
 @pytest.mark.parametrize(("platform", "polled"), [(Platform.DISCORD, True), (Platform.TELEGRAM, False)])
 def test_a_step_that_a_polled_dm_cannot_show_says_where_to_run_it(monkeypatch, platform, polled):
     dm = Lane(Place.DM, 1)
-    monkeypatch.setattr("tests.unit.judge.theatre.THREAD", dm)
-    result = Theatre(check_of(NEVER), platform).play(lambda bot: bot.say(0.1, OK, lane=dm, edited=1.0))
+    monkeypatch.setattr("tests.unit.judge.scripted_chat.THREAD", dm)
+    result = ScriptedChat(check_of(NEVER), platform).play(lambda bot: bot.say(0.1, OK, lane=dm, edited=1.0))
     assert result.reason == "connection_lost"
     assert ("run the check in a channel or a thread" in result.explanation.cause) is polled
 
@@ -296,17 +306,17 @@ def test_a_preview_whose_deletion_did_not_reach_us_is_no_duplicate():
 
     deaf = lambda bot: (replaces(bot), bot.at(0.18, lambda: setattr(bot, "deaf", True)))  # noqa: E731
     assert verdict(EQUALS, deaf) == "passed"
-    theatre = Theatre(check_of(EQUALS))
-    theatre.play(lambda bot: (replaces(bot), bot.outage(0.18, None)))
-    unread = [entry for entry in theatre.entries if type(entry.event).__name__ != "HistoryRead"]
-    assert theatre.result(Ledger(theatre.ledger.header, unread)).reason == "connection_lost"
+    scripted = ScriptedChat(check_of(EQUALS))
+    scripted.play(lambda bot: (replaces(bot), bot.outage(0.18, None)))
+    unread = [entry for entry in scripted.entries if type(entry.event).__name__ != "HistoryRead"]
+    assert scripted.result(Ledger(scripted.ledger.header, unread)).reason == "connection_lost"
 
 
 def test_a_pass_is_not_final_without_the_last_reading_of_history():
-    theatre = Theatre(check_of(EQUALS))
-    assert theatre.play(says(OK)).status == "passed"
-    unread = [entry for entry in theatre.entries if type(entry.event).__name__ != "HistoryRead"]
-    assert theatre.result(Ledger(theatre.ledger.header, unread)).reason == "connection_lost"
+    scripted = ScriptedChat(check_of(EQUALS))
+    assert scripted.play(says(OK)).status == "passed"
+    unread = [entry for entry in scripted.entries if type(entry.event).__name__ != "HistoryRead"]
+    assert scripted.result(Ledger(scripted.ledger.header, unread)).reason == "connection_lost"
 
 
 def test_a_turn_with_too_many_events_blocks_and_names_the_limit(monkeypatch):
@@ -316,8 +326,8 @@ def test_a_turn_with_too_many_events_blocks_and_names_the_limit(monkeypatch):
 
 
 def test_a_replay_judges_edited_expectations_and_refuses_what_was_not_recorded():
-    theatre = Theatre(check_of(EQUALS))
-    theatre.play(says(OK))
+    scripted = ScriptedChat(check_of(EQUALS))
+    scripted.play(says(OK))
     edits = {
         (EQUALS.replace("equals", "contains"),): None,
         (EQUALS.replace("OK", "KO"),): "wrong_text",
@@ -325,10 +335,10 @@ def test_a_replay_judges_edited_expectations_and_refuses_what_was_not_recorded()
         (EQUALS.replace("ping", "pong"),): "not_recorded",
         (EQUALS, EQUALS): "not_recorded",
     }
-    assert {steps: theatre.result(theatre.ledger, check_of(*steps)).reason for steps in edits} == edits
+    assert {steps: scripted.result(scripted.ledger, check_of(*steps)).reason for steps in edits} == edits
 
 
 def test_a_replay_cannot_stretch_a_silence():
-    theatre = Theatre(check_of(SILENCE))
-    assert theatre.play(None, says("pong")).status == "passed"
-    assert theatre.result(theatre.ledger, check_of(SILENCE.replace("3s", "30s"))).reason == "not_recorded"
+    scripted = ScriptedChat(check_of(SILENCE))
+    assert scripted.play(None, says("pong")).status == "passed"
+    assert scripted.result(scripted.ledger, check_of(SILENCE.replace("3s", "30s"))).reason == "not_recorded"

@@ -7,9 +7,9 @@ import traceback
 import pytest
 from rich.console import Console
 
-from harness.chat.inside import BotRaised
+from harness.core.sandbox_events import BotRaised
 from harness.judge.errors import signature
-from harness.sandbox.traces import Traces
+from harness.sandbox.supervisor.traces import Traces
 
 NODE = """failed: TypeError: Cannot read properties of null (reading 'x')
     at h (/app/a.js:1:35)

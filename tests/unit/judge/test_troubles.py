@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import pytest
 
-from harness.chat import acts
-from harness.chat.inside import BotRaised, BotStarted, CommandsOffered, HostRefused, Refused, Switched
-from harness.chat.model import ModelAnswered, ModelCalled
-from harness.chat.values import Lane, Place, Platform
+from harness.core import run_events
+from harness.core.model import ModelAnswered, ModelCalled
+from harness.core.sandbox_events import BotRaised, BotStarted, CommandsOffered, HostRefused, Refused, Switched
+from harness.core.values import Lane, Place, Platform
 from harness.judge.ledger import Ledger
-from harness.run.inside import sandbox_notes
+from harness.run.sandbox_events import sandbox_notes
+from tests.unit.judge.scripted_chat import GROUP, NONCE, THREAD, ScriptedChat, check_of, play, says, verdict
 from tests.unit.judge.test_ledger import PLAIN, A, B, Room
 from tests.unit.judge.test_living_bots import ANY, CONTAINS, OK, after, both, happens
-from tests.unit.judge.theatre import GROUP, NONCE, THREAD, Theatre, check_of, play, says, verdict
 
 FRAME = '  File "bot.py", line 3, in handle'
 TRACE = f"{FRAME}\nsqlite3.OperationalError: no such table: notes"
@@ -61,9 +61,9 @@ def test_an_expected_exception_is_no_fault_and_still_explains_a_failure(head):
 def test_a_pattern_excuses_only_what_it_matches_and_may_be_the_projects():
     script = both(raises(), says(OK))
     assert verdict(CONTAINS, script, head="expected_errors = ['KeyError']") == "bot_raised"
-    theatre = Theatre(check_of(CONTAINS))
-    theatre.ledger = Ledger(replace(theatre.ledger.header, expected_errors=("Operational",)))
-    assert theatre.play(script).status == "passed"
+    scripted = ScriptedChat(check_of(CONTAINS))
+    scripted.ledger = Ledger(replace(scripted.ledger.header, expected_errors=("Operational",)))
+    assert scripted.play(script).status == "passed"
 
 
 @pytest.mark.parametrize(
@@ -213,9 +213,9 @@ def test_a_message_that_is_refused_in_an_unused_dm_is_the_sole_checks_or_else_a_
 
 
 def test_a_trace_after_a_check_has_ended_is_not_laid_to_it_by_timing():
-    theatre = Theatre(check_of(CONTAINS))
-    assert theatre.play(both(says(OK), raises(5)), run_goes_on=9).status == "passed"
-    assert TRACE in sandbox_notes(theatre.ledger)[0]
+    scripted = ScriptedChat(check_of(CONTAINS))
+    assert scripted.play(both(says(OK), raises(5)), run_goes_on=9).status == "passed"
+    assert TRACE in sandbox_notes(scripted.ledger)[0]
 
 
 def test_a_trace_at_start_up_is_a_note_even_when_it_comes_again():
@@ -246,7 +246,10 @@ def test_a_process_that_serves_two_platforms_ties_no_trace_by_timing():
 
 
 def test_a_timeout_that_a_stall_caused_is_no_fault():
-    stall, timed_out = happens(0.01, acts.FellBehind(6, uncounted=True)), f"{FRAME}\ntelegram.error.TimedOut"
+    stall, timed_out = (
+        happens(0.01, run_events.FellBehind(6, uncounted=True)),
+        f"{FRAME}\ntelegram.error.TimedOut",
+    )
     assert verdict(CONTAINS, both(stall, raises(trace=timed_out), says(OK))) == "passed"
     assert verdict(CONTAINS, both(raises(trace=timed_out), says(OK))) == "bot_raised"
     assert verdict(CONTAINS, both(stall, raises(), says(OK))) == "bot_raised"

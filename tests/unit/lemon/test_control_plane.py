@@ -4,7 +4,7 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer as Server
 
-from harness.chat.values import Lane, Place
+from harness.core.values import Lane, Place
 from harness.errors import Blocked, InputError
 from harness.lemon.control_plane import checked_url, reset_session, session_key
 

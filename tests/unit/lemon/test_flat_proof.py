@@ -4,9 +4,9 @@ from datetime import UTC, datetime
 
 import pytest
 
-from harness.chat.reasons import Reason, Status
-from harness.chat.results import PlatformResult
-from harness.chat.values import Author, Environment, Lane, Message, Place, Platform, Role, SenderKind
+from harness.core.reasons import Reason, Status
+from harness.core.results import PlatformResult
+from harness.core.values import Author, Environment, Lane, Message, Place, Platform, Role, SenderKind
 from harness.lemon.flat_proof import _Scan, flat_proof
 from harness.lemon.handoff import handoff
 from harness.lemon.rows import Row

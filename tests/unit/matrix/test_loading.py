@@ -3,7 +3,7 @@ import tomllib
 import jsonschema
 import pytest
 
-from harness.chat.values import Platform
+from harness.core.values import Platform
 from harness.errors import InputError
 from harness.matrix.load import builtin_names, load_matrices, load_matrix, parse_matrix
 from harness.matrix.resolve import Overrides, resolve

@@ -6,7 +6,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.run.click_record import CLEANUP_FLAGS, INVALID, MISSING, NOT_PROMOTABLE, STALE, read_click_record
+from harness.run.slash.click_record import (
+    CLEANUP_FLAGS,
+    INVALID,
+    MISSING,
+    NOT_PROMOTABLE,
+    STALE,
+    read_click_record,
+)
 from tests.support import ROOT
 
 SAMPLES = ROOT / "tests/fixtures/click_record"

@@ -5,9 +5,9 @@ from types import SimpleNamespace
 import anyio
 import pytest
 
-from harness.chat.acts import FellBehind, RunEnded
-from harness.chat.transcript import Header
-from harness.chat.values import Environment, Platform
+from harness.core.run_events import FellBehind, RunEnded
+from harness.core.transcript import Header
+from harness.core.values import Environment, Platform
 from harness.run.recording import Recording
 
 pytestmark = pytest.mark.anyio

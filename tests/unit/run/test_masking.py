@@ -6,12 +6,12 @@ from types import SimpleNamespace
 import pytest
 
 from harness import redact
-from harness.chat.acts import Acted, Leaked, Stopped
-from harness.chat.markdown import spans_of
-from harness.chat.observed import Seen, Typing
-from harness.chat.reasons import Reason
-from harness.chat.transcript import Event, Header
-from harness.chat.values import (
+from harness.core.chat_events import Seen, Typing
+from harness.core.markdown import spans_of
+from harness.core.reasons import Reason
+from harness.core.run_events import Acted, Leaked, Stopped
+from harness.core.transcript import Event, Header
+from harness.core.values import (
     Attachment,
     Author,
     Button,

@@ -6,16 +6,16 @@ import pytest
 
 from harness.app.options import RunOptions
 from harness.app.request import build_request
-from harness.chat.model import ModelKind
-from harness.chat.values import Platform
 from harness.config import resolve
 from harness.config.isolation import Isolation
 from harness.config.project import load_project, scripted_model
+from harness.core.model import ModelKind
+from harness.core.values import Platform
 from harness.errors import InputError
 from harness.run.execute import execute
 from harness.sandbox.base import Switches
-from harness.sandbox.command import BotCommand
 from harness.sandbox.host import example_agent, open_sandbox
+from harness.sandbox.supervisor.command import BotCommand
 from tests.support import free_port
 
 

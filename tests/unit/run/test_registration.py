@@ -4,7 +4,7 @@ import json
 import pytest
 
 from harness.errors import InputError
-from harness.run.registration import compare, parse_schemas, read_expected
+from harness.run.slash.registration import compare, parse_schemas, read_expected
 
 ORDER = {
     "name": "order",

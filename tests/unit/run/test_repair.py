@@ -1,8 +1,8 @@
 from harness.app.repair import RepairLoop
-from harness.chat.reasons import Reason, Status
-from harness.chat.results import CellResult, PlatformResult, TryResult
-from harness.chat.values import Environment, Platform, SenderKind
 from harness.config.project import load_project
+from harness.core.reasons import Reason, Status
+from harness.core.results import CellResult, PlatformResult, TryResult
+from harness.core.values import Environment, Platform, SenderKind
 from harness.matrix.load import parse_matrix
 from harness.run.execute import selected_cells
 from harness.run.request import Outcome, RunRequest

@@ -1,24 +1,24 @@
 """What `harness show` makes of a transcript."""
 
-from harness.chat import acts
-from harness.chat.actions import Action, By
-from harness.chat.inside import HostRefused
-from harness.chat.model import ModelCalled, Told
-from harness.chat.observed import Seen
-from harness.chat.results import CellId
-from harness.chat.transcript import Entry, Header, Transcript
-from harness.chat.values import Environment, Message, Place, Platform
+from harness.core import run_events
+from harness.core.actions import Action, By
+from harness.core.chat_events import Seen
+from harness.core.model import ModelCalled, Told
+from harness.core.results import CellId
+from harness.core.sandbox_events import HostRefused
+from harness.core.transcript import Entry, Header, Transcript
+from harness.core.values import Environment, Message, Place, Platform
 from harness.report.chats import chats_of
-from tests.unit.judge.theatre import GROUP, NONCE, PERSON
+from tests.unit.judge.scripted_chat import GROUP, NONCE, PERSON
 
 
 def lines_of(*events):
     cell = CellId(Platform.DISCORD, Place.GROUP, "it", "it", "")
     began = (
-        acts.ConversationBegan("1", cell, 0, (GROUP,), {"nonce": NONCE}),
-        acts.StepBegan("1", 0, Action.SEND, GROUP, "hi", by=By.OTHER),
+        run_events.ConversationBegan("1", cell, 0, (GROUP,), {"nonce": NONCE}),
+        run_events.StepBegan("1", 0, Action.SEND, GROUP, "hi", by=By.OTHER),
         Seen(Message(5, GROUP, PERSON, "hi")),
-        acts.Acted("1", 0, 5),
+        run_events.Acted("1", 0, 5),
     )
     entries = tuple(Entry(at, event) for at, event in enumerate((*began, *events)))
     (chat,) = chats_of(Transcript(Header("0", Platform.DISCORD, Environment.SANDBOX), entries))

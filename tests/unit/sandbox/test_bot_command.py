@@ -4,12 +4,12 @@ import subprocess
 
 import pytest
 
-from harness.chat.values import Platform
+from harness.core.values import Platform
 from harness.errors import InputError
 from harness.redact import Secret
-from harness.sandbox.command import BotCommand
-from harness.sandbox.environment import PRELOAD, bot_environment
 from harness.sandbox.isolation.preload_only import require_preload, require_python_or_node
+from harness.sandbox.supervisor.command import BotCommand
+from harness.sandbox.supervisor.environment import PRELOAD, bot_environment
 
 REAL_TELEGRAM = "7000000001:" + "r" * 35
 REAL_DISCORD = ".".join(["R" * 24, "r" * 6, "r" * 38])

@@ -7,15 +7,15 @@ import sys
 import anyio
 import pytest
 
-from harness.chat.actions import Action, By
-from harness.chat.deeds import Deed
-from harness.chat.inside import Refused
-from harness.chat.model import ModelAnswered
-from harness.chat.transcript import Header
-from harness.chat.values import Environment, Lane, Place, Platform, SenderKind
+from harness.core.actions import Action, By
+from harness.core.model import ModelAnswered
+from harness.core.sandbox_events import Refused
+from harness.core.transcript import Header
+from harness.core.user_actions import UserAction
+from harness.core.values import Environment, Lane, Place, Platform, SenderKind
 from harness.errors import Blocked, InputError
-from harness.run.inside import recording_inside
 from harness.run.recording import Recording
+from harness.run.sandbox_events import recording_sandbox_events
 from harness.sandbox.base import Refusal, Switches
 from harness.sandbox.control import attach, running_sandbox, serve_control
 from harness.sandbox.host import open_sandbox
@@ -51,7 +51,7 @@ async def test_an_attached_sandbox_answers_as_the_local_one_does(served):
         assert (noted, event) == local.log[DISCORD][-1]
         assert event == Refused("this run's", "no", lane, unsupported=True)
         with pytest.raises(LookupError):
-            await remote.person_does(DISCORD, Deed(Action.SLASH, lane, By.PERSON, "/unregistered"))
+            await remote.person_does(DISCORD, UserAction(Action.SLASH, lane, By.PERSON, "/unregistered"))
         assert not remote.runs_bot()
         with pytest.raises(InputError, match="did not start the bot"):
             await remote.restart_bot(DISCORD)
@@ -64,7 +64,7 @@ async def test_a_model_s_answer_that_is_heard_late_is_recorded_with_its_age(serv
     async with attach(url, [DISCORD]) as remote:
         local.note([DISCORD], ModelAnswered(1, fails="empty"))
         await anyio.sleep(0.05)
-        async with recording_inside(remote, recording):
+        async with recording_sandbox_events(remote, recording):
             while not isinstance(event := recording.entries[-1].event, ModelAnswered):
                 await anyio.sleep(0.01)
     assert event.ago >= 0.05

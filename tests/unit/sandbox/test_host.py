@@ -11,13 +11,13 @@ import time
 import anyio
 import pytest
 
-from harness.chat.values import Platform
 from harness.config.isolation import Isolation
+from harness.core.values import Platform
 from harness.errors import InputError
-from harness.sandbox import keeper
 from harness.sandbox.base import Switches
-from harness.sandbox.command import BotCommand
 from harness.sandbox.host import open_sandbox
+from harness.sandbox.supervisor import keeper
+from harness.sandbox.supervisor.command import BotCommand
 from tests.support import ROOT
 
 pytestmark = pytest.mark.anyio

@@ -16,9 +16,9 @@ from pathlib import Path
 
 import pytest
 
-from harness.chat.values import Platform
-from harness.sandbox.environment import bot_environment
-from harness.sandbox.preload.harness_preload import routes
+from harness.core.values import Platform
+from harness.sandbox.supervisor.environment import bot_environment
+from harness.sandbox.supervisor.preload.harness_preload import routes
 from tests.support import ROOT
 
 BOTS = ROOT / "tests" / "interop" / "bots"
@@ -248,7 +248,7 @@ def test_the_python_preload_needs_no_package_and_no_recent_syntax(variables, tmp
 def test_the_harness_itself_is_never_redirected(variables):
     code = f"""
 import urllib.request
-import harness.channels.settings
+import harness.drivers.settings
 print(urllib.request.urlopen("{variables["TELEGRAM_API_URL"]}/bot2:sender/getMe").read().decode())
 """
     assert run(python(code), Platform.TELEGRAM, variables).stdout == "/bot2:sender/getMe\n"

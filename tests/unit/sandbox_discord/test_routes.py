@@ -4,8 +4,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from harness.chat.actions import Action
-from harness.chat.deeds import Deed
+from harness.core.actions import Action
+from harness.core.user_actions import UserAction
 from harness.sandbox.discord.calls import GROUPS, supported
 from harness.sandbox.discord.rest import Exchange
 from tests.discord_spec import needs_spec, violation
@@ -141,7 +141,9 @@ async def tour_commands(bot, world):
 async def tour_polls_and_bans(bot, world):
     poll = {"question": {"text": "Tea?"}, "answers": [{"poll_media": {"text": "Yes"}}], "duration": 1}
     id = (await bot("POST", bot.messages, {"poll": poll}))["id"]
-    await bot.server.person_does(Deed(Action.VOTE, world.general.lane, subject=int(id), values=("Yes",)))
+    await bot.server.person_does(
+        UserAction(Action.VOTE, world.general.lane, subject=int(id), values=("Yes",))
+    )
     path = f"/channels/{world.general.id}/polls/{id}"
     assert [user["username"] for user in (await bot("GET", f"{path}/answers/1"))["users"]] == ["person"]
     assert (await bot("POST", f"{path}/expire"))["poll"]["results"]["is_finalized"]

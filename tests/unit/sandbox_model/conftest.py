@@ -1,6 +1,6 @@
 import pytest
 
-from harness.chat.model import ModelOptions
+from harness.core.model import ModelOptions
 from harness.sandbox.model.server import serve
 
 

@@ -7,8 +7,8 @@ import aiohttp
 import anyio
 import pytest
 
-from harness.chat.model import Cue, ModelAnswered, ModelOptions, ScriptLine, Told
-from harness.chat.values import Platform
+from harness.core.model import Cue, ModelAnswered, ModelOptions, ScriptLine, Told
+from harness.core.values import Platform
 from harness.errors import InputError
 from harness.sandbox.model.server import serve
 

@@ -6,8 +6,8 @@ import aiohttp
 import anyio
 import pytest
 
-from harness.chat.model import Cue, ModelOptions, ScriptLine
-from harness.chat.values import Platform
+from harness.core.model import Cue, ModelOptions, ScriptLine
+from harness.core.values import Platform
 from harness.sandbox.model.tools import NoSuchTool, tool_call
 
 pytestmark = pytest.mark.anyio
@@ -90,10 +90,10 @@ async def test_an_action_with_no_words_gets_the_call_that_no_prompt_claims(model
 
 
 async def test_a_stand_in_answers_what_no_step_claims(model):
-    async def stand_in(called):
+    async def manual_model(called):
         return ScriptLine(called.messages[-1].text.upper())
 
-    model.stand_in = stand_in
+    model.manual_model = manual_model
     assert await ask(model, "hello") == "HELLO"
     assert await ask(model, "hello", system="Name this chat.", tools=[]) == "Noted (2)."
 

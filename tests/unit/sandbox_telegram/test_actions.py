@@ -4,9 +4,9 @@ import anyio
 import pytest
 from telethon import errors, functions, types
 
-from harness.chat.actions import Action, By
-from harness.chat.deeds import Deed, Done, Offer
-from harness.chat.values import Lane, Place
+from harness.core.actions import Action, By
+from harness.core.user_actions import ActionResult, Offer, UserAction
+from harness.core.values import Lane, Place
 from tests.unit.sandbox_telegram.clients import INVOICE, connected, keyboard
 
 pytestmark = pytest.mark.anyio
@@ -39,8 +39,10 @@ async def paying(server, bot, dm, *answers, **invoice):
 
     async with anyio.create_task_group() as tasks:
         tasks.start_soon(answer)
-        deed = Deed(Action.PAY, world.lane(world.dm, None), subject=world.dm.posts[-1].id_for(world.user))
-        return await server.person_does(deed), queries
+        user_action = UserAction(
+            Action.PAY, world.lane(world.dm, None), subject=world.dm.posts[-1].id_for(world.user)
+        )
+        return await server.person_does(user_action), queries
 
 
 async def test_an_inline_result_is_posted_by_the_user_and_is_the_bots_to_edit(bot, user, group):
@@ -124,9 +126,9 @@ async def test_a_payment_goes_through_shipping_and_pre_checkout(server, bot, use
 
 async def test_a_payment_that_is_declined_or_ignored_is_not_made(server, bot, dm):
     declined = ("pre_checkout_query", {"ok": False, "error_message": "Sold out"})
-    assert (await paying(server, bot, dm, declined))[0] == Done(offer=Offer("Sold out"))
+    assert (await paying(server, bot, dm, declined))[0] == ActionResult(offer=Offer("Sold out"))
     server.world.query_timeout = 0.01
-    assert (await paying(server, bot, dm))[0] == Done(unanswered=True)
+    assert (await paying(server, bot, dm))[0] == ActionResult(unanswered=True)
     late = await bot.next("pre_checkout_query")
     assert "too old" in await bot.refusal("answerPreCheckoutQuery", pre_checkout_query_id=late["id"], ok=True)
     assert await bot.updates() == []
@@ -164,7 +166,7 @@ async def test_only_an_administrator_who_asks_gets_member_updates(server, bot, u
     server.switches.privacy_mode = not admin
     await bot.updates(allowed_updates=EVERY_KIND if asks else [])
     for action in (Action.JOIN, Action.LEAVE):
-        await server.person_does(Deed(action, Lane(Place.GROUP, group), By.OTHER))
+        await server.person_does(UserAction(action, Lane(Place.GROUP, group), By.OTHER))
     updates = await bot.updates()
     joined, left = (update["message"] for update in updates if "message" in update)
     assert joined["new_chat_members"] == [left["left_chat_member"]] == [left["from"]]

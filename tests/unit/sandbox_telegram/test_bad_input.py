@@ -21,7 +21,7 @@ from harness.sandbox.telegram.botapi.bodies import read_body
 from harness.sandbox.telegram.calls import supported
 from harness.sandbox.telegram.media import image_size
 from harness.sandbox.telegram.mtproto import wire
-from harness.sandbox.telegram.refusals import Refused
+from harness.sandbox.telegram.refusals import TelegramError
 from tests.unit.sandbox_telegram.clients import PATIENCE, keyboard, png
 
 PING = bytes(functions.PingRequest(7))
@@ -72,7 +72,7 @@ async def test_damaged_frames_close_only_their_own_connection(server, user):
     )
 )
 def test_any_multipart_body_is_read_or_refused(pieces):
-    with suppress(Refused):
+    with suppress(TelegramError):
         values, uploads = read_body("multipart/form-data; boundary=b", b"".join(pieces))
         assert len(values) + len(uploads) <= pieces.count(b"--b")
 

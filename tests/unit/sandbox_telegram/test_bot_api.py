@@ -5,7 +5,7 @@ from urllib.parse import urlencode
 import anyio
 import pytest
 
-from harness.chat.values import Lane, Place
+from harness.core.values import Lane, Place
 from harness.sandbox.telegram.calls import supported
 from tests.unit.sandbox_telegram.clients import INVOICE, PATIENCE, keyboard, png
 

@@ -4,7 +4,7 @@ import anyio
 import pytest
 from telethon import errors, functions, types
 
-from harness.chat.values import Lane, Place, SenderKind
+from harness.core.values import Lane, Place, SenderKind
 from harness.sandbox.base import Switches
 from harness.sandbox.telegram.calls import supported
 from harness.sandbox.telegram.model import Content

@@ -7,7 +7,7 @@ import anyio
 import pytest
 from telethon import errors, functions, types
 
-from harness.chat.values import Lane, Place
+from harness.core.values import Lane, Place
 from harness.sandbox.base import Switches
 from harness.sandbox.telegram.faults import Faults
 from harness.sandbox.telegram.model import Content

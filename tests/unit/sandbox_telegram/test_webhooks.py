@@ -3,7 +3,7 @@ import socket
 import pytest
 from aiohttp import web
 
-from harness.chat.values import Lane, Place
+from harness.core.values import Lane, Place
 from harness.sandbox.telegram.botapi.receiving import loopback_url
 from tests.unit.sandbox_telegram.clients import until, validate
 

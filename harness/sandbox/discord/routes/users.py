@@ -1,6 +1,6 @@
 """What a bot asks about itself and about users."""
 
-from harness.channels.addresses import is_loopback
+from harness.drivers.addresses import is_loopback
 from harness.sandbox.discord import shapes
 from harness.sandbox.discord.errors import ApiError, Code, Json, Unimplemented
 from harness.sandbox.discord.routing import Call, Routes

@@ -8,7 +8,7 @@ from urllib.parse import parse_qsl, unquote
 
 from harness.sandbox.telegram.botapi.call import Upload
 from harness.sandbox.telegram.media import MIB
-from harness.sandbox.telegram.refusals import Refused
+from harness.sandbox.telegram.refusals import TelegramError
 
 UPLOAD_LIMIT = 50 * MIB
 
@@ -29,7 +29,7 @@ def read_body(content_type: str, data: bytes) -> Body:
     try:
         values = json.loads(_text(data), strict=False)
     except (ValueError, RecursionError):
-        raise Refused("can't parse JSON object") from None
+        raise TelegramError("can't parse JSON object") from None
     return values if isinstance(values, dict) else {}, {}
 
 
@@ -48,7 +48,7 @@ def _multipart(data: bytes, boundary: str) -> Body:
         if (file_name := headers.get_filename()) is None:
             values[name] = _text(content)
         elif len(content) > UPLOAD_LIMIT:
-            raise Refused("", 413)
+            raise TelegramError("", 413)
         else:
             uploads[name] = Upload(unquote(file_name).replace("\\", "/").rpartition("/")[2], content)
     return values, uploads

@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from harness.chat.values import Lane
+from harness.core.values import Lane
 from harness.sandbox.telegram.botapi.inbox import Inbox
 from harness.sandbox.telegram.botapi.render import View
 from harness.sandbox.telegram.model import Account, Chat, Group, Json, Post, Private, Topic
-from harness.sandbox.telegram.refusals import Refused, UnknownChat
+from harness.sandbox.telegram.refusals import TelegramError, UnknownChat
 from harness.sandbox.telegram.world import World
 
 TOO_OLD = "query is too old and response timeout expired or query ID is invalid"
@@ -36,13 +36,13 @@ class Params:
         try:
             text.encode()
         except UnicodeEncodeError:
-            raise Refused("strings must be encoded in UTF-8") from None
+            raise TelegramError("strings must be encoded in UTF-8") from None
         return text
 
     def required(self, name: str) -> str:
         if text := self.text(name):
             return text
-        raise Refused(f'parameter "{name}" is required')
+        raise TelegramError(f'parameter "{name}" is required')
 
     def integer(self, name: str, default: int = 0) -> int:
         text = self.text(name)
@@ -62,25 +62,25 @@ class Params:
             value = json.loads(text)
             json.dumps(value, ensure_ascii=False).encode()
         except (ValueError, RecursionError):
-            raise Refused(f"can't parse {what} JSON object") from None
+            raise TelegramError(f"can't parse {what} JSON object") from None
         return value
 
     def object(self, name: str, what: str) -> Json | None:
         value = self.json(name, what)
         if value is None or isinstance(value, dict):
             return value
-        raise Refused(f"object expected as {what}")
+        raise TelegramError(f"object expected as {what}")
 
     def array(self, name: str, what: str) -> list[Any]:
         value = self.json(name, what)
         if value is None or isinstance(value, list):
             return value or []
-        raise Refused(f"expected an Array of {what}")
+        raise TelegramError(f"expected an Array of {what}")
 
     def objects(self, name: str, what: str) -> list["Params"]:
         items = self.array(name, what)
         if not all(isinstance(item, dict) for item in items):
-            raise Refused(f"can't parse {what}: expected an Object")
+            raise TelegramError(f"can't parse {what}: expected an Object")
         return [Params(item) for item in items]
 
 
@@ -96,39 +96,39 @@ class Call(Params):
 
     def chat(self, name: str = "chat_id", *, writing: bool = True) -> Chat:
         if not self.text(name):
-            raise Refused(f"{name} is empty")
+            raise TelegramError(f"{name} is empty")
         found = self._named(name)
         if isinstance(found, Group):
             if not self.world.is_in(self.bot, found):
-                raise Refused("CHANNEL_PRIVATE")
+                raise TelegramError("CHANNEL_PRIVATE")
             return found
         if found is None and self.text(name).startswith(("@", "-100")):
             raise UnknownChat
         # Only a bot can be reached by its name.
         if found is None or (self.text(name).startswith("@") and not found.is_bot):
-            raise Refused("chat not found")
+            raise TelegramError("chat not found")
         if not writing:
             return self.world.privates.get(frozenset((found, self.bot))) or Private((found, self.bot))
         if found.is_bot:
             if found is self.bot:
-                raise Refused("bots can't send messages to bots", 403)
+                raise TelegramError("bots can't send messages to bots", 403)
             if not (self.world.talks_to_bots(found) and self.world.talks_to_bots(self.bot)):
-                raise Refused("USER_BOT_TO_BOT_DISABLED")
+                raise TelegramError("USER_BOT_TO_BOT_DISABLED")
         elif frozenset((found, self.bot)) not in self.world.privates:
-            raise Refused("bot can't initiate conversation with a user", 403)
+            raise TelegramError("bot can't initiate conversation with a user", 403)
         return self.world.private(found, self.bot)
 
     def group(self) -> Group:
         chat = self.chat()
         if not isinstance(chat, Group):
-            raise Refused("the chat is not a supergroup")
+            raise TelegramError("the chat is not a supergroup")
         return chat
 
     def account(self) -> Account:
         if self.integer("user_id") <= 0:
-            raise Refused("invalid user_id specified")
+            raise TelegramError("invalid user_id specified")
         if self.integer("user_id") not in self.world.accounts:
-            raise Refused("user not found")
+            raise TelegramError("user not found")
         return self.world.accounts[self.integer("user_id")]
 
     def topic(self, chat: Chat) -> Topic | None:
@@ -137,29 +137,29 @@ class Call(Params):
         if thread <= 0 or (isinstance(chat, Group) and self.world.switches.no_forum):
             return None
         if not isinstance(chat, Group) or thread not in chat.topics:
-            raise Refused("message thread not found")
+            raise TelegramError("message thread not found")
         return chat.topics[thread]
 
     def post(self, purpose: str, chat: Chat | None = None) -> Post:
         post = self.world.find(chat or self.chat(), self.bot, self.integer("message_id"))
         if post is None:
-            raise Refused(f"message to {purpose} not found")
+            raise TelegramError(f"message to {purpose} not found")
         return post
 
     def posts(self, chat: Chat) -> list[Post]:
         """Those of `message_ids` that exist."""
         ids = self.array("message_ids", "message identifiers")
         if not ids:
-            raise Refused("message identifiers are not specified")
+            raise TelegramError("message identifiers are not specified")
         if len(ids) > 100:
-            raise Refused("too many message identifiers specified")
+            raise TelegramError("too many message identifiers specified")
         found = (self.world.find(chat, self.bot, Params({"id": one}).integer("id")) for one in ids)
         return [post for post in found if post]
 
     def answer(self, kind: str, answer: object) -> bool:
         query = self.world.queries.get(self.integer(f"{kind}_id"))
         if query is None or query.kind != kind or query.over.is_set() or self.bot is not self.world.bot:
-            raise Refused(TOO_OLD)
+            raise TelegramError(TOO_OLD)
         query.answer = answer
         query.over.set()
         return True
@@ -167,7 +167,7 @@ class Call(Params):
     def pace(self, chat: Chat) -> None:
         """A call for several messages is refused whole or not at all."""
         if not self._paced and (wait := self.inbox.faults.flood_wait(self.bot, chat)):
-            raise Refused(f"retry after {wait}", 429, retry_after=wait)
+            raise TelegramError(f"retry after {wait}", 429, retry_after=wait)
         self._paced = True
 
     def lane(self) -> Lane | None:
@@ -191,14 +191,14 @@ class Call(Params):
             about = int(replied[1]) if replied else self.integer("reply_to_message_id")
             post = world.find(found, self.bot, about or self.integer("message_id"))
             return world.lane(found, post.topic if post else None)
-        except Refused:
+        except TelegramError:
             return None
 
     def newest(self) -> int:
         """The id, as the user has it, of the last message in the chat that the call names."""
         try:
             found = self._named("chat_id")
-        except Refused:
+        except TelegramError:
             return 0
         if isinstance(found, Group):
             return found.posts[-1].id_for(self.bot) if found.posts else 0

@@ -9,7 +9,7 @@ from harness.sandbox.telegram.botapi.keyboards import reply_markup
 from harness.sandbox.telegram.botapi.render import present
 from harness.sandbox.telegram.botapi.rich import rich_message
 from harness.sandbox.telegram.model import Content, Detail, Json, Post, Told
-from harness.sandbox.telegram.refusals import Refused
+from harness.sandbox.telegram.refusals import TelegramError
 from harness.sandbox.telegram.registry import Registry
 
 method = Registry("Bot API: edits, reactions, pins and callbacks")
@@ -19,13 +19,13 @@ def _editable(call: Call) -> Post:
     if inline_id := call.text("inline_message_id"):
         post = call.world.inline_posts.get(inline_id)
         if post is None or post.deleted or post.via is not call.bot:
-            raise Refused("MESSAGE_ID_INVALID")
+            raise TelegramError("MESSAGE_ID_INVALID")
         return post
     if not call.text("chat_id") and not call.text("message_id"):
-        raise Refused("message identifier is not specified")
+        raise TelegramError("message identifier is not specified")
     post = call.post("edit")
     if post.author is not call.bot or (post.content.markup and not post.inline_keyboard):
-        raise Refused("message can't be edited")
+        raise TelegramError("message can't be edited")
     return post
 
 
@@ -35,9 +35,9 @@ def _edit(call: Call, post: Post, new: Content) -> Json | bool:
     call.pace(post.chat)
     try:
         call.world.edit(call.bot, post, replace(new, markup=markup))
-    except Refused as error:
+    except TelegramError as error:
         if error.name.endswith("_TOO_LONG"):
-            raise Refused(error.name, verbatim=True) from None
+            raise TelegramError(error.name, verbatim=True) from None
         raise
     return bool(post.via) or call.view.message(post)
 
@@ -47,7 +47,7 @@ def edit_message_text(call: Call) -> Json | bool:
     new = rich_message(call) if call.text("rich_message") else content.text(call)
     post = _editable(call)
     if post.content.file or post.content.detail:
-        raise Refused("there is no text in the message to edit")
+        raise TelegramError("there is no text in the message to edit")
     return _edit(call, post, new)
 
 
@@ -56,7 +56,7 @@ def edit_message_caption(call: Call) -> Json | bool:
     post = _editable(call)
     file = post.content.file
     if file is None or file.kind in ("sticker", "video_note"):
-        raise Refused("there is no caption in the message to edit")
+        raise TelegramError("there is no caption in the message to edit")
     return _edit(call, post, replace(content.captioned(call, call, file), spoiler=post.content.spoiler))
 
 
@@ -67,7 +67,7 @@ def edit_message_media(call: Call) -> Json | bool:
     post = _editable(call)
     old = post.content
     if old.detail or (old.file and old.file.kind in ("sticker", "voice", "video_note")):
-        raise Refused("message media can't be edited")
+        raise TelegramError("message media can't be edited")
     call.world.check(call.bot, post.chat, new, post.topic)
     return _edit(call, post, new)
 
@@ -83,9 +83,9 @@ def stop_poll(call: Call) -> Json:
     post = call.post("stop")
     detail = post.content.detail
     if detail is None or detail.kind != "poll":
-        raise Refused("message is not a poll")
+        raise TelegramError("message is not a poll")
     if detail.value["is_closed"]:
-        raise Refused("poll has already been closed")
+        raise TelegramError("poll has already been closed")
     poll: Json = detail.value | {"is_closed": True}
     _edit(call, post, Content(detail=Detail("poll", poll)))
     call.world.emit(Told(call.bot, "poll", poll, post.chat, post.topic))
@@ -111,7 +111,7 @@ def set_message_reaction(call: Call) -> bool:
     chosen = call.objects("reaction", "ReactionType")
     post = call.post("react")
     if any(one.text("type") != "emoji" for one in chosen):
-        raise Refused("REACTION_INVALID")
+        raise TelegramError("REACTION_INVALID")
     call.world.react(call.bot, post, [one.text("emoji") for one in chosen])
     return True
 
@@ -120,7 +120,7 @@ def set_message_reaction(call: Call) -> bool:
 def pin_chat_message(call: Call) -> bool:
     post = call.post("pin")
     if post.service:
-        raise Refused("a service message can't be pinned")
+        raise TelegramError("a service message can't be pinned")
     call.world.pin(call.bot, post, True)
     return True
 
@@ -132,7 +132,7 @@ def unpin_chat_message(call: Call) -> bool:
     else:
         post = next((post for post in reversed(call.chat().posts) if post.pinned), None)
     if post is None:
-        raise Refused("message to unpin not found")
+        raise TelegramError("message to unpin not found")
     call.world.pin(call.bot, post, False)
     return True
 
@@ -155,11 +155,11 @@ def answer_callback_query(call: Call) -> bool:
     press = call.world.presses.get(call.integer("callback_query_id"))
     open_to_answer = press and press.answer is None and press.expires > time.monotonic()
     if press is None or not open_to_answer or press.post.writer is not call.bot:
-        raise Refused(TOO_OLD)
+        raise TelegramError(TOO_OLD)
     if len(call.text("text")) > 200:
-        raise Refused("MESSAGE_TOO_LONG", verbatim=True)
+        raise TelegramError("MESSAGE_TOO_LONG", verbatim=True)
     if call.text("url") and "t.me/" not in call.text("url"):
-        raise Refused("URL_INVALID")
+        raise TelegramError("URL_INVALID")
     press.answer = present(message=call.text("text"), alert=call.flag("show_alert"), url=call.text("url"))
     press.answered.set()
     return True

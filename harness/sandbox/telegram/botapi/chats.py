@@ -8,7 +8,7 @@ from harness.sandbox.telegram.botapi.changing import unpin_all
 from harness.sandbox.telegram.botapi.render import present
 from harness.sandbox.telegram.botapi.standings import MEMBER_RIGHTS, chat_member, rights_of
 from harness.sandbox.telegram.model import GENERAL, Account, Chat, Group, Json, Standing, Topic
-from harness.sandbox.telegram.refusals import Refused
+from harness.sandbox.telegram.refusals import TelegramError
 from harness.sandbox.telegram.registry import Registry
 
 method = Registry("Bot API: chats, members and topics")
@@ -48,7 +48,7 @@ def get_chat_member(call: Call) -> Json:
 def get_chat_administrators(call: Call) -> list[Json]:
     chat = call.chat()
     if not isinstance(chat, Group):
-        raise Refused("there are no administrators in the private chat")
+        raise TelegramError("there are no administrators in the private chat")
     shown = (m for m in chat.members if not m.is_bot or m is call.bot or call.flag("return_bots"))
     return [_member(call, chat, member) for member in shown if call.world.standing(member, chat).admin]
 
@@ -75,7 +75,7 @@ def leave_chat(call: Call) -> bool:
 def set_chat_title(call: Call) -> bool:
     group = call.group()
     if not (title := call.text("title").strip()[:128]):
-        raise Refused("title must be non-empty")
+        raise TelegramError("title must be non-empty")
     call.world.retitle(call.bot, group, title)
     return True
 
@@ -85,28 +85,28 @@ def set_chat_description(call: Call) -> bool:
     group, description = call.group(), call.text("description").strip()[:255]
     call.world.require(call.bot, group, "info", "not enough rights to set chat description")
     if description == group.description:
-        raise Refused("chat description is not modified")
+        raise TelegramError("chat description is not modified")
     group.description = description
     return True
 
 
 def _forum(call: Call) -> dict[int, Topic]:
     if not isinstance(call.chat(), Group) or call.world.switches.no_forum:
-        raise Refused("CHANNEL_FORUM_MISSING")
+        raise TelegramError("CHANNEL_FORUM_MISSING")
     return call.world.forum(call.group())
 
 
 def _topic(call: Call, general: bool) -> Topic:
     if topic := _forum(call).get(GENERAL if general else call.integer("message_thread_id")):
         return topic
-    raise Refused("TOPIC_ID_INVALID")
+    raise TelegramError("TOPIC_ID_INVALID")
 
 
 @method("createForumTopic")
 def create_forum_topic(call: Call) -> Json:
     _forum(call)
     if (colour := call.integer("icon_color", _TOPIC_COLOURS[0])) not in _TOPIC_COLOURS:
-        raise Refused("invalid icon color specified")
+        raise TelegramError("invalid icon color specified")
     call.world.require(call.bot, call.group(), "topics", "not enough rights to create a topic")
     call.pace(call.group())
     topic = call.world.create_topic(call.bot, call.group(), call.text("name"), colour)

@@ -12,7 +12,7 @@ from harness.sandbox.telegram.markup.html import parse_html
 from harness.sandbox.telegram.markup.markdown import parse_markdown, parse_markdown_v2
 from harness.sandbox.telegram.markup.text import MarkupError, checked_url
 from harness.sandbox.telegram.model import Content, Entity, File
-from harness.sandbox.telegram.refusals import Refused, Unimplemented
+from harness.sandbox.telegram.refusals import TelegramError, Unimplemented
 
 _PARSERS = {"html": parse_html, "markdown": parse_markdown, "markdownv2": parse_markdown_v2}
 _PLAIN_TYPES = AUTOMATIC_TYPES | {
@@ -29,14 +29,14 @@ def formatted(
 ) -> Content:
     source, parse_mode = given.text(text), given.text(mode).lower()
     if len(source.encode()) > _LONGEST_SOURCE:
-        raise Refused("text is too long")
+        raise TelegramError("text is too long")
     if source and parse_mode not in ("", "none"):
         if parse_mode not in _PARSERS:
-            raise Refused("unsupported parse_mode")
+            raise TelegramError("unsupported parse_mode")
         try:
             source, found = _PARSERS[parse_mode](source)
         except MarkupError as error:
-            raise Refused(f"can't parse entities: {error}") from None
+            raise TelegramError(f"can't parse entities: {error}") from None
     else:
         found = [_entity(item, source) for item in given.objects(entities, "MessageEntity")]
     known = (e for e in found if e.type != "text_mention" or e.value in call.world.accounts)
@@ -45,26 +45,26 @@ def formatted(
 
 def text(call: Call) -> Content:
     if not call.text("text"):
-        raise Refused("message text is empty")
+        raise TelegramError("message text is empty")
     return formatted(call, call)
 
 
 def _entity(given: Params, text: str) -> Entity:
     kind = given.text("type")
     if kind not in _PLAIN_TYPES and kind not in ENTITY_VALUES:
-        raise Refused("can't parse MessageEntity: Unsupported type specified")
+        raise TelegramError("can't parse MessageEntity: Unsupported type specified")
     for name in (
         "offset",
         "length",
         *([ENTITY_VALUES[kind]] if kind in ("text_link", "text_mention") else ()),
     ):
         if not given.text(name):
-            raise Refused(f"can't parse MessageEntity: Can't find field \"{name}\"")
+            raise TelegramError(f"can't parse MessageEntity: Can't find field \"{name}\"")
     entity = Entity(kind, given.integer("offset"), given.integer("length"))
     _check_bounds(entity, text)
     if kind == "text_link":
         if not (url := checked_url(given.text("url"))):
-            raise Refused(f"entity URL '{given.text('url')}' is invalid: Wrong HTTP URL")
+            raise TelegramError(f"entity URL '{given.text('url')}' is invalid: Wrong HTTP URL")
         return replace(entity, value=url)
     if kind == "text_mention":
         return replace(entity, value=Params(given.object("user", "user") or {}).integer("id"))
@@ -77,13 +77,13 @@ def _entity(given: Params, text: str) -> Entity:
 
 def _check_bounds(entity: Entity, text: str) -> None:
     if entity.offset < 0 or entity.length < 0:
-        raise Refused(f"receive an entity with incorrect offset {entity.offset}")
+        raise TelegramError(f"receive an entity with incorrect offset {entity.offset}")
     units = text.encode("utf-16-le")
     for edge, at in (("begins", entity.offset), ("ends", entity.end)):
         if at > width(text):
-            raise Refused(f"entity {edge} after the end of the text at UTF-16 offset {at}")
+            raise TelegramError(f"entity {edge} after the end of the text at UTF-16 offset {at}")
         if at < width(text) and 0xDC <= units[at * 2 + 1] <= 0xDF:
-            raise Refused(f"entity {edge} in a middle of a UTF-16 symbol at UTF-16 offset {at}")
+            raise TelegramError(f"entity {edge} in a middle of a UTF-16 symbol at UTF-16 offset {at}")
 
 
 def captioned(call: Call, given: Params, file: File | None) -> Content:
@@ -98,10 +98,10 @@ def captioned(call: Call, given: Params, file: File | None) -> Content:
 def input_media(call: Call, given: Params) -> Content:
     kind = given.text("type")
     if kind not in ("photo", "document", "audio", "video", "animation"):
-        raise Refused(f'can\'t parse InputMedia: type "{kind}" is unsupported')
+        raise TelegramError(f'can\'t parse InputMedia: type "{kind}" is unsupported')
     file = input_file(call, given, "media", kind)
     if file is None:
-        raise Refused("can't parse InputMedia: media not found")
+        raise TelegramError("can't parse InputMedia: media not found")
     return captioned(call, given, file)
 
 
@@ -113,7 +113,7 @@ def input_file(call: Call, given: Params, name: str, kind: str) -> File | None:
     if upload is None:
         return None
     if not upload.data:
-        raise Refused("file must be non-empty")
+        raise TelegramError("file must be non-empty")
     if kind == "photo":
         return media.photo(upload.data)
     across, down = media.image_size(upload.data) or (512, 512) if kind == "sticker" else (320, 320)
@@ -136,7 +136,7 @@ def _known_file(call: Call, reference: str, kind: str) -> File:
     if file is None and _TELEGRAMS_OWN_ID.fullmatch(reference):
         raise Unimplemented("sending a file by an id from the real Telegram; upload the file")
     if file is None:
-        raise Refused("wrong file identifier/HTTP URL specified")
+        raise TelegramError("wrong file identifier/HTTP URL specified")
     if (file.kind == "photo") != (kind == "photo"):
-        raise Refused(f"can't use file of type {file.kind.title()} as {kind.title()}")
+        raise TelegramError(f"can't use file of type {file.kind.title()} as {kind.title()}")
     return file

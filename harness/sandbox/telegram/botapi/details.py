@@ -7,20 +7,20 @@ from harness.sandbox.telegram.botapi.call import Call, Params
 from harness.sandbox.telegram.botapi.render import present
 from harness.sandbox.telegram.emoji import DICE_FACES
 from harness.sandbox.telegram.model import Content, Detail, Json, random_id
-from harness.sandbox.telegram.refusals import Refused, Unimplemented
+from harness.sandbox.telegram.refusals import TelegramError, Unimplemented
 
 
 def _point(call: Call) -> Json:
     point = {}
     for name, most in (("latitude", 90), ("longitude", 180)):
         if not call.text(name):
-            raise Refused(f"{name} is empty")
+            raise TelegramError(f"{name} is empty")
         try:
             point[name] = float(call.text(name))
         except ValueError:
             point[name] = math.nan
         if not abs(point[name]) <= most:
-            raise Refused("wrong location specified")
+            raise TelegramError("wrong location specified")
     return point
 
 
@@ -44,7 +44,7 @@ def _contact(call: Call) -> Content:
 def _dice(call: Call) -> Content:
     emoji = call.text("emoji") or "🎲"
     if emoji not in DICE_FACES:
-        raise Refused("EMOTICON_INVALID")
+        raise TelegramError("EMOTICON_INVALID")
     return Content(detail=Detail("dice", {"emoji": emoji, "value": secrets.randbelow(DICE_FACES[emoji]) + 1}))
 
 
@@ -62,7 +62,7 @@ def _poll(call: Call) -> Content:
         (kind not in ("regular", "quiz"), "unsupported poll type specified"),
     ):
         if broken:
-            raise Refused(error)
+            raise TelegramError(error)
     poll = {
         "id": str(random_id()),
         "question": question,
@@ -85,7 +85,7 @@ def _poll(call: Call) -> Content:
             call.integer("correct_option_id", -1)
         ]
         if not all(index in range(len(options)) for index in right):
-            raise Refused("wrong correct option ID specified")
+            raise TelegramError("wrong correct option ID specified")
         poll |= {"correct_option_id": right[0], "correct_option_ids": right}
     return Content(detail=Detail("poll", poll))
 

@@ -10,7 +10,7 @@ from harness.sandbox.base import BotNetwork
 from harness.sandbox.telegram.botapi.call import Call, Params, Upload
 from harness.sandbox.telegram.botapi.receiving import loopback_url
 from harness.sandbox.telegram.media import FILE_KINDS, MIB
-from harness.sandbox.telegram.refusals import Refused, Unimplemented
+from harness.sandbox.telegram.refusals import TelegramError, Unimplemented
 
 _TIMEOUT = 10
 _LARGEST_PHOTO, _LARGEST = 5 * MIB, 20 * MIB
@@ -41,7 +41,7 @@ async def fetch_files(call: Call, network: BotNetwork) -> None:
 def _references(call: Call) -> Iterator[tuple[str, str]]:
     yield from ((kind, call.text(kind)) for kind in FILE_KINDS)
     # What cannot be read is refused by the method itself, in its own words.
-    with suppress(Refused):
+    with suppress(TelegramError):
         media = call.json("media", "media")
         for item in media[:10] if isinstance(media, list) else [media]:
             if isinstance(item, dict):
@@ -61,13 +61,13 @@ async def _fetch(kind: str, url: str, network: BotNetwork) -> Upload:
             http.get(address, allow_redirects=False) as response,
         ):
             if response.status != 200:
-                raise Refused(_UNREACHABLE)
+                raise TelegramError(_UNREACHABLE)
             if not response.content_type.startswith(_TYPES.get(kind, ())):
-                raise Refused("wrong type of the web page content")
+                raise TelegramError("wrong type of the web page content")
             async for chunk in response.content.iter_any():
                 data += chunk
                 if len(data) > (_LARGEST_PHOTO if kind == "photo" else _LARGEST):
-                    raise Refused(_UNREACHABLE)
+                    raise TelegramError(_UNREACHABLE)
     except (aiohttp.ClientError, OSError, ValueError):
-        raise Refused(_UNREACHABLE) from None
+        raise TelegramError(_UNREACHABLE) from None
     return Upload(unquote(urlsplit(address).path.rpartition("/")[2]), bytes(data))

@@ -24,7 +24,7 @@ from harness.sandbox.telegram.model import (
     Reacted,
     Told,
 )
-from harness.sandbox.telegram.refusals import Refused
+from harness.sandbox.telegram.refusals import TelegramError
 from harness.sandbox.telegram.world import unused_id
 
 _FURTHEST_OFFSET = 11
@@ -109,7 +109,7 @@ class Inbox:
 
     async def poll(self, offset: int, limit: int, timeout: float) -> list[Json]:
         if self.webhook:
-            raise Refused(
+            raise TelegramError(
                 "can't use getUpdates method while webhook is active; "
                 "use deleteWebhook to delete the webhook first",
                 409,
@@ -131,11 +131,11 @@ class Inbox:
             while not (self.pending or self._repeats):
                 await self.changed()
                 if self.webhook:
-                    raise Refused("terminated by setWebhook request", 409)
+                    raise TelegramError("terminated by setWebhook request", 409)
                 if self._poller is None:
                     return []  # Its process has ended, which is no conflict.
                 if self._poller is not me:
-                    raise Refused(
+                    raise TelegramError(
                         "terminated by other getUpdates request; "
                         "make sure that only one bot instance is running",
                         409,

@@ -7,7 +7,7 @@ from harness.sandbox.telegram.botapi.call import Call, Params
 from harness.sandbox.telegram.botapi.keyboards import reply_markup
 from harness.sandbox.telegram.botapi.rich import rich_message
 from harness.sandbox.telegram.model import Content, InlineAnswer, InlineResult
-from harness.sandbox.telegram.refusals import Refused
+from harness.sandbox.telegram.refusals import TelegramError
 from harness.sandbox.telegram.registry import Registry
 
 method = Registry("Bot API: inline mode")
@@ -22,8 +22,8 @@ _FILES = {
 _DETAILS = {"address": "sendVenue", "latitude": "sendLocation", "phone_number": "sendContact"}
 
 
-def _missing(field: str) -> Refused:
-    return Refused(f"can't parse inline query result: Can't find field \"{field}\"")
+def _missing(field: str) -> TelegramError:
+    return TelegramError(f"can't parse inline query result: Can't find field \"{field}\"")
 
 
 def _message(given: Call) -> Content | None:
@@ -37,7 +37,7 @@ def _message(given: Call) -> Content | None:
             return details.READERS[name](given)
     message = content.formatted(given, given, "message_text")
     if not message.text.strip():
-        raise Refused("MESSAGE_EMPTY", verbatim=True)
+        raise TelegramError("MESSAGE_EMPTY", verbatim=True)
     return given.world.check(given.world.user, given.world.dm, message)
 
 
@@ -61,11 +61,11 @@ def _content(result: Call, kind: str) -> Content | None:
 def _result(result: Call) -> InlineResult:
     kind, key = result.text("type").lower(), result.text("id")
     if kind not in (*_FILES, "article", "location", "venue", "contact", "game"):
-        raise Refused(f'can\'t parse inline query result: type "{kind}" is unsupported')
+        raise TelegramError(f'can\'t parse inline query result: type "{kind}" is unsupported')
     if not 0 < len(key.encode()) <= 64:
-        raise Refused("RESULT_ID_INVALID" if key else "RESULT_ID_EMPTY")
+        raise TelegramError("RESULT_ID_INVALID" if key else "RESULT_ID_EMPTY")
     if kind == "article" and not result.text("title").strip():
-        raise Refused("ARTICLE_TITLE_EMPTY")
+        raise TelegramError("ARTICLE_TITLE_EMPTY")
     # It may be posted anywhere, so its keyboard is held to the rules of a group.
     markup = reply_markup(result, result.world.group, inline_only=True)
     posted = _content(result, kind)
@@ -79,12 +79,12 @@ def _result(result: Call) -> InlineResult:
 def answer_inline_query(call: Call) -> bool:
     given = call.objects("results", "inline query result")
     if len(given) > _MOST:
-        raise Refused("RESULTS_TOO_MUCH")
+        raise TelegramError("RESULTS_TOO_MUCH")
     results = [_result(Call(call.inbox, one.values, {})) for one in given]
     if len({result.id for result in results}) < len(results):
-        raise Refused("RESULT_ID_DUPLICATE")
+        raise TelegramError("RESULT_ID_DUPLICATE")
     if len(call.text("next_offset").encode()) > 64:
-        raise Refused("NEXT_OFFSET_INVALID")
+        raise TelegramError("NEXT_OFFSET_INVALID")
     button = Params(call.object("button", "inline query results button") or {})
     return call.answer(
         "inline_query", InlineAnswer(results, button.text("text") or call.text("switch_pm_text"))

@@ -7,7 +7,7 @@ from dataclasses import replace
 from harness.sandbox.telegram.botapi.call import Call, Params
 from harness.sandbox.telegram.model import Content, Detail, Json
 from harness.sandbox.telegram.payments import total
-from harness.sandbox.telegram.refusals import Refused
+from harness.sandbox.telegram.refusals import TelegramError
 from harness.sandbox.telegram.registry import Registry
 
 method = Registry("Bot API: payments")
@@ -20,12 +20,12 @@ _REFUNDED = ("currency", "total_amount", "invoice_payload", "telegram_payment_ch
 def _prices(given: Params) -> list[Json]:
     prices = given.objects("prices", "LabeledPrice")
     if not prices:
-        raise Refused("there must be at least one price")
+        raise TelegramError("there must be at least one price")
     for price in prices:
         if not price.text("label"):
-            raise Refused("can't parse LabeledPrice: LabeledPrice label must be non-empty")
+            raise TelegramError("can't parse LabeledPrice: LabeledPrice label must be non-empty")
         if not re.fullmatch(r"-?[0-9]{1,12}", price.text("amount")):
-            raise Refused('can\'t parse LabeledPrice: Field "amount" must be a valid Number')
+            raise TelegramError('can\'t parse LabeledPrice: Field "amount" must be a valid Number')
     return [{"label": price.text("label"), "amount": price.integer("amount")} for price in prices]
 
 
@@ -44,7 +44,7 @@ def invoice(call: Call) -> Content:
         (currency != _STARS and not call.text("provider_token"), "PAYMENT_PROVIDER_INVALID"),
     ):
         if broken:
-            raise Refused(error)
+            raise TelegramError(error)
     shown = {
         "title": title,
         "description": description,
@@ -59,7 +59,7 @@ def invoice(call: Call) -> Content:
 def with_pay_button(content: Content) -> Content:
     rows = (content.markup or {}).get("inline_keyboard") or [[{"text": "Pay", "pay": True}]]
     if "pay" not in rows[0][0]:
-        raise Refused("REPLY_MARKUP_BUY_EMPTY")
+        raise TelegramError("REPLY_MARKUP_BUY_EMPTY")
     return replace(content, markup={"inline_keyboard": rows})
 
 
@@ -72,9 +72,9 @@ def create_invoice_link(call: Call) -> str:
 def _shipping_options(call: Call) -> list[Json]:
     options = call.objects("shipping_options", "ShippingOption")
     if not options:
-        raise Refused("there must be at least one shipping option")
+        raise TelegramError("there must be at least one shipping option")
     if not all(option.text("id") and option.text("title") for option in options):
-        raise Refused("can't parse shipping option: its identifier and its title must be non-empty")
+        raise TelegramError("can't parse shipping option: its identifier and its title must be non-empty")
     return [{"id": option.text("id"), "prices": _prices(option)} for option in options]
 
 
@@ -101,9 +101,9 @@ def refund_star_payment(call: Call) -> bool:
         if notice.kind.endswith("_payment") and notice.value["telegram_payment_charge_id"] == charge
     }
     if "refunded_payment" in about:
-        raise Refused("CHARGE_ALREADY_REFUNDED")
+        raise TelegramError("CHARGE_ALREADY_REFUNDED")
     paid = about.get("successful_payment")
     if not (chat and paid and paid["currency"] == _STARS):
-        raise Refused("CHARGE_NOT_FOUND")
+        raise TelegramError("CHARGE_NOT_FOUND")
     call.world.notice(chat, call.bot, Detail("refunded_payment", {name: paid[name] for name in _REFUNDED}))
     return True

@@ -6,7 +6,7 @@ from harness.sandbox.telegram.botapi.call import Call, Params
 from harness.sandbox.telegram.botapi.render import present
 from harness.sandbox.telegram.markup.text import checked_url
 from harness.sandbox.telegram.model import Chat, Group, Json
-from harness.sandbox.telegram.refusals import Refused
+from harness.sandbox.telegram.refusals import TelegramError
 
 _ROW_WIDTH, _MOST_INLINE = 8, 100
 _ACTIONS = (
@@ -38,25 +38,25 @@ def reply_markup(call: Call, chat: Chat, *, inline_only: bool = False, invoice: 
     elif not (given.get("remove_keyboard") or given.get("force_reply")):
         return None
     if inline_only:
-        raise Refused("inline keyboard expected")
+        raise TelegramError("inline keyboard expected")
     return given
 
 
 def _rows(markup: Json, name: str, what: str) -> list[list[Any]]:
     rows = markup.get(name, [])
     if not isinstance(rows, list):
-        raise Refused(f'field "{name}" must be of type Array')
+        raise TelegramError(f'field "{name}" must be of type Array')
     if not all(isinstance(row, list) for row in rows):
         owner = "InlineKeyboardMarkup" if name == "inline_keyboard" else "ReplyKeyboardMarkup"
-        raise Refused(f'field "{name}" of the {owner} must be an Array of Arrays of {what}')
+        raise TelegramError(f'field "{name}" of the {owner} must be an Array of Arrays of {what}')
     return [row for row in rows if row]
 
 
 def _labelled(button: Any, what: str) -> Params:
     if not isinstance(button, dict):
-        raise Refused(f"can't parse {what}: it must be an Object")
+        raise TelegramError(f"can't parse {what}: it must be an Object")
     if not Params(button).text("text"):
-        raise Refused(f"can't parse {what}: Can't find field \"text\"")
+        raise TelegramError(f"can't parse {what}: Can't find field \"text\"")
     return Params(button)
 
 
@@ -64,7 +64,7 @@ def _key(button: Any, chat: Chat) -> Json:
     given = _labelled({"text": button} if isinstance(button, str) else button, "keyboard button")
     for name, error in _PRIVATE_ONLY.items():
         if given.values.get(name) and isinstance(chat, Group):
-            raise Refused(error)
+            raise TelegramError(error)
     if given.values.get("web_app"):
         _secure(given, "web_app", "keyboard button")
     return {**given.values, "text": given.text("text")}
@@ -73,7 +73,7 @@ def _key(button: Any, chat: Chat) -> Json:
 def _secure(button: Params, action: str, what: str) -> Json:
     url = Params(button.object(action, action) or {}).text("url")
     if not url.startswith("https://"):
-        raise Refused(f"{what} Web App URL '{url}' is invalid: Only HTTPS links are allowed")
+        raise TelegramError(f"{what} Web App URL '{url}' is invalid: Only HTTPS links are allowed")
     return {"url": url}
 
 
@@ -89,14 +89,16 @@ def inline_button(button: Any, chat: Chat, *, invoice: bool = False) -> Json:
         None,
     )
     if action is None:
-        raise Refused("can't parse inline keyboard button: Text buttons are unallowed in the inline keyboard")
+        raise TelegramError(
+            "can't parse inline keyboard button: Text buttons are unallowed in the inline keyboard"
+        )
     value: Any = given.text(action)
     if action == "callback_data" and len(value.encode()) > 64:
-        raise Refused("BUTTON_DATA_INVALID")
+        raise TelegramError("BUTTON_DATA_INVALID")
     if action == "url" and not (value := checked_url(value)):
-        raise Refused(f"inline keyboard button URL '{given.text('url')}' is invalid: Wrong HTTP URL")
+        raise TelegramError(f"inline keyboard button URL '{given.text('url')}' is invalid: Wrong HTTP URL")
     if {"pay": not invoice, "callback_game": True, "web_app": isinstance(chat, Group)}.get(action):
-        raise Refused("BUTTON_TYPE_INVALID")
+        raise TelegramError("BUTTON_TYPE_INVALID")
     if action in ("web_app", "login_url"):
         value = _secure(given, action, "inline keyboard button")
     elif action == "pay":
@@ -104,7 +106,7 @@ def inline_button(button: Any, chat: Chat, *, invoice: bool = False) -> Json:
     elif action == "copy_text":
         value = {"text": Params(given.object(action, action) or {}).text("text")}
         if not 0 < len(value["text"]) <= 256:
-            raise Refused("BUTTON_COPY_TEXT_INVALID")
+            raise TelegramError("BUTTON_COPY_TEXT_INVALID")
     elif action in ("switch_inline_query_chosen_chat", "disabled"):
         value = given.object(action, action)
     return {"text": given.text("text"), action: value} | present(style=given.text("style"))

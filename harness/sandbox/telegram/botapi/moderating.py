@@ -4,7 +4,7 @@ from harness.sandbox.telegram import members
 from harness.sandbox.telegram.botapi.call import Call, Params
 from harness.sandbox.telegram.botapi.standings import MEMBER_RIGHTS
 from harness.sandbox.telegram.model import Standing
-from harness.sandbox.telegram.refusals import Refused
+from harness.sandbox.telegram.refusals import TelegramError
 from harness.sandbox.telegram.registry import Registry
 from harness.sandbox.telegram.rights import MEDIA, SENDING
 
@@ -25,12 +25,12 @@ def _target(call: Call) -> Standing:
     group, account = call.group(), call.account()
     standing = call.world.standing(account, group)
     if account is call.bot:
-        raise Refused("can't restrict self")
+        raise TelegramError("can't restrict self")
     if standing.status == "creator":
-        raise Refused("can't remove chat owner")
+        raise TelegramError("can't remove chat owner")
     call.world.require(call.bot, group, "restrict", "not enough rights to restrict/unrestrict chat member")
     if standing.admin:
-        raise Refused("user is an administrator of the chat")
+        raise TelegramError("user is an administrator of the chat")
     return standing
 
 

@@ -6,7 +6,7 @@ from functools import partial
 from harness.sandbox.telegram.botapi.call import Call, Params
 from harness.sandbox.telegram.botapi.standings import ADMIN_RIGHTS
 from harness.sandbox.telegram.model import Account, Chat, Group, Json
-from harness.sandbox.telegram.refusals import Refused
+from harness.sandbox.telegram.refusals import TelegramError
 from harness.sandbox.telegram.registry import Registry
 from harness.sandbox.telegram.world import World
 
@@ -23,7 +23,7 @@ _TEXTS = {
 
 def _language(call: Call) -> str:
     if not re.fullmatch(r"([a-z]{2})?", code := call.text("language_code")):
-        raise Refused("invalid language code specified")
+        raise TelegramError("invalid language code specified")
     return code
 
 
@@ -33,10 +33,10 @@ def _scope(call: Call) -> str:
     if kind in _WIDE_SCOPES:
         return kind
     if kind not in ("chat", "chat_administrators", "chat_member"):
-        raise Refused("can't parse BotCommandScope: Unsupported type specified")
+        raise TelegramError("can't parse BotCommandScope: Unsupported type specified")
     chat = scope.chat()
     if kind != "chat" and not isinstance(chat, Group):
-        raise Refused("can't use specified scope in private chats")
+        raise TelegramError("can't use specified scope in private chats")
     member = scope.account().id if kind == "chat_member" else ""
     return f"{kind} {chat.id_for(call.bot)} {member}"
 
@@ -67,7 +67,7 @@ def _command(given: Params) -> Json:
         (not re.fullmatch(r"[a-z0-9_]+", command), "BOT_COMMAND_INVALID"),
     ):
         if broken:
-            raise Refused(error)
+            raise TelegramError(error)
     return {"command": command, "description": description}
 
 
@@ -75,7 +75,7 @@ def _command(given: Params) -> Json:
 def set_my_commands(call: Call) -> bool:
     commands = [_command(given) for given in call.objects("commands", "BotCommand")]
     if len(commands) > 100:
-        raise Refused("BOT_COMMANDS_TOO_MUCH")
+        raise TelegramError("BOT_COMMANDS_TOO_MUCH")
     call.bot.profile[_commands_key(call)] = commands
     return True
 
@@ -95,7 +95,7 @@ def _set_text(field: str, call: Call) -> bool:
     text, language, (longest, error) = call.text(field).strip(), _language(call), _TEXTS[field]
     is_name = (field, language) == ("name", "")
     if len(text) > longest or (is_name and not text):
-        raise Refused(error)
+        raise TelegramError(error)
     call.bot.profile[field, language] = text
     if is_name:
         call.bot.name = text
@@ -114,7 +114,7 @@ for _field in _TEXTS:
 
 def _menu_key(call: Call) -> tuple[str, ...]:
     if call.text("chat_id") and call.integer("chat_id") not in call.world.accounts:
-        raise Refused("user not found" if call.integer("chat_id") > 0 else "invalid chat_id specified")
+        raise TelegramError("user not found" if call.integer("chat_id") > 0 else "invalid chat_id specified")
     return "menu_button", call.text("chat_id")
 
 
@@ -125,10 +125,10 @@ def set_chat_menu_button(call: Call) -> bool:
     if button["type"] == "web_app":
         url = Params(given.object("web_app", "web app") or {}).text("url")
         if not url.startswith("https://"):
-            raise Refused(f"menu button Web App URL '{url}' is invalid: Only HTTPS links are allowed")
+            raise TelegramError(f"menu button Web App URL '{url}' is invalid: Only HTTPS links are allowed")
         button |= {"text": given.required("text"), "web_app": {"url": url}}
     elif button["type"] not in ("default", "commands"):
-        raise Refused("can't parse menu button: MenuButton has unsupported type")
+        raise TelegramError("can't parse menu button: MenuButton has unsupported type")
     call.bot.profile[_menu_key(call)] = button
     return True
 

@@ -9,7 +9,7 @@ from harness.sandbox.telegram.botapi.inbox import Webhook
 from harness.sandbox.telegram.botapi.render import present, user
 from harness.sandbox.telegram.media import MIB
 from harness.sandbox.telegram.model import File, Json
-from harness.sandbox.telegram.refusals import Refused, Unimplemented
+from harness.sandbox.telegram.refusals import TelegramError, Unimplemented
 from harness.sandbox.telegram.registry import Registry
 
 method = Registry("Bot API: start-up, updates and files")
@@ -34,7 +34,7 @@ def _allow(call: Call) -> None:
     """The choice lasts until it is made again. One that cannot be read is ignored."""
     try:
         kinds = call.json("allowed_updates", "allowed updates")
-    except Refused:
+    except TelegramError:
         return
     if isinstance(kinds, list):
         call.inbox.allowed = [str(kind).lower() for kind in kinds]
@@ -67,13 +67,13 @@ def _behind_proxy(call: Call, url: str) -> str:
         parts = urlsplit(url if "://" in url else f"https://{url}")
         public_port = parts.port or 443
     except ValueError:
-        raise Refused("invalid webhook URL specified") from None
+        raise TelegramError("invalid webhook URL specified") from None
     if not parts.hostname:
-        raise Refused("invalid webhook URL specified")
+        raise TelegramError("invalid webhook URL specified")
     if parts.scheme != "https":
-        raise Refused("bad webhook: An HTTPS URL must be provided for webhook")
+        raise TelegramError("bad webhook: An HTTPS URL must be provided for webhook")
     if public_port not in _WEBHOOK_PORTS:
-        raise Refused("bad webhook: Webhook can be set up only on ports 80, 88, 443 or 8443")
+        raise TelegramError("bad webhook: Webhook can be set up only on ports 80, 88, 443 or 8443")
     if not (port := call.world.switches.webhook_port):
         raise Unimplemented("webhooks outside loopback, unless --switch webhook-port=PORT is given")
     # A bot that uploads a certificate serves TLS itself.
@@ -87,7 +87,7 @@ def set_webhook(call: Call) -> bool:
     if not url:
         return delete_webhook(call)
     if not re.fullmatch(r"[A-Za-z0-9_-]{0,256}", secret):
-        raise Refused("secret token contains unallowed characters")
+        raise TelegramError("secret token contains unallowed characters")
     address = loopback_url(url) or _behind_proxy(call, url)
     _allow(call)
     if call.flag("drop_pending_updates"):
@@ -130,7 +130,7 @@ def log_out(call: Call) -> bool:
 def close(call: Call) -> bool:
     # Telegram refuses this for the first ten minutes after a bot starts.
     if (wait := call.world.started + 600 - call.world.now()) > 0:
-        raise Refused(f"retry after {wait}", 429, retry_after=wait)
+        raise TelegramError(f"retry after {wait}", 429, retry_after=wait)
     return True
 
 
@@ -144,11 +144,11 @@ def file_path(file: File) -> str:
 @method("getFile")
 def get_file(call: Call) -> Json:
     if not call.text("file_id"):
-        raise Refused("file_id not specified")
+        raise TelegramError("file_id not specified")
     file = call.view.known_file(call.text("file_id"))
     if file is None:
-        raise Refused("invalid file_id")
+        raise TelegramError("invalid file_id")
     if len(file.data) > DOWNLOAD_LIMIT:
-        raise Refused("file is too big")
+        raise TelegramError("file is too big")
     call.inbox.downloads[file_path(file)] = file
     return call.view.file_ids(file) | {"file_path": file_path(file)}

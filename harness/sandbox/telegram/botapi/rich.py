@@ -7,7 +7,7 @@ from harness.sandbox.telegram.botapi.keyboards import inline_button
 from harness.sandbox.telegram.botapi.render import present, user
 from harness.sandbox.telegram.markup.rich import MOST_CHARACTERS, buttons_in, read_blocks
 from harness.sandbox.telegram.model import Content, Json
-from harness.sandbox.telegram.refusals import Refused, Unimplemented
+from harness.sandbox.telegram.refusals import TelegramError, Unimplemented
 
 
 def rich_message(call: Call, *, draft: bool = False) -> Content:
@@ -19,7 +19,7 @@ def rich_message(call: Call, *, draft: bool = False) -> Content:
     def mentioned(value: Any) -> Json:
         account = call.world.accounts.get(Params(value if isinstance(value, dict) else {}).integer("id"))
         if account is None:
-            raise Refused("user not found")
+            raise TelegramError("user not found")
         return user(account)
 
     blocks = read_blocks(
@@ -36,14 +36,14 @@ def rich_message(call: Call, *, draft: bool = False) -> Content:
 def _blocks(given: Params) -> Any:
     forms = [name for name in ("blocks", "markdown", "html") if given.values.get(name)]
     if len(forms) != 1:
-        raise Refused(
+        raise TelegramError(
             "exactly one form of a rich message must be used" if forms else "rich message must be non-empty"
         )
     if forms == ["blocks"]:
         return given.values["blocks"]
     source = given.text(forms[0])
     if len(source) > 8 * MOST_CHARACTERS:
-        raise Refused("RICH_MESSAGE_TOO_LARGE")
+        raise TelegramError("RICH_MESSAGE_TOO_LARGE")
     # Few bots send these, and the Markdown parser is slow to import.
     from harness.sandbox.telegram.markup.rich_source import from_html, from_markdown
 

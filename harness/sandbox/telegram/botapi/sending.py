@@ -11,7 +11,7 @@ from harness.sandbox.telegram.botapi.rich import rich_message
 from harness.sandbox.telegram.markup.entities import tidy
 from harness.sandbox.telegram.media import FILE_KINDS
 from harness.sandbox.telegram.model import Acting, Chat, Content, Json, Post, Private, random_id
-from harness.sandbox.telegram.refusals import Refused, Unimplemented, too_many_requests
+from harness.sandbox.telegram.refusals import TelegramError, Unimplemented, too_many_requests
 from harness.sandbox.telegram.registry import Registry
 from harness.sandbox.telegram.world import TEXT_LIMIT
 
@@ -28,7 +28,7 @@ def _replied(call: Call, chat: Chat) -> tuple[Post | None, str]:
     given = call.object("reply_parameters", "reply parameters")
     reply = Params(given) if given else call
     if given and not reply.text("message_id"):
-        raise Refused('can\'t find field "message_id"')
+        raise TelegramError('can\'t find field "message_id"')
     message_id = reply.integer("message_id" if given else "reply_to_message_id")
     if message_id <= 0:
         return None, ""
@@ -38,10 +38,10 @@ def _replied(call: Call, chat: Chat) -> tuple[Post | None, str]:
     if post is None:
         if reply.flag("allow_sending_without_reply"):
             return None, ""
-        raise Refused("message to be replied not found")
+        raise TelegramError("message to be replied not found")
     quote = content.formatted(call, reply, "quote", "quote_entities", "quote_parse_mode").text
     if quote not in post.content.text:
-        raise Refused("QUOTE_TEXT_INVALID")
+        raise TelegramError("QUOTE_TEXT_INVALID")
     return post, quote
 
 
@@ -81,7 +81,7 @@ def _send_one(read: Callable[[Call], Content], call: Call) -> Json:
 def _file(kind: str, call: Call) -> Content:
     file = content.input_file(call, call, kind, kind)
     if file is None:
-        raise Refused(f"there is no {kind.replace('_', ' ')} in the request")
+        raise TelegramError(f"there is no {kind.replace('_', ' ')} in the request")
     return Content(file=file) if kind in ("sticker", "video_note") else content.captioned(call, call, file)
 
 
@@ -100,28 +100,28 @@ def send_media_group(call: Call) -> list[Json]:
     call.required("media")
     items = [content.input_media(call, item) for item in call.objects("media", "InputMedia")]
     if not items:
-        raise Refused("there are no messages to send")
+        raise TelegramError("there are no messages to send")
     if len(items) > 10:
-        raise Refused("too many messages to send as an album")
+        raise TelegramError("too many messages to send as an album")
     kinds = {item.file.kind for item in items if item.file}
     if "animation" in kinds:
-        raise Refused("can't parse InputMedia: type \"animation\" can't be used in sendMediaGroup")
+        raise TelegramError("can't parse InputMedia: type \"animation\" can't be used in sendMediaGroup")
     for alone in ("document", "audio"):
         if alone in kinds and len(kinds) > 1:
-            raise Refused(f"{alone} can't be mixed with other media types")
+            raise TelegramError(f"{alone} can't be mixed with other media types")
     bare = Call(call.inbox, {**call.values, "reply_markup": None}, {})
     return [call.view.message(post) for post in _send(bare, *items)]
 
 
 def _forward(call: Call, post: Post) -> Post:
     if post.service or post.protected:
-        raise Refused("the message can't be forwarded")
+        raise TelegramError("the message can't be forwarded")
     return _send(call, post.content, forwarded=post.forwarded or post)[0]
 
 
 def _copy(call: Call, post: Post) -> Post:
     if post.service or post.content.terms:
-        raise Refused("the message can't be copied")
+        raise TelegramError("the message can't be copied")
     copy = post.content
     if copy.file and (call.values.get("caption") is not None or call.flag("remove_caption")):
         copy = content.captioned(call, call, copy.file)
@@ -142,9 +142,9 @@ def _pass_on(send: Callable[[Call, Post], Post], call: Call) -> list[Json]:
     posts = [post for post in call.posts(call.chat("from_chat_id")) if not post.service]
     ids = [post.id_for(call.bot) for post in posts]
     if not ids:
-        raise Refused("there are no messages to forward")
+        raise TelegramError("there are no messages to forward")
     if ids != sorted(set(ids)):
-        raise Refused("message identifiers must be in a strictly increasing order")
+        raise TelegramError("message identifiers must be in a strictly increasing order")
     return [{"message_id": send(call, post).id_for(call.bot)} for post in posts]
 
 
@@ -157,7 +157,7 @@ def send_chat_action(call: Call) -> bool:
     action = call.text("action").lower()
     action = _OLD_ACTIONS.get(action, action)
     if action not in ACTIONS:
-        raise Refused("wrong parameter action in request")
+        raise TelegramError("wrong parameter action in request")
     # Telegram's Bot API server never passes an action on to a bot, so it cannot be refused either.
     if isinstance(chat, Private) and chat.other(call.bot).is_bot:
         return True
@@ -171,9 +171,9 @@ def send_chat_action(call: Call) -> bool:
 def _draft(call: Call, draft: Content) -> bool:
     chat = call.chat()
     if not isinstance(chat, Private):
-        raise Refused("TEXTDRAFT_PEER_INVALID")
+        raise TelegramError("TEXTDRAFT_PEER_INVALID")
     if not (draft_id := call.bounded("draft_id", 0, -(2**63), 2**63 - 1)):
-        raise Refused("RANDOM_ID_INVALID")
+        raise TelegramError("RANDOM_ID_INVALID")
     call.world.act(Acting(chat, call.topic(chat), call.bot, draft=draft, draft_id=draft_id))
     return True
 
@@ -183,7 +183,7 @@ def send_message_draft(call: Call) -> bool:
     given = content.formatted(call, call)
     draft = Content(*tidy(given.text, given.entities))
     if len(draft.text) > TEXT_LIMIT:
-        raise Refused("MESSAGE_TOO_LONG")
+        raise TelegramError("MESSAGE_TOO_LONG")
     return _draft(call, draft)
 
 

@@ -14,7 +14,7 @@ import anyio
 from aiohttp import web
 from yarl import URL
 
-from harness.chat.values import Lane
+from harness.core.values import Lane
 from harness.redact import guard_bots_own, scrub
 from harness.sandbox.base import BotCall, BotNetwork, Refusal
 from harness.sandbox.telegram.botapi.bodies import UPLOAD_LIMIT, read_body
@@ -25,7 +25,7 @@ from harness.sandbox.telegram.botapi.methods import BY_LOWER_NAME
 from harness.sandbox.telegram.botapi.render import View
 from harness.sandbox.telegram.faults import Faults
 from harness.sandbox.telegram.media import MIB
-from harness.sandbox.telegram.refusals import Refused, Unimplemented, too_many_requests
+from harness.sandbox.telegram.refusals import TelegramError, Unimplemented, too_many_requests
 from harness.sandbox.telegram.world import World
 
 _SHORTEST_TOKEN = 30
@@ -63,10 +63,10 @@ class BotApi:
                 transport.close()
 
     async def perform(self, name: str, call: Call) -> Any:
-        """Run one method. Raises `Refused`, which is recorded if the caller is the bot under test."""
+        """Run one method. Raises `TelegramError`, which is recorded if the caller is the bot under test."""
         try:
             if call.inbox.logged_out:
-                raise Refused("Logged out")
+                raise TelegramError("Logged out")
             if name.lower() not in BY_LOWER_NAME:
                 raise Unimplemented(name)
             for feature in ("business_connection_id", "direct_messages_topic_id", *_EPHEMERAL):
@@ -77,7 +77,7 @@ class BotApi:
             result = handler(call)
             if inspect.isawaitable(result):
                 result = await result
-        except Refused as error:
+        except TelegramError as error:
             self._record(name, call, error)
             raise
         for listener in self.call_listeners if call.inbox is self.under_test and name != "getUpdates" else ():
@@ -89,7 +89,7 @@ class BotApi:
         if inbox is self.under_test:
             self._refusals.append(Refusal(time.time(), "webhook", scrub(error), lane))
 
-    def _record(self, name: str, call: Call, error: Refused) -> None:
+    def _record(self, name: str, call: Call, error: TelegramError) -> None:
         if call.inbox is self.under_test:
             code, description = error.for_bots()
             name = BY_LOWER_NAME[name.lower()][0] if name.lower() in BY_LOWER_NAME else scrub(name)[:80]
@@ -111,11 +111,11 @@ class BotApi:
         name, inbox = request.match_info["method"], self.inboxes.get(request.match_info["token"])
         if inbox is None:
             bot_id, _, key = request.match_info["token"].partition(":")
-            return self._error(Refused("", 401 if bot_id.isdigit() and key else 404))
+            return self._error(TelegramError("", 401 if bot_id.isdigit() and key else 404))
         try:
             values, uploads = read_body(request.headers.get("Content-Type", ""), await request.read())
-        except (Refused, web.HTTPRequestEntityTooLarge) as problem:
-            error = problem if isinstance(problem, Refused) else Refused("", 413)
+        except (TelegramError, web.HTTPRequestEntityTooLarge) as problem:
+            error = problem if isinstance(problem, TelegramError) else TelegramError("", 413)
             self._record(name, Call(inbox, request.query, {}), error)
             return self._error(error)
         call = Call(inbox, {**values, **request.query}, uploads)
@@ -134,7 +134,7 @@ class BotApi:
         async def answer() -> web.Response:
             if file := inbox.downloads.get(request.match_info["path"]):
                 return web.Response(body=file.data, content_type="application/octet-stream")
-            self._record("file download", call, Refused("", 404))
+            self._record("file download", call, TelegramError("", 404))
             return await self._not_found(request)
 
         return await self._through_faults(request, "file download", call, answer)
@@ -150,15 +150,15 @@ class BotApi:
             if faults.on.hang:
                 await anyio.sleep_forever()
             drop, failure = faults.moment("drop"), faults.moment("server_errors")
-            fault = _refusal_at_the_door(faults) or (Refused("", 502) if failure else None)
+            fault = _refusal_at_the_door(faults) or (TelegramError("", 502) if failure else None)
             response = None
             if drop != "before" and (fault is None or (failure == "after" and fault.code == 502)):
                 try:
                     response = await answer()
-                except Refused as error:
+                except TelegramError as error:
                     response = self._error(error)
             if fault or response is None:
-                response = self._error(fault or Refused("", 502))
+                response = self._error(fault or TelegramError("", 502))
             if fault and not drop:
                 self._record(name, call, fault)
             if delay := faults.delay(overtakable=name.lower().startswith("send")):
@@ -172,9 +172,9 @@ class BotApi:
             self._open.pop(transport, None)
 
     async def _not_found(self, request: web.Request) -> web.Response:
-        return self._error(Refused("", 404))
+        return self._error(TelegramError("", 404))
 
-    def _error(self, error: Refused) -> web.Response:
+    def _error(self, error: TelegramError) -> web.Response:
         code, description = error.for_bots()
         body: dict[str, Any] = {"ok": False, "error_code": code, "description": description}
         if error.retry_after:
@@ -189,9 +189,9 @@ class BotApi:
         return web.Response(body=json.dumps(body).encode(), status=status, headers=headers)
 
 
-def _refusal_at_the_door(faults: Faults) -> Refused | None:
+def _refusal_at_the_door(faults: Faults) -> TelegramError | None:
     if faults.on.revoked:
-        return Refused("", 401)
+        return TelegramError("", 401)
     if faults.strikes("throttle"):
         return too_many_requests(faults.on.retry_after)
     return None

@@ -9,13 +9,13 @@ from urllib.parse import urlsplit
 import aiohttp
 import anyio
 
-from harness.chat.values import Lane
+from harness.core.values import Lane
 from harness.sandbox.base import BotNetwork
 from harness.sandbox.isolation.relay import connect
 from harness.sandbox.telegram.botapi.bodies import read_body
 from harness.sandbox.telegram.botapi.call import Call
 from harness.sandbox.telegram.botapi.inbox import Inbox, Update, Webhook
-from harness.sandbox.telegram.refusals import Refused
+from harness.sandbox.telegram.refusals import TelegramError
 
 Perform = Callable[[str, Call], Awaitable[Any]]
 Report = Callable[[Inbox, str, Lane | None], None]
@@ -115,7 +115,7 @@ class Courier:
         if drop:
             return _INJECTED
         # The bot is not told if a method in its response fails; the record of refusals still has it.
-        with suppress(Refused):
+        with suppress(TelegramError):
             call = Call(self._inbox, *read_body(response.headers.get("Content-Type", ""), answer))
             if (name := call.text("method")) and not name.lower().startswith(_NEVER_IN_A_RESPONSE):
                 await self._perform(name, call)

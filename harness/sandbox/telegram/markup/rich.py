@@ -6,7 +6,7 @@ from typing import Any
 
 from harness.sandbox.telegram.markup.entities import AUTOMATIC
 from harness.sandbox.telegram.model import Json
-from harness.sandbox.telegram.refusals import Refused, Unimplemented
+from harness.sandbox.telegram.refusals import TelegramError, Unimplemented
 
 MOST_CHARACTERS, MOST_BLOCKS, DEEPEST, MOST_COLUMNS = 32_768, 500, 16, 20
 
@@ -81,9 +81,9 @@ def read_blocks(
     reader = _Reader(detect, draft, button, user)
     read = reader.blocks(blocks, 0)
     if not plain(read).strip():
-        raise Refused("RICH_MESSAGE_EMPTY")
+        raise TelegramError("RICH_MESSAGE_EMPTY")
     if len(plain(read)) > MOST_CHARACTERS:
-        raise Refused("RICH_MESSAGE_TEXT_TOO_LONG")
+        raise TelegramError("RICH_MESSAGE_TEXT_TOO_LONG")
     return read
 
 
@@ -111,7 +111,7 @@ def buttons_in(value: Any) -> Iterator[Json]:
 def _expect(value: Any, kind: type, name: str) -> Any:
     if not isinstance(value, kind):
         wanted = {"list": "Array", "dict": "Object", "str": "String"}[kind.__name__]
-        raise Refused(f'can\'t parse rich message: field "{name}" must be of type {wanted}')
+        raise TelegramError(f'can\'t parse rich message: field "{name}" must be of type {wanted}')
     return value
 
 
@@ -131,7 +131,7 @@ class _Reader:
         items: list[Any] = _expect(given, list, name)
         self._blocks += len(items)
         if self._blocks > MOST_BLOCKS:
-            raise Refused("RICH_MESSAGE_BLOCKS_TOO_MANY")
+            raise TelegramError("RICH_MESSAGE_BLOCKS_TOO_MANY")
         return items
 
     def _block(self, given: Json, depth: int) -> Json:
@@ -139,7 +139,7 @@ class _Reader:
         if kind in _MEDIA:
             raise Unimplemented("media in rich messages")
         if kind not in _BLOCKS or (kind == "thinking" and not self._draft):
-            raise Refused(f'can\'t parse rich message: unsupported block type "{kind}"')
+            raise TelegramError(f'can\'t parse rich message: unsupported block type "{kind}"')
         return {"type": kind} | self._fields(given, _BLOCKS[kind], depth, self._detect and kind != "pre")
 
     def _text(self, given: Any, depth: int, detect: bool) -> Any:
@@ -151,13 +151,13 @@ class _Reader:
             return [piece for part in parts for piece in (part if isinstance(part, list) else [part])]
         kind = str(_expect(given, dict, "text").get("type"))
         if kind not in _TEXTS:
-            raise Refused(f'can\'t parse rich message: unsupported text type "{kind}"')
+            raise TelegramError(f'can\'t parse rich message: unsupported text type "{kind}"')
         detect = detect and kind in STYLES and kind != "code"
         return {"type": kind} | self._fields(given, _TEXTS[kind], depth + 1, detect)
 
     def _within(self, depth: int) -> int:
         if depth > DEEPEST:
-            raise Refused("RICH_MESSAGE_TOO_LARGE")
+            raise TelegramError("RICH_MESSAGE_TOO_LARGE")
         return depth
 
     def _fields(self, given: Json, names: str, depth: int, detect: bool) -> Json:
@@ -167,7 +167,7 @@ class _Reader:
             if (value := given.get(name.rstrip("?"))) is not None:
                 fields[name.rstrip("?")] = self.field(name.rstrip("?"), value, depth, detect)
             elif not name.endswith("?"):
-                raise Refused(f"can't parse rich message: Can't find field \"{name}\"")
+                raise TelegramError(f"can't parse rich message: Can't find field \"{name}\"")
         return fields
 
     def field(self, name: str, value: Any, depth: int, detect: bool) -> Any:
@@ -195,15 +195,15 @@ class _Reader:
                 return self._user(value)
         if name in _NUMBERS:
             if not isinstance(value, int) or not (name == "size") <= value <= _NUMBERS[name]:
-                raise Refused(f'can\'t parse rich message: field "{name}" is invalid')
+                raise TelegramError(f'can\'t parse rich message: field "{name}" is invalid')
             return int(value)
         if name == "custom_emoji_id" and not re.fullmatch(r"[0-9]{1,19}", str(value)):
-            raise Refused("RICH_MESSAGE_EMOJI_INVALID")
+            raise TelegramError("RICH_MESSAGE_EMOJI_INVALID")
         return bool(value) if name.startswith(("is_", "has_")) else _expect(value, str, name)
 
     def _row(self, cells: list[Any], depth: int, detect: bool) -> list[Json]:
         if len(cells) > MOST_COLUMNS:
-            raise Refused("RICH_MESSAGE_TOO_LARGE")
+            raise TelegramError("RICH_MESSAGE_TOO_LARGE")
         usual = {"align": "left", "valign": "top"}
         return [usual | self._fields(_expect(cell, dict, "cells"), _CELL, depth, detect) for cell in cells]
 

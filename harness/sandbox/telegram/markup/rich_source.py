@@ -14,7 +14,7 @@ from markdown_it.rules_inline import StateInline
 
 from harness.sandbox.telegram.markup.html import STYLE_TAGS
 from harness.sandbox.telegram.model import Json
-from harness.sandbox.telegram.refusals import Refused, Unimplemented
+from harness.sandbox.telegram.refusals import TelegramError, Unimplemented
 
 _STYLES = STYLE_TAGS | {"code": "code", "mark": "marked", "sub": "subscript", "sup": "superscript"}
 _TEXT_BLOCKS = {"footer": "footer", "tg-thinking": "thinking", "aside": "pullquote"}
@@ -116,7 +116,7 @@ class _Tree(HTMLParser):
         if tag not in _VOID:
             self.open.append(element)
         if len(self.open) > _DEEPEST_SOURCE:
-            raise Refused("RICH_MESSAGE_TOO_LARGE")
+            raise TelegramError("RICH_MESSAGE_TOO_LARGE")
 
     def handle_endtag(self, tag: str) -> None:
         if any(element.tag == tag for element in self.open[1:]):
@@ -137,7 +137,7 @@ def from_html(source: str) -> list[Json]:
         tree.feed(source)
         tree.close()
     except AssertionError:  # How html.parser reports a malformed `<![`.
-        raise Refused("can't parse rich message: malformed HTML") from None
+        raise TelegramError("can't parse rich message: malformed HTML") from None
     return _blocks(tree.open[0])
 
 

@@ -10,7 +10,7 @@ from telethon.tl import types
 
 from harness.sandbox.telegram.model import OTHER_DC, random_id
 from harness.sandbox.telegram.mtproto.call import Call
-from harness.sandbox.telegram.refusals import Refused
+from harness.sandbox.telegram.refusals import TelegramError
 from harness.sandbox.telegram.registry import Registry
 
 request = Registry("MTProto: signing in")
@@ -31,12 +31,12 @@ _SALTS = (os.urandom(40), os.urandom(16))
 
 def _check_application(call: Call, asked: Any) -> None:
     if (asked.api_id, asked.api_hash) != (call.shared.sign_in.api_id, call.shared.sign_in.api_hash):
-        raise Refused("API_ID_INVALID")
+        raise TelegramError("API_ID_INVALID")
 
 
 def _check_phone(call: Call, asked: Any) -> None:
     if asked.phone_number.lstrip("+") != call.shared.sign_in.phone.lstrip("+"):
-        raise Refused("PHONE_NUMBER_INVALID")
+        raise TelegramError("PHONE_NUMBER_INVALID")
 
 
 def _authorised(call: Call) -> Any:
@@ -47,7 +47,7 @@ def _authorised(call: Call) -> Any:
 def _first_step_passed(call: Call) -> Any:
     if call.shared.sign_in.password is not None:
         call.key.needs_password = True
-        raise Refused("SESSION_PASSWORD_NEEDED", 401)
+        raise TelegramError("SESSION_PASSWORD_NEEDED", 401)
     return _authorised(call)
 
 
@@ -64,11 +64,11 @@ def send_code(call: Call, asked: Any) -> Any:
 def sign_in(call: Call, asked: Any) -> Any:
     _check_phone(call, asked)
     if not asked.phone_code:
-        raise Refused("PHONE_CODE_EMPTY")
+        raise TelegramError("PHONE_CODE_EMPTY")
     if not call.key.code_hash or asked.phone_code_hash != call.key.code_hash:
-        raise Refused("PHONE_CODE_EXPIRED")
+        raise TelegramError("PHONE_CODE_EXPIRED")
     if asked.phone_code != call.shared.sign_in.code:
-        raise Refused("PHONE_CODE_INVALID")
+        raise TelegramError("PHONE_CODE_INVALID")
     call.key.code_hash = ""
     return _first_step_passed(call)
 
@@ -88,7 +88,7 @@ def export_login_token(call: Call, asked: Any) -> Any:
 @request("auth.exportAuthorization")
 def export_authorization(call: Call, asked: Any) -> Any:
     if asked.dc_id != OTHER_DC:
-        raise Refused("DC_ID_INVALID")
+        raise TelegramError("DC_ID_INVALID")
     call.shared.sign_in.exported.add(grant := os.urandom(128))
     return types.auth.ExportedAuthorization(call.me.id, grant)
 
@@ -96,7 +96,7 @@ def export_authorization(call: Call, asked: Any) -> Any:
 @request("auth.importAuthorization")
 def import_authorization(call: Call, asked: Any) -> Any:
     if call.key.dc != OTHER_DC or asked.id != call.me.id or asked.bytes not in call.shared.sign_in.exported:
-        raise Refused("AUTH_BYTES_INVALID")
+        raise TelegramError("AUTH_BYTES_INVALID")
     call.shared.sign_in.exported.remove(asked.bytes)
     return _authorised(call)
 
@@ -127,7 +127,7 @@ def _public(password: str, secret: int) -> int:
 @request("account.getPassword")
 def get_password(call: Call, asked: Any) -> Any:
     if not (call.key.authorised or call.key.needs_password):
-        raise Refused("AUTH_KEY_UNREGISTERED", 401)
+        raise TelegramError("AUTH_KEY_UNREGISTERED", 401)
     method = types.PasswordKdfAlgoSHA256SHA256PBKDF2HMACSHA512iter100000SHA256ModPow(
         *_SALTS, _GENERATOR, _PRIME.to_bytes(256)
     )
@@ -149,11 +149,11 @@ def check_password(call: Call, asked: Any) -> Any:
     password, given, challenge = call.shared.sign_in.password, asked.password, call.key.srp
     call.key.srp = None
     if password is None or challenge is None or getattr(given, "srp_id", None) != challenge[0]:
-        raise Refused("SRP_ID_INVALID")
+        raise TelegramError("SRP_ID_INVALID")
     theirs, ours = int.from_bytes(given.A) % _PRIME, _public(password, challenge[1])
     scramble = int.from_bytes(_hash(theirs, ours))
     shared = pow(theirs * pow(_verifier(password), scramble, _PRIME), challenge[1], _PRIME)
     group = bytes(a ^ b for a, b in zip(_hash(_PRIME), _hash(_GENERATOR), strict=True))
     if not theirs or _hash(group, *map(_hash, _SALTS), theirs, ours, _hash(shared)) != given.M1:
-        raise Refused("PASSWORD_HASH_INVALID")
+        raise TelegramError("PASSWORD_HASH_INVALID")
     return _authorised(call)

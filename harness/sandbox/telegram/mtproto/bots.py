@@ -12,7 +12,7 @@ from harness.sandbox.telegram.model import Content, Detail, Group, InlineResult,
 from harness.sandbox.telegram.mtproto import content
 from harness.sandbox.telegram.mtproto.call import Call
 from harness.sandbox.telegram.mtproto.sending import once, place, sent
-from harness.sandbox.telegram.refusals import Refused, Unimplemented
+from harness.sandbox.telegram.refusals import TelegramError, Unimplemented
 from harness.sandbox.telegram.registry import Registry
 
 request = Registry("MTProto: talking to a bot")
@@ -25,12 +25,12 @@ async def get_bot_callback_answer(call: Call, asked: Any) -> Any:
     post = call.post(asked.peer, asked.msg_id)
     data = (asked.data or b"").decode(errors="replace")
     if not any(button.get("callback_data") == data for button in post.buttons):
-        raise Refused("DATA_INVALID")
+        raise TelegramError("DATA_INVALID")
     press = call.world.press(call.me, post, data)
     with anyio.move_on_after(press.expires - time.monotonic()):
         await press.answered.wait()
     if press.answer is None:
-        raise Refused("BOT_RESPONSE_TIMEOUT")
+        raise TelegramError("BOT_RESPONSE_TIMEOUT")
     return types.messages.BotCallbackAnswer(0, has_url="url" in press.answer, **press.answer)
 
 
@@ -48,12 +48,12 @@ def _listed(result: InlineResult) -> Any:
 async def get_inline_bot_results(call: Call, asked: Any) -> Any:
     world, chat = call.world, call.chat(asked.peer)
     if call.account(asked.bot, "BOT_INVALID") is not world.bot:
-        raise Refused("BOT_INLINE_DISABLED")
+        raise TelegramError("BOT_INLINE_DISABLED")
     where = "supergroup" if isinstance(chat, Group) else "sender" if world.bot in chat.members else "private"
     body = {"from": user(call.me), "query": asked.query[:_LONGEST_QUERY], "offset": asked.offset}
     query = await world.ask("inline_query", body | {"chat_type": where}, call.me, chat)
     if query.answer is None:
-        raise Refused("BOT_RESPONSE_TIMEOUT")
+        raise TelegramError("BOT_RESPONSE_TIMEOUT")
     above = types.InlineBotSwitchPM(query.answer.button, "") if query.answer.button else None
     results = [_listed(result) for result in query.answer.results]
     return types.messages.BotResults(query.id, results, 0, [call.view.user(world.bot)], switch_pm=above)
@@ -64,10 +64,10 @@ def send_inline_bot_result(call: Call, asked: Any) -> Any:
     world, chat = call.world, call.chat(asked.peer)
     query = world.queries.get(asked.query_id)
     if query is None or query.kind != "inline_query" or query.by is not call.me or query.answer is None:
-        raise Refused("QUERY_ID_INVALID")
+        raise TelegramError("QUERY_ID_INVALID")
     result = next((result for result in query.answer.results if result.id == asked.id), None)
     if result is None:
-        raise Refused("RESULT_ID_INVALID")
+        raise TelegramError("RESULT_ID_INVALID")
     if (body := result.content) is None:
         raise Unimplemented("posting an inline result that is an invoice, a game or a file at a URL")
 
@@ -93,9 +93,9 @@ def send_vote(call: Call, asked: Any) -> Any:
 def send_web_view_data(call: Call, asked: Any) -> Any:
     bot = call.account(asked.bot, "BOT_INVALID")
     if not bot.is_bot:
-        raise Refused("BOT_INVALID")
+        raise TelegramError("BOT_INVALID")
     if not 0 < len(asked.data.encode()) <= _MOST_DATA:
-        raise Refused("DATA_INVALID")
+        raise TelegramError("DATA_INVALID")
     chat = call.world.private(call.me, bot)
     data = Detail("web_app_data", {"data": asked.data, "button_text": asked.button_text})
     entry = once(call, chat, asked.random_id, lambda: call.world.notice(chat, call.me, data))

@@ -11,7 +11,7 @@ from harness.sandbox.telegram.faults import Faults
 from harness.sandbox.telegram.model import Account, Chat, Event, Group, Post
 from harness.sandbox.telegram.mtproto.journal import Change, Entry, Journal, Subscriber, chat_of
 from harness.sandbox.telegram.mtproto.render import View
-from harness.sandbox.telegram.refusals import Refused
+from harness.sandbox.telegram.refusals import TelegramError
 from harness.sandbox.telegram.signin import Key, SignIn
 from harness.sandbox.telegram.world import World
 
@@ -63,7 +63,7 @@ class Call:
             return self.me
         account = self.world.accounts.get(getattr(given, "user_id", 0))
         if account is None or getattr(given, "access_hash", None) != account.access_hash:
-            raise Refused(error)
+            raise TelegramError(error)
         return account
 
     def group(self, given: Any, *, member: bool = True) -> Group:
@@ -72,10 +72,10 @@ class Call:
             group.id,
             group.access_hash,
         ):
-            raise Refused("CHANNEL_INVALID")
+            raise TelegramError("CHANNEL_INVALID")
         members.come_back(self.world, group, self.me)
         if member and not self.world.is_in(self.me, group):
-            raise Refused("CHANNEL_PRIVATE")
+            raise TelegramError("CHANNEL_PRIVATE")
         return group
 
     def chat(self, peer: Any) -> Chat:
@@ -92,7 +92,7 @@ class Call:
     def post(self, peer: Any, message_id: int) -> Post:
         post = self.world.find(self.chat(peer), self.me, message_id)
         if post is None:
-            raise Refused("MESSAGE_ID_INVALID")
+            raise TelegramError("MESSAGE_ID_INVALID")
         return post
 
     def changes(self, change: Callable[[], object]) -> list[Entry]:
@@ -103,7 +103,7 @@ class Call:
     def pace(self, chat: Chat) -> None:
         """A request for several messages is refused whole or not at all."""
         if not self._paced and (wait := self.shared.faults.flood_wait(self.me, chat)):
-            raise Refused(f"FLOOD_WAIT_{wait}", 420)
+            raise TelegramError(f"FLOOD_WAIT_{wait}", 420)
         self._paced = True
 
 

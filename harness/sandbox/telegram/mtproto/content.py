@@ -7,7 +7,7 @@ from telethon.tl import types
 
 from harness.sandbox.telegram.markup.entities import width
 from harness.sandbox.telegram.model import Content, Detail, Entity, File, Json
-from harness.sandbox.telegram.refusals import Refused, Unimplemented
+from harness.sandbox.telegram.refusals import TelegramError, Unimplemented
 
 _ENTITIES = {
     "bold": types.MessageEntityBold,
@@ -66,7 +66,7 @@ def read_text(text: str, given: Iterable[Any] | None) -> Content:
     found = []
     for entity in given or ():
         if entity.offset < 0 or entity.length <= 0 or entity.offset + entity.length > width(text):
-            raise Refused("ENTITY_BOUNDS_INVALID")
+            raise TelegramError("ENTITY_BOUNDS_INVALID")
         kind = _ENTITY_NAMES.get(type(entity))
         if kind in (None, "text_mention", "custom_emoji", "date_time"):
             raise Unimplemented(type(entity).__name__)

@@ -9,7 +9,7 @@ from harness.sandbox.telegram import media
 from harness.sandbox.telegram.model import Content, File
 from harness.sandbox.telegram.mtproto import content
 from harness.sandbox.telegram.mtproto.call import Call
-from harness.sandbox.telegram.refusals import Refused, Unimplemented
+from harness.sandbox.telegram.refusals import TelegramError, Unimplemented
 from harness.sandbox.telegram.registry import Registry
 
 request = Registry("MTProto: files")
@@ -20,11 +20,11 @@ _STICKERS = ("image/webp", "video/webm", "application/x-tgsticker")
 @request("upload.saveFilePart", "upload.saveBigFilePart")
 def save_file_part(call: Call, asked: Any) -> bool:
     if not asked.bytes:
-        raise Refused("FILE_PART_EMPTY")
+        raise TelegramError("FILE_PART_EMPTY")
     if len(asked.bytes) > media.MIB // 2:
-        raise Refused("FILE_PART_TOO_BIG")
+        raise TelegramError("FILE_PART_TOO_BIG")
     if not 0 <= asked.file_part < 4000:
-        raise Refused("FILE_PART_INVALID")
+        raise TelegramError("FILE_PART_INVALID")
     call.shared.parts.setdefault(asked.file_id, {})[asked.file_part] = asked.bytes
     return True
 
@@ -32,22 +32,22 @@ def save_file_part(call: Call, asked: Any) -> bool:
 def _assembled(call: Call, upload: Any) -> bytes:
     parts = call.shared.parts.get(upload.id, {})
     if upload.parts < 1:
-        raise Refused("FILE_PARTS_INVALID")
+        raise TelegramError("FILE_PARTS_INVALID")
     for index in range(upload.parts):
         if index not in parts:
-            raise Refused(f"FILE_PART_{index}_MISSING")
+            raise TelegramError(f"FILE_PART_{index}_MISSING")
     data = b"".join(parts[index] for index in range(upload.parts))
     if getattr(upload, "md5_checksum", "") not in ("", md5(data, usedforsecurity=False).hexdigest()):
-        raise Refused("MD5_CHECKSUM_INVALID")
+        raise TelegramError("MD5_CHECKSUM_INVALID")
     return data
 
 
 def _stored(call: Call, given: Any, error: str) -> File:
     file = call.world.files.get(getattr(given, "id", 0))
     if file is None or given.access_hash != file.access_hash:
-        raise Refused(error)
+        raise TelegramError(error)
     if given.file_reference != content.file_reference(file):
-        raise Refused("FILE_REFERENCE_EXPIRED")
+        raise TelegramError("FILE_REFERENCE_EXPIRED")
     return file
 
 
@@ -88,15 +88,15 @@ def upload_media(call: Call, asked: Any) -> Any:
 def get_file(call: Call, asked: Any) -> Any:
     file = _stored(call, asked.location, "FILE_ID_INVALID")
     if file.dc != call.key.dc:
-        raise Refused(f"FILE_MIGRATE_{file.dc}", 303)
+        raise TelegramError(f"FILE_MIGRATE_{file.dc}", 303)
     if asked.location.thumb_size != (content.PHOTO_SIZE if file.kind == "photo" else ""):
-        raise Refused("LOCATION_INVALID")
+        raise TelegramError("LOCATION_INVALID")
     offset, limit, unit = asked.offset, asked.limit, 1024 if asked.precise else 4096
     if offset < 0 or offset % unit:
-        raise Refused("OFFSET_INVALID")
+        raise TelegramError("OFFSET_INVALID")
     fits = limit > 0 and limit % unit == 0 and (asked.precise or media.MIB % limit == 0)
     if not fits or offset // media.MIB != (offset + limit - 1) // media.MIB:
-        raise Refused("LIMIT_INVALID")
+        raise TelegramError("LIMIT_INVALID")
     return types.upload.File(
         types.storage.FilePartial(), call.world.now(), file.data[offset : offset + limit]
     )

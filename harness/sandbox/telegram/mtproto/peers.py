@@ -14,7 +14,7 @@ from harness.sandbox.telegram.mtproto.call import Call
 from harness.sandbox.telegram.mtproto.reading import PAGE, state
 from harness.sandbox.telegram.mtproto.render import admin_rights, banned_rights
 from harness.sandbox.telegram.mtproto.sending import once, sent
-from harness.sandbox.telegram.refusals import Refused, Unimplemented
+from harness.sandbox.telegram.refusals import TelegramError, Unimplemented
 from harness.sandbox.telegram.registry import Registry
 from harness.sandbox.telegram.world import CAPTION_LIMIT, TEXT_LIMIT
 
@@ -38,7 +38,7 @@ def get_users(call: Call, asked: Any) -> list[Any]:
     found = []
     for given in asked.id:
         # An id without its access hash is left out of the answer, with no error.
-        with suppress(Refused):
+        with suppress(TelegramError):
             found.append(call.view.user(call.account(given)))
     return found
 
@@ -71,7 +71,7 @@ def resolve_username(call: Call, asked: Any) -> Any:
     found = call.world.named(asked.username)
     if found is None:
         valid = re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{3,31}", asked.username)
-        raise Refused("USERNAME_NOT_OCCUPIED" if valid else "USERNAME_INVALID")
+        raise TelegramError("USERNAME_NOT_OCCUPIED" if valid else "USERNAME_INVALID")
     peer = types.PeerChannel(found.id) if isinstance(found, Group) else types.PeerUser(found.id)
     return types.contacts.ResolvedPeer(peer, **call.view.peers((), found))
 
@@ -160,7 +160,7 @@ def _participant(call: Call, account: Account) -> Any:
             return types.ChannelParticipantSelf(account.id, owner, date)
         case "member":
             return types.ChannelParticipant(account.id, date)
-    raise Refused("USER_NOT_PARTICIPANT")
+    raise TelegramError("USER_NOT_PARTICIPANT")
 
 
 @request("channels.getParticipant")
@@ -195,7 +195,7 @@ def _forum(call: Call, peer: Any) -> dict[int, Topic]:
 def _topic(call: Call, peer: Any, topic_id: int) -> Topic:
     if topic := _forum(call, peer).get(topic_id):
         return topic
-    raise Refused("TOPIC_ID_INVALID")
+    raise TelegramError("TOPIC_ID_INVALID")
 
 
 def _topics(call: Call, count: int, topics: Sequence[Topic], deleted: Sequence[int] = ()) -> Any:
@@ -221,7 +221,7 @@ def get_forum_topics(call: Call, asked: Any) -> Any:
 def get_forum_topics_by_id(call: Call, asked: Any) -> Any:
     known = _forum(call, asked.peer)
     if not asked.topics:
-        raise Refused("TOPICS_EMPTY")
+        raise TelegramError("TOPICS_EMPTY")
     found = [known[topic_id] for topic_id in asked.topics if topic_id in known]
     return _topics(call, len(asked.topics), found, [one for one in asked.topics if one not in known])
 

@@ -10,7 +10,7 @@ from telethon.tl import types
 from harness.sandbox.telegram.model import GENERAL, Chat, Edited, Group, Post, Posted, Reacted, position
 from harness.sandbox.telegram.mtproto.call import Call
 from harness.sandbox.telegram.mtproto.journal import Entry
-from harness.sandbox.telegram.refusals import Refused, Unimplemented
+from harness.sandbox.telegram.refusals import TelegramError, Unimplemented
 from harness.sandbox.telegram.registry import Registry
 
 request = Registry("MTProto: history and updates")
@@ -57,11 +57,11 @@ def get_history(call: Call, asked: Any) -> Any:
 def get_replies(call: Call, asked: Any) -> Any:
     chat = call.chat(asked.peer)
     if not isinstance(chat, Group):
-        raise Refused("PEER_ID_INVALID")
+        raise TelegramError("PEER_ID_INVALID")
     topics = call.world.topics(chat)
     topic = chat.general if topics and asked.msg_id == GENERAL else topics.get(asked.msg_id)
     if topic is None:
-        raise Refused("TOPIC_ID_INVALID" if topics else "MSG_ID_INVALID")
+        raise TelegramError("TOPIC_ID_INVALID" if topics else "MSG_ID_INVALID")
     return _page(call, chat, topic.posts, asked)
 
 
@@ -69,7 +69,7 @@ def get_replies(call: Call, asked: Any) -> Any:
 def get_messages(call: Call, asked: Any) -> Any:
     chat = call.numbering(asked)
     if not asked.id:
-        raise Refused("MESSAGE_IDS_EMPTY")
+        raise TelegramError("MESSAGE_IDS_EMPTY")
     known = chat.box(call.me).posts
     messages, posts = [], []
     for wanted in asked.id[: 2 * PAGE]:
@@ -127,7 +127,7 @@ def _missed(call: Call, entries: list[Entry], *more: Chat) -> dict[str, list[Any
 def get_difference(call: Call, asked: Any) -> Any:
     journal, group = call.journal, call.view.group
     if not 0 < asked.pts <= journal.common.pts:
-        raise Refused("PERSISTENT_TIMESTAMP_INVALID" if asked.pts else "PERSISTENT_TIMESTAMP_EMPTY")
+        raise TelegramError("PERSISTENT_TIMESTAMP_INVALID" if asked.pts else "PERSISTENT_TIMESTAMP_EMPTY")
     entries = journal.common.after(asked.pts, 10 * PAGE)
     if entries and call.shared.faults.on.failed_resume:
         return types.updates.DifferenceTooLong(journal.common.pts)
@@ -148,7 +148,7 @@ def get_difference(call: Call, asked: Any) -> Any:
 def get_channel_difference(call: Call, asked: Any) -> Any:
     group, log = call.group(asked.channel), call.journal.channel
     if not 0 < asked.pts <= log.pts:
-        raise Refused("PERSISTENT_TIMESTAMP_INVALID" if asked.pts else "PERSISTENT_TIMESTAMP_EMPTY")
+        raise TelegramError("PERSISTENT_TIMESTAMP_INVALID" if asked.pts else "PERSISTENT_TIMESTAMP_EMPTY")
     entries, timeout = log.after(asked.pts, max(1, min(asked.limit, PAGE))), call.journal.channel_timeout
     # A client asks again once the time is up, so its call needs room to arrive.
     call.journal.channel_pushed_until = time.monotonic() + 2 * timeout

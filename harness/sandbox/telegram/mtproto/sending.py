@@ -14,7 +14,7 @@ from harness.sandbox.telegram.mtproto import content
 from harness.sandbox.telegram.mtproto.call import Call
 from harness.sandbox.telegram.mtproto.files import read_media
 from harness.sandbox.telegram.mtproto.journal import Entry
-from harness.sandbox.telegram.refusals import Refused, Unimplemented
+from harness.sandbox.telegram.refusals import TelegramError, Unimplemented
 from harness.sandbox.telegram.registry import Registry
 
 request = Registry("MTProto: sending")
@@ -23,11 +23,11 @@ request = Registry("MTProto: sending")
 def once(call: Call, chat: Chat, key: int, change: Callable[[], object]) -> Entry:
     """A request that comes again, as after a reconnect, gets the first one's message and posts nothing."""
     if not key:
-        raise Refused("RANDOM_ID_EMPTY")
+        raise TelegramError("RANDOM_ID_EMPTY")
     if key in call.shared.sent:
         if entry := call.shared.sent[key]:
             return entry
-        raise Refused("RANDOM_ID_DUPLICATE", 500)
+        raise TelegramError("RANDOM_ID_DUPLICATE", 500)
     call.pace(chat)
     entry = call.changes(change)[0]
     call.shared.sent[key] = None if call.shared.faults.loses_result() else entry
@@ -52,7 +52,7 @@ def place(call: Call, chat: Chat, given: Any) -> tuple[Topic | None, Post | None
         return replied.topic, replied
     if topics and (given.top_msg_id or 0) > 1:
         if given.top_msg_id not in topics:
-            raise Refused("TOPIC_DELETED")
+            raise TelegramError("TOPIC_DELETED")
         return topics[given.top_msg_id], None
     # With no error, a reply to a message that is gone becomes a plain message, in General if it is a forum.
     return None, None
@@ -76,7 +76,7 @@ def _with_media(call: Call, item: Any) -> Content:
     if isinstance(given, types.InputMediaGeoPoint):
         point = given.geo_point
         if not (isinstance(point, types.InputGeoPoint) and abs(point.lat) <= 90 and abs(point.long) <= 180):
-            raise Refused("GEO_POINT_INVALID")
+            raise TelegramError("GEO_POINT_INVALID")
         return Content(detail=Detail("location", {"latitude": point.lat, "longitude": point.long}))
     if isinstance(given, types.InputMediaContact):
         digits = re.sub(r"\D", "", given.phone_number)
@@ -110,9 +110,9 @@ def send_media(call: Call, asked: Any) -> Any:
 def send_multi_media(call: Call, asked: Any) -> Any:
     items = asked.multi_media
     if not 0 < len(items) <= 10:
-        raise Refused("MULTI_MEDIA_TOO_LONG" if items else "MEDIA_EMPTY")
+        raise TelegramError("MULTI_MEDIA_TOO_LONG" if items else "MEDIA_EMPTY")
     if not all(isinstance(item.media, types.InputMediaPhoto | types.InputMediaDocument) for item in items):
-        raise Refused("MEDIA_INVALID")
+        raise TelegramError("MEDIA_INVALID")
     album = random_id() if len(items) > 1 else None
     return sent(
         call,
@@ -124,9 +124,11 @@ def send_multi_media(call: Call, asked: Any) -> Any:
 def forward_messages(call: Call, asked: Any) -> Any:
     chat, posts = call.chat(asked.to_peer), [call.post(asked.from_peer, one) for one in asked.id]
     if len(asked.random_id) != len(posts):
-        raise Refused("RANDOM_ID_INVALID")
+        raise TelegramError("RANDOM_ID_INVALID")
     if any(post.service or post.protected for post in posts):
-        raise Refused("MESSAGE_ID_INVALID" if any(p.service for p in posts) else "CHAT_FORWARDS_RESTRICTED")
+        raise TelegramError(
+            "MESSAGE_ID_INVALID" if any(p.service for p in posts) else "CHAT_FORWARDS_RESTRICTED"
+        )
 
     def forward(post: Post) -> None:
         # Only a keyboard of nothing but links goes with a message.
@@ -170,7 +172,7 @@ def send_reaction(call: Call, asked: Any) -> Any:
     emoji = [getattr(reaction, "emoticon", "") for reaction in asked.reaction or ()]
     entries = call.changes(lambda: call.world.react(call.me, post, emoji))
     if not entries:
-        raise Refused("MESSAGE_NOT_MODIFIED")
+        raise TelegramError("MESSAGE_NOT_MODIFIED")
     return call.journal.updates(entries)
 
 

@@ -17,7 +17,7 @@ from harness.sandbox.telegram.model import DC, random_id
 from harness.sandbox.telegram.mtproto import auth, bots, files, peers, reading, sending, wire
 from harness.sandbox.telegram.mtproto.call import Call, Shared, schema_name
 from harness.sandbox.telegram.mtproto.journal import Journal
-from harness.sandbox.telegram.refusals import Refused, Unimplemented
+from harness.sandbox.telegram.refusals import TelegramError, Unimplemented
 from harness.sandbox.telegram.signin import Key, SignIn
 from harness.sandbox.telegram.world import World
 
@@ -134,7 +134,7 @@ class _Connection:
         except Unimplemented as error:
             # Never 500, which a client tries again and again.
             failure = types.RpcError(400, f"SANDBOX_UNIMPLEMENTED: {error}")
-        except Refused as error:
+        except TelegramError as error:
             failure = types.RpcError(error.code, error.name)
         except Exception:
             _log.exception("The sandbox could not answer %s", name)
@@ -143,34 +143,34 @@ class _Connection:
 
     async def _perform(self, name: str, request: Any) -> Any:
         if not hasattr(request, "resolve"):
-            raise Refused("INPUT_METHOD_INVALID")
+            raise TelegramError("INPUT_METHOD_INVALID")
         faults, key = self._faults, self._key
         call = Call(self._shared, key, self._push)
         if not key.introduced:
-            raise Refused("CONNECTION_NOT_INITED")
+            raise TelegramError("CONNECTION_NOT_INITED")
         if name not in _NEEDS_NO_ACCOUNT:
             if faults.on.revoked:
-                raise Refused("SESSION_REVOKED", 401)
+                raise TelegramError("SESSION_REVOKED", 401)
             if not key.authorised:
-                raise Refused(
+                raise TelegramError(
                     "SESSION_PASSWORD_NEEDED" if key.needs_password else "AUTH_KEY_UNREGISTERED", 401
                 )
             if key.dc != DC and name != "upload.getFile":
-                raise Refused(f"USER_MIGRATE_{DC}", 303)
+                raise TelegramError(f"USER_MIGRATE_{DC}", 303)
             if key.dc == DC and self._wants_updates and self._push not in call.journal.subscribers:
                 self._subscribed = call.journal
                 call.journal.subscribers.append(self._push)
         if name not in _HANDLERS:
             raise Unimplemented(name)
         if name != "help.getConfig" and faults.strikes("throttle"):
-            raise Refused(f"FLOOD_WAIT_{math.ceil(faults.on.retry_after)}", 420)
+            raise TelegramError(f"FLOOD_WAIT_{math.ceil(faults.on.retry_after)}", 420)
         failure = faults.moment("server_errors")
         if failure != "before":
             result = _HANDLERS[name](call, request)
             if inspect.isawaitable(result):
                 result = await result
         if failure:
-            raise Refused("RPC_CALL_FAIL", 500)
+            raise TelegramError("RPC_CALL_FAIL", 500)
         return result
 
     def _push(self, updates: Any) -> None:
