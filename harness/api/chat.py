@@ -225,7 +225,9 @@ class Chat:
                     raise InputError("an async function cannot be a hook", "Wrap it in a plain function.")
             except BaseException as error:
                 raised.append(error)
-                raise Blocked(Reason.HOOK_FAILED, f"The function raised {error!r}.") from None
+                raise Blocked(
+                    Reason.HOOK_FAILED, f"The function raised {error!r}.", "Correct the function."
+                ) from None
 
         async def run(_: HookCall) -> None:
             await anyio.to_thread.run_sync(guarded, abandon_on_cancel=True)

@@ -57,7 +57,11 @@ class ConnectedPlatform:
         if not (
             hold := self.pool.take(need_of(self.session, PlannedCell(id, script.check(open_ended=True))))
         ):
-            raise Blocked(Reason.NO_LANE, "Every such lane is held by a chat that is still open.")
+            raise Blocked(
+                Reason.NO_LANE,
+                "Every such lane is held by a chat that is still open.",
+                "Close that chat first.",
+            )
         try:
             await self.pool.open(hold, id.check)
             newest = await self.session.newest(hold.lanes[0])

@@ -14,6 +14,8 @@ from harness.judge.turn import TOAST, Turn
 from harness.judge.verdict import Finding
 from harness.matrix.model import Expect, ExpectedButton
 
+COMPARE_LABELS = "Compare the labels; in a built-in matrix, set the label with `--var`."
+
 _RAW_MARKUP = re.compile(r"\*\S[^\n]*\*|`|__\S|</?(?:b|i|code|pre|strong|em|a)\b|\]\(http")
 _ADDRESS = re.compile(r"\w+://\S+\Z")
 _UNRENDERED = {
@@ -135,7 +137,7 @@ def _button(turn: Turn, expect: Expect) -> Finding | None:
         named = (
             wanted if isinstance(wanted, str) else ", ".join(f"{k} {v}" for k, v in wanted if v is not None)
         )
-        fix = "Compare the labels; in a built-in matrix, set the label with `--var`." if buttons else None
+        fix = COMPARE_LABELS if buttons else None
         return Finding(Reason.BUTTON_MISSING, f"a button: {named}", actual, "button", fix=fix)
     return None
 

@@ -19,7 +19,10 @@ from harness.run.transcripts import read_run
 
 
 def line_at_fault(lines: Sequence[ChatLine], explanation: Explanation) -> int:
-    """The latest of the bot's messages that the failure quotes; else the end of the conversation."""
+    """The message that the failure names, else the latest that it quotes, else the conversation's end."""
+    for at, line in enumerate(lines):
+        if line.message and line.message.ref == explanation.message:
+            return at
     actual = explanation.actual
     for at in reversed(range(len(lines))):
         if (message := lines[at].message) and message.author.role is Role.BOT:
@@ -33,14 +36,14 @@ def _failure(attempt: TryResult) -> dict[str, object] | None:
     if attempt.reason is None:
         return None
     why = attempt.explanation or Explanation()
-    rows = [*evidence(why), ("fix", attempt.reason.fix)]
+    rows = [*evidence(why), ("fix", attempt.fix)]
     return {
         "status": attempt.status,
         "reason": attempt.reason,
         "summary": attempt.reason.summary,
         "place": f"{why.file}:{why.line}" if why.line else "",
         "source": scrub(why.source.strip()),
-        "rows": [(label, scrub(text[:4000])) for label, text in rows],
+        "rows": [(label, scrub(text[:4000])) for label, text in rows if text],
     }
 
 

@@ -183,10 +183,10 @@ class Rooms:
     def _privately(self, event: Observation, ephemeral: bool) -> None:
         if ephemeral and isinstance(event, Seen):
             self.lines.private.add(event.message.ref)
-            if (take := self._takes.get(self._home(event.message.lane))) and take.steps:
-                take.steps[
-                    -1
-                ].remark = "A run cannot see a private reply, unless it has `--switch show-ephemeral`."
+            take = self._takes.get(self._home(event.message.lane))
+            if take and take.steps and event.message.lane.place is not Place.DM:
+                remark = "A run cannot see a private reply, unless it has `--switch show-ephemeral`."
+                take.steps[-1].remark = remark
         masked = self._masker.event(event)[0]
         assert isinstance(masked, Observation)
         self.lines.observe(self.session.recording.now(), masked)
@@ -228,7 +228,8 @@ class Rooms:
         for key, fault in take.faults.items():
             if (take.key, key) not in self._flagged:
                 self._flagged.add((take.key, key))
-                rows = (("actual", fault.actual[:400]), ("cause", fault.cause), ("fix", fault.reason.fix))
+                fix = fault.reason.fix if fault.fix is None else fault.fix
+                rows = (("actual", fault.actual[:400]), ("cause", fault.cause), ("fix", fix))
                 failure = {
                     "status": fault.reason.status,
                     "reason": fault.reason,

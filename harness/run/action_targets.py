@@ -10,7 +10,7 @@ from harness.core.reasons import Reason
 from harness.core.user_actions import Offer, UserAction
 from harness.core.values import Button, ButtonKind, Message
 from harness.errors import Blocked
-from harness.judge.expectations import same_label
+from harness.judge.expectations import COMPARE_LABELS, same_label
 from harness.judge.ledger import Ledger, visible_text
 from harness.judge.reading import normal
 from harness.judge.records import Conversation
@@ -98,7 +98,8 @@ def _click(user_action: UserAction, chat: ChatSoFar) -> UserAction:
     fitting = [pair for pair in offered if same_label(user_action.text, pair[1].label.strip())]
     if not fitting:
         labels = ", ".join(button.label for _, button in offered) or "none"
-        raise Blocked(Reason.BUTTON_MISSING, f"There is no `{user_action.text}` to press. Buttons: {labels}.")
+        cause = f"There is no `{user_action.text}` to press. Buttons: {labels}."
+        raise Blocked(Reason.BUTTON_MISSING, cause, COMPARE_LABELS if offered else "")
     latest = [pair for pair in fitting if pair[0] is fitting[0][0]]
     message, button = next((pair for pair in latest if pair[1].label.strip() == user_action.text), latest[0])
     return replace(_on(user_action, message, button), text=button.label)

@@ -84,7 +84,11 @@ class Actor:
 
     async def _other_dm(self) -> Lane:
         if (lane := self._conversation.began.lanes[-1]) != self._channel.connection.other_dm:
-            raise Blocked(Reason.UNSUPPORTED, "The other member's DM is not a part of this chat.")
+            raise Blocked(
+                Reason.UNSUPPORTED,
+                "The other member's DM is not a part of this chat.",
+                "Run the check in a group.",
+            )
         return lane
 
     async def _take(self, began: StepBegan, spec: Resolved) -> None:
@@ -227,7 +231,11 @@ class Actor:
         try:
             return tuple(map(upload, spec.step.attach))
         except KeyError as name:
-            raise Blocked(Reason.HOOK_FAILED, f"Nothing has set the variable {name}.") from None
+            raise Blocked(
+                Reason.HOOK_FAILED,
+                f"Nothing has set the variable {name}.",
+                "Set it with `--var`, or have a hook print it.",
+            ) from None
 
     async def _person_sends(self, began: StepBegan, user_action: UserAction, spec: Resolved) -> ActionResult:
         if began.lane.place is Place.DM and self._session.platform is Platform.DISCORD:

@@ -165,7 +165,11 @@ def need_of(session: PlatformSession, cell: PlannedCell) -> Need:
     if obstacle := next(filter(None, obstacles.values()), None):
         raise obstacle
     if fresh:
-        raise Blocked(Reason.NO_LANE, "It needs a thread of its own, and the sender cannot make one.")
+        raise Blocked(
+            Reason.NO_LANE,
+            "It needs a thread of its own, and the sender cannot make one.",
+            "Let the sender create threads there.",
+        )
     kind = "lane" if place is Place.ANY else str(place)
     cause = f"It needs {wanted} {kind}(s), and the target has {len(usable)}."
     spreading_helps = session.context.sandbox and own and not connection.spare

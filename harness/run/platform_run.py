@@ -133,7 +133,9 @@ class PlatformRun:
         held_back = await self._probe()
         if schedule:
             for cell in (cell for cell in self._cells if cell.id.check in held_back):
-                why = Blocked(Reason.NOT_RUN, "A check that must come first did not pass.")
+                why = Blocked(
+                    Reason.NOT_RUN, "A check that must come first did not pass.", "Fix that check first."
+                )
                 self._unplayed[cell.id] = [unplayed(why)]
             schedule.plan([cell for cell in self._cells if cell.id.check not in held_back])
             await schedule.run_together()

@@ -244,7 +244,7 @@ class Schedule:
         self._outages = self._outages + 1 if stopped and result.duration_ms > 10_000 else 0
         if result.reason and (result.reason in HOPELESS or self._outages >= _OUTAGES_IN_A_ROW):
             cause = result.explanation.cause if result.explanation else ""
-            self._halted = Blocked(result.reason, f"It was not tried, after this: {cause}")
+            self._halted = Blocked(result.reason, f"It was not tried, after this: {cause}", result.fix)
         if request.sprt and wants_more(tries, request.sprt):
             self._queues[job.need].append(self._job(job.cell, job.need, job.attempt + 1))
         elif request.fail_fast and cell_result(job.cell.id, tries, request.sprt).status is Status.FAILED:

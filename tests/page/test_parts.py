@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from dataclasses import replace
 from html.parser import HTMLParser
 
 import pytest
@@ -233,3 +234,5 @@ def test_a_failure_stands_beside_the_message_that_it_quotes():
     ]
     assert line_at_fault(lines, Explanation(actual="in dm 1: oops")) == 1
     assert line_at_fault(lines, Explanation(actual="nothing")) == 2
+    lines[1].message = replace(lines[1].message, id=9)
+    assert line_at_fault(lines, Explanation(actual="bye", message=(1, 9))) == 1

@@ -216,10 +216,16 @@ class DiscordChannel:
             files = []
         url = next((url for file, url in files if file.id == attachment.id), None)
         if url is None:
-            raise Blocked(Reason.CONNECTION_LOST, "The file was removed before it could be downloaded.")
+            raise Blocked(
+                Reason.CONNECTION_LOST,
+                "The file was removed before it could be downloaded.",
+                "Have the bot leave its file in the chat until the step has settled.",
+            )
         if not may_follow(url, rest.url):
             raise Blocked(
-                Reason.CONNECTION_LOST, "The file's address is not Discord's, so it was not fetched."
+                Reason.CONNECTION_LOST,
+                "The file's address is not Discord's, so it was not fetched.",
+                "Have the bot upload the file.",
             )
         async with aclosing(web.stream(rest.session, url, self._sink)) as pieces:
             async for piece in pieces:

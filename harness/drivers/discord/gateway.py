@@ -181,7 +181,11 @@ class Gateway:
 async def find_gateway(rest: Rest) -> str:
     gateway = await rest.get("/gateway/bot")
     if gateway["session_start_limit"]["remaining"] <= _MOST_SESSIONS:
-        raise Blocked(Reason.RATE_LIMITED, "The second bot has nearly used up today's gateway sessions.")
+        raise Blocked(
+            Reason.RATE_LIMITED,
+            "The second bot has nearly used up today's gateway sessions.",
+            "Wait until Discord resets the day's limit.",
+        )
     return str(gateway["url"])
 
 

@@ -88,7 +88,11 @@ class Rooms:
                     continue
             found.sort(key=lambda message: message.id)
             return found if limit is None else found[max(0, len(found) - limit) :]
-        raise Blocked(Reason.LIMIT_EXCEEDED, f"The {lane} has over {_MOST_PAGES * _PAGE:,} messages to read.")
+        raise Blocked(
+            Reason.LIMIT_EXCEEDED,
+            f"The {lane} has over {_MOST_PAGES * _PAGE:,} messages to read.",
+            "Run the checks in a quieter chat.",
+        )
 
     async def _with_thread(
         self, rest: Rest, data: Json, lane: Lane, limit: int | None, mark: int, without: Container[Lane]

@@ -149,7 +149,11 @@ class Account:
         raw = await self.fetch(message.lane, message.id)
         file = next((file for file in (files_of(raw) if raw else ()) if str(file.id) == attachment.id), None)
         if file is None:
-            raise Blocked(Reason.CONNECTION_LOST, "The file was removed before it could be downloaded.")
+            raise Blocked(
+                Reason.CONNECTION_LOST,
+                "The file was removed before it could be downloaded.",
+                "Have the bot leave its file in the chat until the step has settled.",
+            )
         async with aclosing(files.download(self.link, file, message.lane)) as pieces:
             async for piece in pieces:
                 yield piece
@@ -298,4 +302,8 @@ class Account:
                 yield raw
             if not raws or before <= after + 1 or isinstance(page, types.messages.Messages):
                 return
-        raise Blocked(Reason.LIMIT_EXCEEDED, f"The {lane} has over {_MOST_PAGES * _PAGE:,} messages to read.")
+        raise Blocked(
+            Reason.LIMIT_EXCEEDED,
+            f"The {lane} has over {_MOST_PAGES * _PAGE:,} messages to read.",
+            "Run the checks in a quieter chat.",
+        )

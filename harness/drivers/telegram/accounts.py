@@ -202,7 +202,11 @@ class AccountChannel:
     async def _acting_in(self, lane: Lane) -> Account:
         theirs = self.connection.other_dm
         if lane.place is Place.DM and (lane == theirs) != self._as_other:
-            raise Blocked(Reason.UNSUPPORTED, "The step acts on a message in somebody else's DM.")
+            raise Blocked(
+                Reason.UNSUPPORTED,
+                "The step acts on a message in somebody else's DM.",
+                "Run the check in a group.",
+            )
         return await self._accounts.of(theirs if self._as_other else lane)
 
 

@@ -212,7 +212,11 @@ class SecondBotChannel:
             file = await self._api.call("getFile", {"file_id": self.updates.file_ids.get(attachment.id)})
         except CallRefused as refusal:
             if "too big" in str(refusal.code):
-                raise Blocked(Reason.LIMIT_EXCEEDED, "A bot cannot download a file over 20 MB.") from None
+                raise Blocked(
+                    Reason.LIMIT_EXCEEDED,
+                    "A bot cannot download a file over 20 MB.",
+                    "Ask for a smaller file, or send with a user account.",
+                ) from None
             raise
         async with aclosing(self._api.download(file["file_path"])) as pieces:
             async for piece in pieces:
