@@ -20,7 +20,7 @@ from pathlib import Path
 
 _ALSO_IMPORTED = (
     *("sandbox.host", "sandbox.control", "sandbox.telegram.server", "sandbox.discord.server"),
-    *("sandbox.model.server", "channels.telegram.account", "channels.discord.driver"),
+    *("sandbox.model.server", "drivers.telegram.account", "drivers.discord.driver"),
 )
 _LONGEST_REQUEST = 2**17
 
