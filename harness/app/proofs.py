@@ -26,6 +26,7 @@ from harness.proof.envelope import Flaw
 from harness.proof.folder import Flawed, Verified
 from harness.proof.schema import Code, ProofCell
 from harness.report import wording
+from harness.report.terminal import tally
 
 _RESTORE = "Restore both of its files. If you cannot, delete both and run its checks again."
 _FIXES = {
@@ -216,7 +217,7 @@ def _code(code: Code) -> str:
 def description(item: Verified) -> str:
     proof = item.proof
     facts = {
-        "status": f"{proof.status}: {wording.tally(proof.cells)}",
+        "status": f"{proof.status}: {tally(proof.cells)}",
         "dismisses": proof.dismisses and f"these failures of run {proof.dismisses}",
         "settings": "; ".join(wording.caveats(proof.settings, scripted=bool(proof.model))),
         "made": f"{proof.generated_at:%Y-%m-%d %H:%M:%S} UTC by harness {proof.harness_version}",

@@ -20,6 +20,7 @@ from harness.cli import options, targets
 from harness.cli.progress import PlainProgress, say
 from harness.cli.running import print_json, show_cells
 from harness.config.project import load_project
+from harness.config.resolve import TargetFlags
 from harness.core.model import ModelKind
 from harness.errors import InputError
 from harness.files.outputs import FUZZ_MATRIX, require_replaceable
@@ -94,9 +95,7 @@ def fuzz(cases: int, seed: int | None, output: Path, as_json: bool, **typed: Any
     if typed.pop("model") is ModelKind.OWN:
         raise InputError("fuzzing needs the scripted model", "Leave --model out.")
     require_replaceable(output, FUZZ_MATRIX, "-o")
-    aim = targets.TargetFlags(
-        **{f.name: typed.pop(f.name) for f in fields(targets.TargetFlags) if f.name in typed}
-    )
+    aim = TargetFlags(**{f.name: typed.pop(f.name) for f in fields(TargetFlags) if f.name in typed})
     asked = RunOptions(target=aim, model=ModelKind.SCRIPTED, **typed)
     request = base_request(asked, load_project())
     seed = secrets.randbelow(100_000) if seed is None else seed

@@ -7,7 +7,8 @@ import click
 
 from harness.app.preflight import check_setup
 from harness.cli.options import json_option
-from harness.cli.targets import TargetFlags, discord_options, telegram_options
+from harness.cli.targets import discord_options, telegram_options
+from harness.config.resolve import TargetFlags
 from harness.core.values import Platform
 from harness.drivers.findings import Subject
 from harness.redact import scrub

@@ -154,7 +154,6 @@ def prune(
 @click.option(
     "-o",
     "--output",
-    "--out",
     type=click.Path(path_type=Path, dir_okay=False),
     default="harness-support.zip",
     show_default=True,

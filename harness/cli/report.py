@@ -22,7 +22,6 @@ _SUFFIXES = {"html": ".html", "markdown": ".md"}
 @click.option(
     "-o",
     "--output",
-    "--out",
     type=click.Path(dir_okay=False, allow_dash=True),
     metavar="PATH",
     help="Where to write it; - for stdout.  [default: report.html; with --transcript, in .harness/]",

@@ -5,9 +5,6 @@ from typing import Any
 import click
 
 from harness.cli.options import together
-from harness.config.resolve import TargetFlags
-
-__all__ = ["TargetFlags", "discord_options", "telegram_options"]
 
 
 def _sender_options(command: Any) -> Any:

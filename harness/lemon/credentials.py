@@ -14,7 +14,8 @@ from harness.redact import Secret
 TELEGRAM_KEYS = ("TELEGRAM_API_ID", "TELEGRAM_API_HASH", "TELEGRAM_SESSION_STRING")
 _TOKEN_KEYS = frozenset({"bot_token", "discord_bot_token", "discord_bot", "bot", "token"})
 _QUOTES = "'\"`‘’“”"
-_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200c\u200d\u200e\u200f\u2060"))
+_PASTED_ALONG = "\u200b"
+"""A token that is copied from a web page often has this invisible space after it."""
 _ASSIGNMENT = re.compile(r"(?:export\s+|set\s+|\$env:)", re.IGNORECASE)
 _PAIR = re.compile(r"(?P<key>[^\s=:]+)(?:\s*[=:]|\s)(?P<value>.*)")
 _CREDENTIAL = re.compile(r"[\w.:+/=-]+", re.ASCII)
@@ -107,7 +108,7 @@ def _bot_id(token: Secret) -> str | Secret:
 
 def _entries(path: Path) -> Iterator[tuple[int, str, str]]:
     """Each line's number, its key in lower case (empty for a bare value), and its value."""
-    for number, raw in enumerate(re.split(r"\r\n|\r|\n", read_text(path).translate(_INVISIBLE)), 1):
+    for number, raw in enumerate(read_text(path).replace(_PASTED_ALONG, "").split("\n"), 1):
         line = re.split(r"(?:^|\s)#", raw, maxsplit=1)[0].strip()
         if prefix := _ASSIGNMENT.match(line):
             line = line[prefix.end() :]

@@ -6,6 +6,7 @@ from harness.proof.schema import ProofCell
 from harness.report import wording
 from harness.report.drawing import TEMPLATES, draw_chat
 from harness.report.page import Report
+from harness.report.terminal import tally
 
 
 def report_html(report: Report) -> str:
@@ -25,5 +26,6 @@ def report_html(report: Report) -> str:
         slowest=max((cell.latency_ms.p95 for cell in cells if cell.latency_ms), default=0) or 1,
         statuses={(cell.matrix, cell.name): cell.status for cell in cells},
         wording=wording,
+        tally=tally,
         draw_chat=draw_chat,
     )

@@ -9,7 +9,7 @@ from harness.proof.schema import ProofCell
 from harness.report import wording
 from harness.report.chats import ShownChat
 from harness.report.page import Report
-from harness.report.terminal import as_text
+from harness.report.terminal import as_text, tally
 
 # GitHub drops a summary over 1 MiB.
 _MOST_ROWS = 1000
@@ -26,7 +26,7 @@ def run_summary(results: Sequence[PlatformResult]) -> str:
 
 
 def _tally(cells: Sequence[ProofCell], caveats: Sequence[str]) -> str:
-    return " ".join([f"{wording.tally(cells)}.", *map(_code, caveats)])
+    return " ".join([f"{tally(cells)}.", *map(_code, caveats)])
 
 
 def report_markdown(report: Report) -> str:

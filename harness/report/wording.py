@@ -12,8 +12,6 @@ from harness.report import terminal
 MARKS = {status: sign for status, (sign, _) in terminal.MARKS.items()}
 """Worst first."""
 
-tally = terminal.tally
-
 
 def shareable_cells(result: PlatformResult) -> list[ProofCell]:
     """A name that would stop a proof is withheld here, so that the verdict can still be reported."""

@@ -6,9 +6,9 @@ under test, with which it plays that bot. Stop the bot first, and use a chat tha
 
 import pytest
 
-from harness.cli.targets import TargetFlags
 from harness.config import resolve
 from harness.config.project import load_project
+from harness.config.resolve import TargetFlags
 from harness.config.secrets import load_secrets
 from harness.core.values import Environment
 from harness.errors import InputError
