@@ -8,7 +8,6 @@ message is assigned again whenever more is known.
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import replace
 from math import inf
 
 from harness.core import chat_events, model, run_events, sandbox_events
@@ -37,7 +36,10 @@ class Ledger:
     def __init__(self, header: Header, entries: Iterable[Entry] = ()) -> None:
         self.header, self.rules = header, RULES[header.platform]
         self.conversations: dict[str, Conversation] = {}
+        self.all_posts: dict[Ref, Post] = {}
+        """Everybody's messages."""
         self.posts: dict[Ref, Post] = {}
+        """Those of the bot under test."""
         self.posts_in: dict[Lane, list[Post]] = defaultdict(list)
         self.others: dict[Ref, Message] = {}
         """The latest revision of each message by anybody else."""
@@ -55,6 +57,8 @@ class Ledger:
         self.switches: tuple[str, ...] | None = None
         """Known only in the sandbox."""
         self.incidents = Incidents(shared_bot=header.shared_bot)
+        self.found_elsewhere: list[tuple[float, Message, Conversation | None]] = []
+        self.exits: list[tuple[float, sandbox_events.BotExited]] = []
         self.starts: list[float] = []
         """Each time that the sandbox had started the bot."""
         self.commands: tuple[str, ...] = ()
@@ -68,7 +72,7 @@ class Ledger:
         self._nonces: dict[str, Conversation] = {}
         self._prompts: dict[Ref, tuple[Conversation, int]] = {}
         self._unclaimed: dict[Ref, list[Post]] = defaultdict(list)
-        self._unclaimed_reactions: dict[Ref, list[Entry]] = defaultdict(list)
+        self._unclaimed_reactions: dict[Ref, list[tuple[float, chat_events.Reacted]]] = defaultdict(list)
         self._near: dict[Post, Conversation] = {}
         self._deleted: dict[Ref, float] = {}
         self._newest: dict[int, int] = defaultdict(int)
@@ -88,11 +92,13 @@ class Ledger:
                 if conversation := self._holder(self.home(event.lane)):
                     conversation.typing.append((at, event, leaks))
                     return [conversation]
-            case chat_events.Reacted() if event.author.role is Role.BOT:
-                if prompt := self._prompts.get((event.chat, event.id)):
-                    prompt[0].reactions.append((at, event))
-                    return [prompt[0]]
-                self._unclaimed_reactions[event.chat, event.id].append(entry)
+            case chat_events.Reacted():
+                if post := self.all_posts.get((event.chat, event.id)):
+                    post.reactions.append(event)
+                return self._react(at, event)
+            case run_events.FoundElsewhere(message):
+                named = (self._nonces.get(nonce) for nonce in _NONCE.findall(message.text))
+                self.found_elsewhere.append((at, message, next(filter(None, named), None)))
             case chat_events.Throttled(seconds, lane):
                 self.throttles[lane].append((at, at + seconds))
             case chat_events.GapOpened() | chat_events.GapClosed():
@@ -136,6 +142,7 @@ class Ledger:
             case sandbox_events.CommandsOffered(names):
                 self.commands = names
             case sandbox_events.BotExited():
+                self.exits.append((at, event))
                 return self._exit(at, event)
             case sandbox_events.BotStarted():
                 self.bot_down = None
@@ -192,6 +199,20 @@ class Ledger:
         for conversation in blamed:
             conversation.exited = conversation.exited or (at, event)
         return blamed
+
+    def owner_of(self, post: Post) -> Conversation | None:
+        """For anybody's message. A person's belongs to the step that sent it, or to its lane's holder."""
+        message = post.message
+        if message.ref in self.posts:
+            return post.owner
+        if prompt := self._prompts.get(message.ref):
+            return prompt[0]
+        held = reversed(self._holders.get(self.home(message.lane), ()))
+        return next((conversation for conversation in held if conversation.at < post.first.at), None)
+
+    def step_that_sent(self, ref: Ref) -> StepRecord | None:
+        conversation, index = self._prompts.get(ref, (None, 0))
+        return conversation.steps[index] if conversation else None
 
     def knows(self, ref: Ref) -> bool:
         return ref in self.posts or ref in self.others
@@ -263,8 +284,18 @@ class Ledger:
             recent = (post for post in conversation.posts if not event.step or post.first.at >= step.at)
             for post in dict.fromkeys([*recent, *self._unclaimed.pop(ref, ())]):
                 self._assign(post)
-            for reaction in self._unclaimed_reactions.pop(ref, ()):
-                self.add(reaction)
+            for reacted_at, reaction in self._unclaimed_reactions.pop(ref, ()):
+                self._react(reacted_at, reaction)
+
+    def _react(self, at: float, event: chat_events.Reacted) -> list[Conversation]:
+        """The bot's reaction to a prompt is a part of its answer."""
+        if event.author.role is not Role.BOT:
+            return []
+        if prompt := self._prompts.get((event.chat, event.id)):
+            prompt[0].reactions.append((at, event))
+            return [prompt[0]]
+        self._unclaimed_reactions[event.chat, event.id].append((at, event))
+        return []
 
     def _read(self, at: float, event: run_events.HistoryRead) -> None:
         self.reads[event.lane].append((at, event))
@@ -280,36 +311,30 @@ class Ledger:
         if ref not in self._deleted and not self.knows(ref):
             self.vanished[ref[0]].append((at, ref[1]))
         at = self._deleted.setdefault(ref, at)
-        if post := self.posts.get(ref):
+        if post := self.all_posts.get(ref):
             post.deleted_at = at
         return [post.owner] if post and post.owner else []
 
     def _see(self, at: float, event: chat_events.Seen, leaks: bool) -> list[Conversation]:
         message, ref = event.message, event.message.ref
         self._newest[ref[0]] = max(self._newest[ref[0]], message.id)
+        post = self.all_posts.get(ref)
+        if post is None:
+            post = self.all_posts[ref] = Post(
+                [], deleted_at=at if self._deleted.get(ref, -inf) > -inf else inf
+            )
+        is_news = post.revise(Revision(at, message, event.from_history, leaks))
         if message.author.role is not Role.BOT or self._deleted.get(ref) == -inf:
             if ref not in self.others:
                 self.others_in[message.lane].append((at, message))
                 self.heard_at[ref] = at
             self.others[ref] = message
             return []
-        revision = Revision(at, message, event.from_history, leaks)
-        key, post = _fingerprint(message), self.posts.get(ref)
-        if post is None:
-            post = self.posts[ref] = Post([revision], deleted_at=at if ref in self._deleted else inf)
-            self.posts_in[message.lane].append(post)
-        elif event.from_history and _same_second(message, post.message):
-            # Telegram dates edits to the second, so among those only history knows which one stands.
-            if key == _fingerprint(replace(post.message, edited=message.edited)):
-                return []
-            post.revisions.append(revision)
-        elif key in post.seen:
+        if not is_news:
             return []
-        elif (message.edited or 0) < (post.message.edited or 0):
-            post.overtaken.append(revision)
-        else:
-            post.revisions.append(revision)
-        post.seen.add(key)
+        if ref not in self.posts:
+            self.posts[ref] = post
+            self.posts_in[message.lane].append(post)
         before = post.owner
         crossed = self._assign(post)
         for follower in self._unclaimed.pop(ref, ()):
@@ -397,14 +422,6 @@ class Ledger:
 def _may_have_called(conversation: Conversation, lane: Lane) -> bool:
     """A bot that leaves out a thread's id aims its call at the thread's parent."""
     return any(lane in (own, own.parent) for own in conversation.began.lanes)
-
-
-def _fingerprint(m: Message) -> int:
-    return hash((m.text, m.spans, m.buttons, m.attachments, m.mass_mention, m.loading, m.edited, m.poll))
-
-
-def _same_second(one: Message, other: Message) -> bool:
-    return int(one.edited or 0) == int(other.edited or 0)
 
 
 def _crosses(owner: Conversation, other: Conversation, lane: Lane, has_own_nonce: bool) -> bool:

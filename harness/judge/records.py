@@ -1,7 +1,7 @@
 """What the ledger keeps: each of the bot's messages with its revisions, and each conversation's steps."""
 
 from bisect import bisect_right
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import inf
 
 from harness.core.actions import Action
@@ -25,7 +25,7 @@ class Revision:
 
 @dataclass(eq=False, slots=True)
 class Post:
-    """One message by the bot under test, through its life."""
+    """One message, through its life. The judge reads those of the bot under test."""
 
     revisions: list[Revision]
     overtaken: list[Revision] = field(default_factory=list)
@@ -34,6 +34,7 @@ class Post:
     deleted_at: float = inf
     found_gone: bool = False
     """Only a reading of history showed its deletion, so `deleted_at` is when we learned of that."""
+    reactions: list[Reacted] = field(default_factory=list)
     owner: "Conversation | None" = None
     anchored: bool = False
     """It belongs to its owner by a reply or a nonce, not only by its lane."""
@@ -50,12 +51,35 @@ class Post:
     def message(self) -> Message:
         return self.revisions[-1].message
 
+    def revise(self, revision: Revision) -> bool:
+        """False if it is one that is known already."""
+        message, key = revision.message, _fingerprint(revision.message)
+        if not self.revisions:
+            self.revisions.append(revision)
+        elif revision.recovered and int(message.edited or 0) == int(self.message.edited or 0):
+            # Telegram dates edits to the second, so among those only history knows which one stands.
+            if key == _fingerprint(replace(self.message, edited=message.edited)):
+                return False
+            self.revisions.append(revision)
+        elif key in self.seen:
+            return False
+        elif (message.edited or 0) < (self.message.edited or 0):
+            self.overtaken.append(revision)
+        else:
+            self.revisions.append(revision)
+        self.seen.add(key)
+        return True
+
     def between(self, start: float, end: float) -> list[Revision]:
         low, high = (bisect_right(self.revisions, at, key=lambda r: r.at) for at in (start, end))
         return self.revisions[low:high]
 
     def as_of(self, at: float) -> Message:
         return self.revisions[max(bisect_right(self.revisions, at, key=lambda r: r.at) - 1, 0)].message
+
+
+def _fingerprint(m: Message) -> int:
+    return hash((m.text, m.spans, m.buttons, m.attachments, m.mass_mention, m.loading, m.edited, m.poll))
 
 
 @dataclass(eq=False, slots=True)

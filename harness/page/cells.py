@@ -11,8 +11,9 @@ from harness.core.values import Role
 from harness.matrix.resolve import Overrides
 from harness.page.board import Board
 from harness.redact import scrub
-from harness.report.chats import ChatLine, ShownChat, chats_of
+from harness.report.chats import ShownChat, chats_of
 from harness.report.drawing import draw_line, drawing_context_of
+from harness.report.lines import ChatLine
 from harness.report.terminal import MARKS, evidence
 from harness.run.replay import replay
 from harness.run.transcripts import read_run

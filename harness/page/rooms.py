@@ -85,7 +85,7 @@ class Rooms:
         self.session, self._board, self._why, self._tasks = session, board, why, tasks
         self.platform, self._connection = session.platform, session.channel.connection
         self._server, self._ledger = sandbox.servers[self.platform], session.recording.ledger
-        self.lines = Lines(board, self.platform, {}, self._enter)
+        self.lines = Lines(board, self._ledger.header, self._enter)
         self.lanes: dict[str, Lane] = {}
         self._takes: dict[Lane, CheckRecording] = {}
         self._flagged: set[object] = set()

@@ -1,90 +1,22 @@
-"""A transcript as the chats that a reader would have seen, with what was edited or deleted. Private."""
+"""A transcript as the chats that a reader would have seen. The ledger says whose each line is. Private."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import takewhile
 
 from harness.core.actions import Action, By
-from harness.core.chat_events import Deleted, Reacted, Seen, Typing
 from harness.core.model import ModelAnswered, ModelCalled, Told
 from harness.core.results import CellId
-from harness.core.run_events import Acted, ConversationBegan, FoundElsewhere, Offered, StepBegan
-from harness.core.sandbox_events import BotExited, BotRaised, HostRefused, Refused
+from harness.core.sandbox_events import BotExited, BotRaised, HostRefused
 from harness.core.transcript import Transcript
 from harness.core.user_actions import Offer
-from harness.core.values import Lane, Message, Platform, Role
-from harness.redact import scrub
+from harness.core.values import Platform
+from harness.judge.incidents import Incident
+from harness.judge.ledger import Ledger
+from harness.judge.records import Conversation, Post
+from harness.report.lines import ChatLine, line_of
 
-_MOST_REVISIONS = 12
-
-
-@dataclass(slots=True)
-class ChatLine:
-    """A message, or with no `message`, something else that happened."""
-
-    at: float
-    texts: list[str]
-    """Every revision, oldest first."""
-    message: Message | None = None
-    deleted: bool = False
-    reactions: list[str] = field(default_factory=list)
-    trouble: bool = False
-    """It tells of a refused call, a stack trace or an exit."""
-    by_other: bool = False
-    """The other member wrote it."""
-
-    def revise(self, message: Message) -> None:
-        if self.message and (message.edited or 0) < (self.message.edited or 0):
-            # It came out of order, and is not what a reader ends up with.
-            if message.text not in self.texts:
-                self.texts.insert(-1, message.text)
-        elif not message.loading:
-            if self.message and self.message.loading:
-                self.texts.clear()
-            self.message = message
-            if [message.text] != self.texts[-1:]:
-                self.texts.append(message.text)
-
-    def react(self, event: Reacted) -> None:
-        if not event.removed:
-            self.reactions.append(event.emoji)
-        elif event.emoji in self.reactions:
-            self.reactions[self.reactions.index(event.emoji)] += " (removed)"
-
-    @property
-    def text(self) -> str:
-        return scrub(self.texts[-1])
-
-    @property
-    def earlier(self) -> list[str]:
-        """A streamed answer has thousands of revisions, so its middle is left out."""
-        texts, half = self.texts[:-1], _MOST_REVISIONS // 2
-        if len(texts) > _MOST_REVISIONS:
-            texts = [*texts[:half], f"[{len(texts) - _MOST_REVISIONS} more revisions]", *texts[-half:]]
-        return [scrub(text) for text in texts]
-
-    @property
-    def edits(self) -> str:
-        count = len(self.texts) - 1
-        return f"edited {count} times" if count > 1 else "edited" * count
-
-    @property
-    def caption(self) -> str:
-        parts = (
-            "other member" if self.by_other else self.message and self.message.author.role.replace("_", " "),
-            f"{self.at:.2f} s",
-            self.edits or None,
-            self.deleted and "deleted",
-            self.message and self.message.mass_mention and "pinged everyone or a role",
-        )
-        return " · ".join(part for part in parts if isinstance(part, str))
-
-    @property
-    def extras(self) -> list[str]:
-        if self.message is None:
-            return []
-        files = (f"file: {file.name} ({file.size} bytes)" for file in self.message.attachments)
-        buttons = (f"button: {button.label}" for button in self.message.buttons)
-        return [scrub(text) for text in (*files, *buttons, *(f"reaction: {r}" for r in self.reactions))]
+_NOBODY = (None,)
 
 
 @dataclass(slots=True)
@@ -97,94 +29,106 @@ class ShownChat:
 
 
 def chats_of(transcript: Transcript) -> list[ShownChat]:
-    """A message is shown with what it replies to, or else with the check that last held its lane."""
-    chats: dict[str, ShownChat] = {}
-    holders: dict[Lane, ShownChat] = {}
-    lines: dict[tuple[int, int], tuple[ChatLine, ShownChat]] = {}
-    drafts: dict[Lane, ChatLine] = {}
-    by_nonce: dict[str, ShownChat] = {}
-    by_call: dict[int, ShownChat] = {}
-    last_sent: dict[str, tuple[Told, ...]] = {}
-    by_other: dict[tuple[str, int], Lane] = {}
-    others_prompts: set[tuple[int, int]] = set()
-    platform = transcript.header.platform
-    elsewhere = ShownChat(f"{platform}: outside any check", platform)
+    """One chat for each conversation, and a last one for all that belongs to none."""
+    ledger, platform = Ledger(transcript.header, transcript.entries), transcript.header.platform
+    chats: dict[Conversation | None, ShownChat] = {
+        conversation: _chat_of(conversation, platform) for conversation in ledger.conversations.values()
+    }
+    chats[None] = ShownChat(f"{platform}: outside any check", platform)
+    for owner, line in (*_messages(ledger), *_troubles(ledger)):
+        chats[owner].lines.append(line)
+    for chat in chats.values():
+        chat.lines.sort(key=lambda line: line.at)
+    return [chat for chat in chats.values() if chat.lines]
 
-    def holder(lane: Lane) -> ShownChat:
-        return holders.get(lane) or holders.get(lane.parent) or elsewhere
 
-    def latest() -> ShownChat:
-        """What names no lane is shown where something last happened."""
-        return max(
-            (chat for chat in chats.values() if chat.lines), key=lambda c: c.lines[-1].at, default=elsewhere
-        )
+def _chat_of(conversation: Conversation, platform: Platform) -> ShownChat:
+    began = conversation.began
+    title = f"{began.cell.name} in {', '.join(map(str, began.lanes))}"
+    if began.solo:
+        title += ", run again alone"
+    lines = [
+        *_steps(conversation),
+        *_drafts(conversation),
+        *_model_calls(conversation),
+        *_context(conversation),
+    ]
+    return ShownChat(title, platform, began.cell, began.conversation, lines)
 
-    for entry in transcript.entries:
-        if isinstance(entry.event, StepBegan) and entry.event.by is By.OTHER:
-            by_other[entry.event.conversation, entry.event.step] = entry.event.lane
-        match entry.event:
-            case ConversationBegan(conversation=conversation, cell=cell, lanes=lanes, variables=variables):
-                title = f"{cell.name} in {', '.join(map(str, lanes))}"
-                title += ", run again alone" * entry.event.solo
-                chats[conversation] = ShownChat(title, platform, cell, conversation)
-                holders |= dict.fromkeys(lanes, chats[conversation])
-                by_nonce[variables.get("nonce", conversation)] = chats[conversation]
-            case StepBegan(conversation=conversation, action=action, text=text) if action is not Action.SEND:
-                chats.get(conversation, elsewhere).lines.append(
-                    ChatLine(entry.at, [f"{action} {text}".strip()])
-                )
-            case Acted(conversation=conversation, step=step) as acted if (conversation, step) in by_other:
-                others_prompts |= {
-                    (by_other[conversation, step].chat, id) for id in (acted.prompt or 0, *acted.album)
-                }
-            case FoundElsewhere(message=message):
-                chat = next((each for nonce, each in by_nonce.items() if nonce in message.text), elsewhere)
-                chat.lines.append(ChatLine(entry.at, [f"the bot wrote in its owner's DM: {message.text}"]))
-            case Seen(message=message) if message.ref in lines:
-                lines[message.ref][0].revise(message)
-            case Seen(message=message):
-                prompt = lines.get((message.lane.chat, message.reply_to or 0))
-                chat = prompt[1] if prompt and _is_bot(message) else holder(message.lane)
-                chat.lines.append(ChatLine(entry.at, [message.text], message))
-                lines[message.ref] = (chat.lines[-1], chat)
-                drafts.pop(message.lane, None)
-            case Deleted(chat=where, id=id) if (where, id) in lines:
-                lines[where, id][0].deleted = True
-            case Reacted(chat=where, id=id) if (where, id) in lines:
-                lines[where, id][0].react(entry.event)
-            case Offered(conversation=conversation, offer=offer):
-                chats.get(conversation, elsewhere).lines.append(ChatLine(entry.at, [offer_text(offer)]))
-            case Typing(lane=lane, draft=draft) if draft:
-                if lane not in drafts:
-                    drafts[lane] = ChatLine(entry.at, [])
-                    holder(lane).lines.append(drafts[lane])
-                drafts[lane].texts.append(f"draft: {draft}")
-            case Refused(call=call, error=error, lane=aimed_at):
-                chat = holder(aimed_at) if aimed_at else latest()
-                chat.lines.append(
-                    ChatLine(entry.at, [f"the bot's call {call} was refused: {error}"], trouble=True)
-                )
-            case HostRefused(address=address):
-                text = f"the bot's connection to {address} was refused"
-                latest().lines.append(ChatLine(entry.at, [text], trouble=True))
-            case ModelCalled() as called:
-                by_call[called.call] = chat = by_nonce.get(called.nonce, elsewhere)
-                if called.nonce:
-                    chat.lines.append(ChatLine(entry.at, [_asked(called, last_sent.get(called.nonce, ()))]))
-                    last_sent[called.nonce] = called.messages
-            case ModelAnswered() as answer if by_call.get(answer.call, elsewhere) is not elsewhere:
-                by_call[answer.call].lines.append(ChatLine(entry.at, [_answered(answer)]))
-            case BotRaised(output=output):
-                latest().lines.append(
-                    ChatLine(entry.at, [f"the bot raised an error:\n{output}"], trouble=True)
-                )
-            case BotExited(code=code, output=output):
-                latest().lines.append(
-                    ChatLine(entry.at, [f"the bot exited with {code}\n{output}".strip()], trouble=True)
-                )
-    for ref in others_prompts & lines.keys():
-        lines[ref][0].by_other = True
-    return [chat for chat in (*chats.values(), elsewhere) if chat.lines]
+
+def _messages(ledger: Ledger) -> Iterator[tuple[Conversation | None, ChatLine]]:
+    for ref, post in ledger.all_posts.items():
+        line = line_of(post)
+        prompted = ledger.step_that_sent(ref)
+        line.by_other = bool(prompted and prompted.began.by is By.OTHER)
+        yield ledger.owner_of(post), line
+    for at, message, conversation in ledger.found_elsewhere:
+        yield conversation, ChatLine(at, [f"the bot wrote in its owner's DM: {message.text}"])
+
+
+def _context(conversation: Conversation) -> Iterator[ChatLine]:
+    """Messages that are not the conversation's, and that its verdict may rest on all the same."""
+    foreign: dict[Post, None] = {**conversation.nearby, **conversation.crossed}
+    for post in foreign:
+        if post.owner is not conversation:
+            line = line_of(post)
+            line.belongs_to = post.owner.began.cell.name if post.owner else "no check"
+            yield line
+
+
+def _steps(conversation: Conversation) -> Iterator[ChatLine]:
+    for step in conversation.steps:
+        if step.began.action is not Action.SEND:
+            yield ChatLine(step.at, [f"{step.began.action} {step.began.text}".strip()])
+        if step.offer:
+            yield ChatLine(step.offered_at, [offer_text(step.offer)])
+
+
+def _drafts(conversation: Conversation) -> Iterator[ChatLine]:
+    """The drafts that led up to one message are one line."""
+    posted = [post.first.at for post in conversation.posts]
+    lines: dict[tuple[object, int], ChatLine] = {}
+    for at, typing, _ in conversation.typing:
+        if typing.draft:
+            messages_before = sum(time < at for time in posted)
+            line = lines.setdefault((typing.lane, messages_before), ChatLine(at, []))
+            line.texts.append(f"draft: {typing.draft}")
+    yield from lines.values()
+
+
+def _model_calls(conversation: Conversation) -> Iterator[ChatLine]:
+    before: tuple[Told, ...] = ()
+    for call in sorted(
+        (call for step in conversation.steps for call in step.calls), key=lambda call: call.at
+    ):
+        yield ChatLine(call.at, [_asked(call.called, before)])
+        before = call.called.messages
+        if call.answer:
+            yield ChatLine(call.answered_at, [_answered(call.answer)])
+
+
+def _troubles(ledger: Ledger) -> Iterator[tuple[Conversation | None, ChatLine]]:
+    for incident in ledger.incidents:
+        owners = ledger.incidents.owners(incident)
+        for owner in owners or _NOBODY:
+            yield owner, ChatLine(incident.at, [_trouble_text(incident)], trouble=True)
+    for at, exit in ledger.exits:
+        affected = [each for each in ledger.conversations.values() if each.exited and each.exited[1] is exit]
+        for owner in affected or _NOBODY:
+            yield owner, ChatLine(at, [_exit_text(exit)], trouble=True)
+
+
+def _trouble_text(incident: Incident) -> str:
+    event = incident.event
+    if isinstance(event, BotRaised):
+        return f"the bot raised an error:\n{event.output}"
+    if isinstance(event, HostRefused):
+        return f"the bot's connection to {event.address} was refused"
+    return f"the bot's call {event.call} was refused: {event.error}"
+
+
+def _exit_text(exit: BotExited) -> str:
+    return f"the bot exited with {exit.code}\n{exit.output}".strip()
 
 
 def _asked(called: ModelCalled, before: tuple[Told, ...]) -> str:
@@ -209,11 +153,12 @@ def _answered(answer: ModelAnswered) -> str:
     return "\n".join(filter(None, parts)) or "the bot hung up on the model"
 
 
-def _is_bot(message: Message) -> bool:
-    return message.author.role is Role.BOT
-
-
 def offer_text(offer: Offer) -> str:
-    modal = offer.modal and f"the modal “{offer.modal}” opened"
-    choices = offer.choices and f"offered: {', '.join(offer.choices)}"
-    return "; ".join(filter(None, (offer.text and f"the app showed: {offer.text}", modal, choices or "")))
+    parts = []
+    if offer.text:
+        parts.append(f"the app showed: {offer.text}")
+    if offer.modal:
+        parts.append(f"the modal “{offer.modal}” opened")
+    if offer.choices:
+        parts.append(f"offered: {', '.join(offer.choices)}")
+    return "; ".join(parts)

@@ -10,7 +10,8 @@ from markupsafe import Markup
 
 from harness.core.values import Platform, Role
 from harness.redact import scrub
-from harness.report.chats import ChatLine, ShownChat
+from harness.report.chats import ShownChat
+from harness.report.lines import ChatLine
 from harness.report.markup import text_html
 
 TEMPLATES = Environment(

@@ -33,16 +33,9 @@ def replay(
     transcript, plan = read_run(path)
     header, variables = transcript.header, {**plan.variables, **variables}
     settle = header.settle if overrides.settle is None else overrides.settle
-    try:
-        ledger = Ledger(
-            replace(header, timeout=overrides.timeout or header.timeout, settle=settle), transcript.entries
-        )
-        if any(step.began.step != n for s in ledger.conversations.values() for n, step in enumerate(s.steps)):
-            raise ValueError
-    except (LookupError, ValueError):
-        raise InputError(
-            f"{path} is damaged: its events do not fit together", "Use an unchanged one."
-        ) from None
+    ledger = Ledger(
+        replace(header, timeout=overrides.timeout or header.timeout, settle=settle), transcript.entries
+    )
     if ledger.ended_at == float("inf"):
         raise InputError(f"{path} is cut short: it does not reach the end of its run", "Use a whole one.")
     stored = [parse_matrix(matrix.text, matrix.file, variables) for matrix in plan.matrices]

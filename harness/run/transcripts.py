@@ -19,6 +19,7 @@ from harness.errors import InputError
 from harness.files import atomic
 from harness.files.home import PRIVATE, private_dir
 from harness.files.text import read_text
+from harness.judge.ledger import Ledger
 from harness.judge.repeats import Sprt
 from harness.redact import scrub
 
@@ -108,7 +109,17 @@ def read_run(path: Path) -> tuple[Transcript, Plan]:
             f"{path}:{number}: this is not a line of a transcript",
             f"Give an unchanged file or folder from {PRIVATE}/runs/.",
         ) from None
+    if not _fit_together(header, entries):
+        raise InputError(f"{path} is damaged: its events do not fit together", "Use an unchanged one.")
     return Transcript(header, tuple(entries)), plan
+
+
+def _fit_together(header: Header, entries: list[Entry]) -> bool:
+    try:
+        conversations = Ledger(header, entries).conversations.values()
+    except (LookupError, ValueError):
+        return False
+    return all(step.began.step == at for each in conversations for at, step in enumerate(each.steps))
 
 
 def find_transcripts(root: Path, given: str | None = None) -> list[Path]:

@@ -30,8 +30,8 @@ from harness.page.cells import line_at_fault
 from harness.page.proposals import of_text
 from harness.page.saving import save
 from harness.page.writing import check_toml, expect_table, literal
-from harness.report.chats import ChatLine
 from harness.report.drawing import DrawingContext, draw_line
+from harness.report.lines import ChatLine
 from harness.report.markup import text_html
 
 CHECK = check_toml({"name": "new"}, [{"send": "hi", "expect": {"equals": "héllo"}}])

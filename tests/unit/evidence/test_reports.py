@@ -11,10 +11,11 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from harness.core.actions import Action
 from harness.core.chat_events import Deleted, Seen
 from harness.core.reasons import Reason, Status
 from harness.core.results import Explanation, NearMiss, Shard, TryResult
-from harness.core.run_events import ConversationBegan
+from harness.core.run_events import ConversationBegan, StepBegan
 from harness.core.sandbox_events import BotExited, Refused
 from harness.core.transcript import Entry, Header, Transcript
 from harness.core.values import Attachment, Author, Environment, Lane, Message, Place, Platform, Role
@@ -35,7 +36,7 @@ def converse(desk, text, *cells, file="a.txt", lane=LANE, **more):
     prompt = Message(1, lane, Author(11, Role.SENDER), "the prompt")
     answer = Message(2, lane, Author(12, Role.BOT), "first draft", reply_to=1)
     events = (
-        ConversationBegan("s", first.id, 0, (lane,), {}),
+        ConversationBegan("s", first.id, 0, (lane,), {"nonce": "n0nceabcde"}),
         Seen(prompt),
         Seen(replace(answer, text=text, edited=5.0, attachments=(Attachment("1", file, "text/plain", 3),))),
         Seen(answer),
@@ -171,7 +172,8 @@ def test_nothing_planted_in_a_run_reaches_anything_shareable(tmp_path_factory, w
 
 def test_a_chat_shows_the_bots_refused_calls_and_its_exit():
     events = (
-        ConversationBegan("s", cell().id, 0, (LANE,), {}),
+        ConversationBegan("s", cell().id, 0, (LANE,), {"nonce": "n0nceabcde"}),
+        StepBegan("s", 0, Action.SEND, LANE, "hi"),
         Refused("sendMessage", "too long", LANE),
         BotExited(1, "KeyError"),
     )
