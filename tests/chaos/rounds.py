@@ -40,10 +40,10 @@ SENDERS = {
 LONGEST_ROUND = 120
 _THREADS = range(101, 107)
 _LOADED_LATE = (
-    "channels.telegram.account",
-    "channels.telegram.second_bot",
-    "channels.discord.driver",
-    "channels.discord.pushes",
+    "drivers.telegram.account",
+    "drivers.telegram.second_bot",
+    "drivers.discord.driver",
+    "drivers.discord.pushes",
     "sandbox.telegram.server",
     "sandbox.discord.server",
 )
