@@ -113,10 +113,15 @@ def failure_report(cells: Sequence[CellResult], output: str, attempt: int, attem
     for cell in failed:
         explanation = cell.shown.explanation
         where = f" ({explanation.file}:{explanation.line})" if explanation and explanation.line else ""
+        own_fix = explanation.fix if explanation else None
         if reason := cell.reason:
-            ours.append(f"- {cell.id.name}{where}: {reason}. {reason.summary}. {reason.fix}")
+            usual_fix = reason.fix if own_fix is None else ""
+            ours.append(f"- {cell.id.name}{where}: {reason}. {reason.summary}. {usual_fix}".rstrip())
         # Even an expected text can hold a capture of the bot's words.
-        rows = evidence(explanation) if explanation else []
+        rows = list(evidence(explanation)) if explanation else []
+        # So can advice for this one case, such as the names of the bot's commands.
+        if own_fix:
+            rows.append(("fix", own_fix))
         theirs.append("\n".join([f"{cell.id.name}", *(f"{label}: {text}" for label, text in rows)]))
     share = MOST_UNTRUSTED_BYTES // max(len(theirs), 1) - 2
     untrusted = "\n\n".join(_clip(as_text(text), share) for text in theirs)

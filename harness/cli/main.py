@@ -42,7 +42,7 @@ Examples:
   harness demo
   harness run --sandbox --bot-cmd "python bot.py" --matrix smoke
   harness telegram --bot @my_bot --group -1001234567890 --topic 35
-  harness doctor --strict
+  harness doctor
 
 \b
 Exit codes: 0 passed, 1 failed, 2 bad usage or input, 3 blocked, 130 interrupted."""

@@ -38,8 +38,7 @@ def run(user, platform, command, *arguments, mode="namespaces"):
     return done
 
 
-def run_bot(user, name, mode):
-    folder, platform, command = BOTS[name]
+def run_bot(user, folder, platform, command, mode):
     user.add_files(HERE / "bots" / folder)
     if folder == "grammy":
         shutil.copy(HERE / "package.json", user.project)
@@ -49,7 +48,7 @@ def run_bot(user, name, mode):
 
 @pytest.mark.parametrize("name", BOTS)
 def test_an_unchanged_bot_answers_and_downloads_a_file(user, name):
-    done = run_bot(user, name, "namespaces")
+    done = run_bot(user, *BOTS[name], "namespaces")
     assert done.code == 0
     platform = BOTS[name][1]
     assert done.verdicts == {f"{platform}/dm/ping": "passed", f"{platform}/dm/download": "passed"}
@@ -58,11 +57,20 @@ def test_an_unchanged_bot_answers_and_downloads_a_file(user, name):
 
 @pytest.mark.parametrize("name", BOTS)
 def test_without_namespaces_such_a_bot_is_stopped_and_the_user_is_told_why(user, name):
-    done = run_bot(user, name, "fallback")
+    done = run_bot(user, *BOTS[name], "fallback")
     # Deno's Node modules are redirected and its `fetch` is not, so that bot gets as far as the download.
     assert done.code == (3 if name == "deno" else 2)
     assert MODES["fallback"] in done.err
     assert "only Python and Node are redirected" in done.err
+    assert "Turn on unprivileged user namespaces" in done.err
+    assert "No space left" not in done.err
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_node_bot_downloads_from_the_address_that_it_looked_up(user, mode):
+    done = run_bot(user, "grammy", "telegram", "node pinned.mjs", mode)
+    assert done.verdicts == {"telegram/dm/ping": "passed", "telegram/dm/download": "passed"}
+    assert MODES[mode] in done.err
 
 
 def test_a_bot_with_compiled_in_roots_is_told_so(user):

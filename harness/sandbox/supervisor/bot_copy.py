@@ -247,7 +247,7 @@ class BotCopy:
             self._note(HostRefused(trouble.subject))
         elif trouble.kind is not TroubleKind.OTHER_PLATFORM:
             call = "write" if trouble.kind is TroubleKind.WRITE else "connect"
-            self._note(Refused(call, f"{trouble.cause} {trouble.fix}", unsupported=True))
+            self._note(Refused(call, f"{trouble.cause}\n{trouble.fix}", unsupported=True))
 
 
 def _isolation_line(enclosure: Enclosure, isolation: Isolation) -> str:

@@ -1,6 +1,7 @@
 """The system calls that Python's `os` module lacks."""
 
 import ctypes
+import errno
 import os
 import sys
 
@@ -15,6 +16,9 @@ def call(function: str, *arguments: object) -> int:
     result: int = getattr(_libc, function)(*given)
     if result < 0:
         number = ctypes.get_errno()
+        if function == "unshare" and number == errno.ENOSPC:
+            # The C library's words for this are "No space left on device".
+            raise OSError(number, "they are turned off, or their limit is reached")
         raise OSError(number, f"{function}: {os.strerror(number)}")
     return result
 
