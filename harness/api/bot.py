@@ -12,9 +12,9 @@ from harness.api.chat import Chat, end_each
 from harness.api.dialogue import ConnectedPlatform, Dialogue, connect_platform
 from harness.api.loop import allow_old_imports, call, open_loop, shielded
 from harness.api.requests import Announcer, Duration, Names, PathLike, choice, public_cell, run_options
-from harness.api.script import Script
 from harness.api.values import Cell, error_of
 from harness.app.request import base_request
+from harness.authoring.draft import Draft
 from harness.config.project import load_project
 from harness.core.results import CellId, CellResult
 from harness.core.values import Place, Platform
@@ -160,10 +160,10 @@ class Bot:
         assert self._stack
         given = {key: value for key, value in defaults.items() if value is not None}
         timing = {key: value for key in ("timeout", "settle") if (value := getattr(request, key)) is not None}
-        script = Script.begin(name, timing | given, request.variables)
+        draft = Draft.begin(name, timing | given, request.variables)
         id = CellId(chosen, choice(Place, where), name, "python", "")
         try:
-            dialogue = self._portal.call(self._connect(id.platform, self._stack).open, id, script)
+            dialogue = self._portal.call(self._connect(id.platform, self._stack).open, id, draft)
         except errors.Blocked as blocked:
             raise error_of(public_cell(CellResult.once(id, unplayed(blocked)))) or blocked from None
         self._chats.append(chat := Chat(self._portal, dialogue, lambda: self._stack is not None))

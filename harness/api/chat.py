@@ -216,7 +216,7 @@ class Chat:
         __tracebackhide__ = True
         if isinstance(hook, str):
             return self._step({"hook": hook}, expect)
-        hooks, raised = self._dialogue.connected.hooks, list[BaseException]()
+        hooks, raised = self._dialogue.connected.session.hooks, list[BaseException]()
 
         def guarded() -> None:
             try:
@@ -250,8 +250,8 @@ class Chat:
         if not self._open:
             raise InputError("this chat is closed", "Open another.")
         self._require(dialogue.fault)
-        script = shielded(lambda: dialogue.script.then(keys, attach or {}, kind))
-        self._require(self._call(partial(dialogue.step, script)))
+        draft = shielded(lambda: dialogue.draft.then(keys, attach or {}, kind))
+        self._require(self._call(partial(dialogue.step, draft)))
         return self._call(partial(dialogue.turn, self._fetch))
 
     def close(self) -> None:

@@ -9,14 +9,10 @@ import anyio
 
 from harness.api import values
 from harness.api.requests import Announcer, public_cell
-from harness.api.script import Script
+from harness.authoring.draft import Draft
 from harness.core.reasons import Reason, Status
 from harness.core.results import CellId, CellResult
-from harness.core.transcript import Header
 from harness.core.values import Attachment, Lane, Message, Place, Platform
-from harness.drivers.addresses import environment_of
-from harness.drivers.connect import connect
-from harness.drivers.settings import misses_deletions
 from harness.errors import Blocked, InputError
 from harness.judge import timing
 from harness.judge.conversation import judge
@@ -27,14 +23,12 @@ from harness.judge.turn import Judging
 from harness.matrix.select import PlannedCell
 from harness.matrix.validate import validate
 from harness.run.downloads import LARGEST
-from harness.run.hooks import hooks_for
 from harness.run.lanes import Hold, LanePool
 from harness.run.needs import need_of
-from harness.run.platform_session import PlatformSession
+from harness.run.platform_session import PlatformSession, new_recording, open_platform
 from harness.run.play import Player
-from harness.run.recording import Recording
-from harness.run.request import Context, Hook, RunRequest
-from harness.run.sandbox_events import recording_sandbox_events, sandbox_notes, shares_bot
+from harness.run.request import Context, RunRequest
+from harness.run.sandbox_events import sandbox_notes
 from harness.run.schedule import HOPELESS, UNREAD
 from harness.run.verdicts import unplayed
 
@@ -44,19 +38,17 @@ _TIDY_SECONDS = 10.0
 class ConnectedPlatform:
     """The connection to one platform, and the dialogues that were held on it."""
 
-    def __init__(self, session: PlatformSession, hooks: dict[str, Hook]) -> None:
-        self.session, self.hooks = session, hooks
+    def __init__(self, session: PlatformSession) -> None:
+        self.session = session
         self.pool = LanePool(session)
         self.dialogues: list[Dialogue] = []
         self.halted: Blocked | None = None
         """Trying on would get an account or an address banned."""
 
-    async def open(self, id: CellId, script: Script) -> "Dialogue":
+    async def open(self, id: CellId, draft: Draft) -> "Dialogue":
         if self.halted:
             raise self.halted
-        if not (
-            hold := self.pool.take(need_of(self.session, PlannedCell(id, script.check(open_ended=True))))
-        ):
+        if not (hold := self.pool.take(need_of(self.session, PlannedCell(id, draft.check(open_ended=True))))):
             raise Blocked(
                 Reason.NO_LANE,
                 "Every such lane is held by a chat that is still open.",
@@ -70,7 +62,7 @@ class ConnectedPlatform:
             if isinstance(error, Blocked) and error.reason in HOPELESS:
                 self.halted = error
             raise
-        self.dialogues.append(dialogue := Dialogue(self, id, script, hold, newest))
+        self.dialogues.append(dialogue := Dialogue(self, id, draft, hold, newest))
         return dialogue
 
     async def read_history(self, dialogues: list["Dialogue"]) -> None:
@@ -113,27 +105,10 @@ class ConnectedPlatform:
 async def connect_platform(
     request: RunRequest, platform: Platform, context: Context
 ) -> AsyncIterator[ConnectedPlatform]:
-    settings = context.settings
-    assert settings is not None
-    # No overrides: here the run's timeout and settle are defaults, which a step's own beat.
-    header = Header("", platform, environment_of(settings), settings.target.person, notices=request.notices)
-    recording = Recording(
-        replace(
-            header,
-            scripted_model=bool(context.model),
-            expected_errors=request.project.expected_errors,
-            deletions_unheard=misses_deletions(settings),
-            shared_bot=shares_bot(request, context),
-        )
-    )
-    async with (
-        recording_sandbox_events(context.sandbox, recording, context.model),
-        connect(settings, recording.add) as channel,
-    ):
-        hooks = hooks_for(request, context.sandbox)
-        connected = ConnectedPlatform(
-            PlatformSession(request, context, channel, recording, hooks, Announcer()), hooks
-        )
+    # Here the run's timeout and settle are only defaults, which a step's own beat.
+    recording = new_recording(replace(request, timeout=None, settle=None), platform, context)
+    async with open_platform(request, context, recording, Announcer()) as session:
+        connected = ConnectedPlatform(session)
         try:
             yield connected
         finally:
@@ -142,45 +117,45 @@ async def connect_platform(
 
 class Dialogue:
     def __init__(
-        self, connected: ConnectedPlatform, id: CellId, script: Script, hold: Hold, newest: int
+        self, connected: ConnectedPlatform, id: CellId, draft: Draft, hold: Hold, newest: int
     ) -> None:
-        self.connected, self.id, self.script, self.lane = connected, id, script, hold.lanes[0]
+        self.connected, self.id, self.draft, self.lane = connected, id, draft, hold.lanes[0]
         self._hold, self._recording = hold, connected.session.recording
-        check = script.check(open_ended=True)
+        check = draft.check(open_ended=True)
         self.player = Player(connected.session, id, check, 0, (self.lane,), (newest,))
         self.fault: values.Cell | None = None
         """The first verdict that was not a pass. It stands for good."""
         self.passed = False
         """Every step so far has passed, the bot was shown to be alive, and the history was read."""
 
-    async def step(self, script: Script) -> values.Cell | None:
-        if self.id.place is Place.ANY and self.lane.place is Place.DM and not script.steps[-1][0].mention:
+    async def step(self, draft: Draft) -> values.Cell | None:
+        if self.id.place is Place.ANY and self.lane.place is Place.DM and not draft.steps[-1][0].mention:
             cause = "this chat took the DM, where every message addresses the bot"
-            raise script.steps[-1][1].error((), cause, 'For `mention=False`, open it with where="group".')
+            raise draft.steps[-1][1].error((), cause, 'For `mention=False`, open it with where="group".')
         try:
             if self.connected.halted:
                 raise self.connected.halted
             need_of(
-                self.connected.session, PlannedCell(replace(self.id, place=self.lane.place), script.check())
+                self.connected.session, PlannedCell(replace(self.id, place=self.lane.place), draft.check())
             )
         except Blocked as blocked:
             # A skip must not hide what the bot has done wrong since the last step.
-            if self.script.steps:
+            if self.draft.steps:
                 await self.connected.read_history([self])
-                await self.play(until=len(self.script.steps))
+                await self.play(until=len(self.draft.steps))
             self.fault = self.fault or public_cell(CellResult.once(self.id, unplayed(blocked)))
             return self.fault
-        self.script, self.passed = script, False
-        return await self.play(until=len(script.steps))
+        self.draft, self.passed = draft, False
+        return await self.play(until=len(draft.steps))
 
     async def conclude(self) -> values.Cell | None:
         if self.fault or self.passed:
             return self.fault
-        if not self.script.steps:
+        if not self.draft.steps:
             raise InputError(f"the chat {self.id.name} had no step, so it shows nothing", "Send something.")
-        validate(self.script.check())
+        validate(self.draft.check())
         if not await self.play():
-            self.script = self.script.with_control()
+            self.draft = self.draft.with_control()
             await self.connected.read_history([self])
             self.passed = not await self.play()
         return self.fault
@@ -192,11 +167,11 @@ class Dialogue:
         """Do what is due. Returns the verdict, if it is not a pass."""
         conversation, ledger = self.player.conversation, self._recording.ledger
         while True:
-            await self.player.extend(check := self.script.check(), until=until)
+            await self.player.extend(check := self.draft.check(), until=until)
             verdict = judge(Judging(ledger, conversation, check), now := self._recording.now())
             if verdict.status is Status.PASSED or (verdict.status is None and verdict.step == until):
                 return None
-            if result := judge_try(ledger, [conversation], self.script.check(shown=verdict.step), now):
+            if result := judge_try(ledger, [conversation], self.draft.check(shown=verdict.step), now):
                 break
         if result.reason in HOPELESS:
             cause = result.explanation.cause if result.explanation else ""
@@ -209,8 +184,8 @@ class Dialogue:
     async def turn(self, fetch: Callable[[Message, Attachment], bytes]) -> values.Turn:
         conversation = self.player.conversation
         judging, index = (
-            Judging(self._recording.ledger, conversation, self.script.check()),
-            len(self.script.steps) - 1,
+            Judging(self._recording.ledger, conversation, self.draft.check()),
+            len(self.draft.steps) - 1,
         )
         judge(judging, ended := conversation.steps[index].ended_at or self._recording.now())
         turn = answer(judging, index, ended)

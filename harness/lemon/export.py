@@ -35,7 +35,7 @@ def export(outcome: Outcome, options: RunOptions) -> None:
         rows = rows_of(result, outcome.transcripts.get(result.platform))
         if private:
             _write(private, handoff(result, rows, whole=whole), 0o600)
-        if flat:
+        if flat and outcome.hash:
             _write(flat, flat_proof(result, rows, outcome.hash, datetime.now(UTC), whole=whole), 0o644)
 
 

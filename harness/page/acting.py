@@ -5,6 +5,8 @@ from typing import Any
 
 from pydantic import Base64Bytes, BaseModel, Field
 
+from harness.authoring.proposals import phrases
+from harness.authoring.toml_writing import literal
 from harness.core.actions import PASSIVE, Action, By, Takes, Trait
 from harness.core.run_events import StepBegan
 from harness.core.user_actions import ActionResult, FileKind, Offer, UserAction
@@ -14,8 +16,6 @@ from harness.judge.records import Conversation
 from harness.matrix.checks import Check
 from harness.matrix.load import LARGEST_UPLOAD
 from harness.matrix.resolve import Resolved
-from harness.page.proposals import phrases
-from harness.page.writing import literal
 from harness.run import operator
 from harness.run.action_targets import ChatSoFar, user_action_of
 from harness.run.actor import Actor

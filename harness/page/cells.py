@@ -7,7 +7,6 @@ from markupsafe import Markup
 
 from harness.core.results import CellResult, Explanation, TryResult
 from harness.core.transcript import Transcript
-from harness.core.values import Role
 from harness.matrix.resolve import Overrides
 from harness.page.board import Board
 from harness.redact import scrub
@@ -19,18 +18,12 @@ from harness.run.replay import replay
 from harness.run.transcripts import read_run
 
 
-def line_at_fault(lines: Sequence[ChatLine], explanation: Explanation) -> int:
-    """The message that the failure names, else the latest that it quotes, else the conversation's end."""
-    for at, line in enumerate(lines):
-        if line.message and line.message.ref == explanation.message:
-            return at
-    actual = explanation.actual
-    for at in reversed(range(len(lines))):
-        if (message := lines[at].message) and message.author.role is Role.BOT:
-            texts = [text.strip() for text in lines[at].texts]
-            if actual and any(text and (text in actual or actual in text) for text in texts):
-                return at
-    return len(lines) - 1
+def line_at_fault(lines: Sequence[ChatLine], explanation: Explanation) -> int | None:
+    """The message that the failure names, or if it names none, the conversation's end."""
+    if explanation.message is None:
+        return len(lines) - 1
+    refs = [line.message and line.message.ref for line in lines]
+    return refs.index(explanation.message) if explanation.message in refs else None
 
 
 def _failure(attempt: TryResult) -> dict[str, object] | None:

@@ -1,4 +1,4 @@
-"""A take: one conversation on the page, watched by the guards and written down as a check."""
+"""One conversation on the page, watched by the guards and written down as a check."""
 
 import re
 from collections.abc import Callable
@@ -9,6 +9,16 @@ from typing import Any
 
 import anyio
 
+from harness.authoring.draft import OPEN_END, check_of_steps
+from harness.authoring.proposals import candidates
+from harness.authoring.toml_writing import (
+    Expectation,
+    check_toml,
+    expect_table,
+    step_of,
+    tidied,
+    without_place,
+)
 from harness.core.actions import PASSIVE, Action
 from harness.core.reasons import Reason
 from harness.core.results import CellId
@@ -16,7 +26,6 @@ from harness.core.run_events import ConversationBegan
 from harness.core.user_actions import Offer
 from harness.core.values import Lane, Message, Place
 from harness.errors import HarnessError, InputError
-from harness.files import toml
 from harness.judge.expectations import unmet
 from harness.judge.guards import broken_guard
 from harness.judge.reading import SlowPattern
@@ -25,13 +34,11 @@ from harness.judge.step import answer, unasked_fault
 from harness.judge.turn import Judging, Turn
 from harness.judge.verdict import Finding, Pending
 from harness.matrix.checks import Check
-from harness.matrix.model import CheckTable, Expect, Step
+from harness.matrix.model import Step
 from harness.matrix.resolve import Overrides, Resolved, Unresolved, resolve
 from harness.matrix.select import PlannedCell
 from harness.matrix.validate import validate
 from harness.page.acting import Act, PageActor, aims_at, written
-from harness.page.proposals import candidates
-from harness.page.writing import Expectation, check_toml, expect_table, step_of, tidied, without_place
 from harness.run.action_targets import ChatSoFar
 from harness.run.actor import new_nonce
 from harness.run.downloads import download
@@ -47,9 +54,6 @@ _GATHER = 0.12
 _SILENCE = 2.0
 _MOST_UNSETTLED = 4
 _ANY_REPLY = ("reply", "true")
-_NO_DOCUMENT = toml.parse("", NAME)
-_MORE = Step(send="…", expect=Expect(reply=True))
-"""Stands for the other steps."""
 _ELSEWHERE = "A run would act on another message here, or find none: a step takes the latest that fits."
 
 
@@ -143,8 +147,7 @@ class CheckRecording:
         return check_toml(self.head, self.tables)
 
     def _check(self, steps: list[Step]) -> Check:
-        table = CheckTable.model_construct(name=NAME, level=4, step=tuple(steps))
-        return Check(NAME, table, {}, self._session.request.variables, _NO_DOCUMENT, 0, self.files)
+        return check_of_steps(steps, self._session.request.variables, self.files, matrix=NAME)
 
     def _resolve(self, step: Step) -> Resolved:
         variables = {**self._session.request.variables, **self.conversation.began.variables}
@@ -191,7 +194,7 @@ class CheckRecording:
         taken = self.step(index)
         expect = step_of(taken.written | {"expect": expect_table(expectations or [])}).expect
         with without_place():
-            validate(self._check([Step(send="…", expect=expect), _MORE]), allow_unset=True)
+            validate(self._check([Step(send="…", expect=expect), OPEN_END]), allow_unset=True)
         taken.expect, taken.edited = tidied(expectations or []), expectations is not None
         self._consider(index, self._recording.now())
         self._changed(self)
@@ -297,7 +300,7 @@ class CheckRecording:
                 taken.expect = [("silence", f"{_SILENCE:g}s")]
         taken.holds = [not taken.edited or self._holds(index, each, now) for each in taken.expect]
         if faulty:
-            taken.doubt = "A guard flagged this answer, and will fail the check until the bot is mended."
+            taken.doubt = "A guard flagged this answer, and will fail the check until the bot is fixed."
         elif taken.expect == [_ANY_REPLY]:
             taken.doubt = "Any answer would pass this step."
         else:

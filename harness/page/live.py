@@ -10,6 +10,8 @@ import anyio
 from anyio.abc import TaskGroup
 from pydantic import BaseModel
 
+from harness.authoring import saving
+from harness.authoring.toml_writing import Expectation, literal
 from harness.config.project import scripted_model
 from harness.core.actions import Action, Trait
 from harness.core.platforms import RULES
@@ -18,7 +20,6 @@ from harness.core.values import Lane, Platform
 from harness.errors import HarnessError, InputError, first_error
 from harness.matrix.load import LARGEST_UPLOAD
 from harness.matrix.model import Expect
-from harness.page import saving
 from harness.page.acting import Act
 from harness.page.board import Board
 from harness.page.check_recording import CheckRecording
@@ -28,7 +29,6 @@ from harness.page.rooms import Rooms, open_rooms
 from harness.page.server import Site
 from harness.page.trial import run_trial, trial_request
 from harness.page.why import Why, shown
-from harness.page.writing import Expectation, literal
 from harness.run.request import Listener, RunRequest
 from harness.run.session import open_sandbox
 from harness.sandbox.host import LocalSandbox, demo_bot, example_agent

@@ -8,12 +8,12 @@ from typing import Any
 import anyio
 from pydantic import BaseModel
 
+from harness.authoring.toml_writing import literal, step_of
 from harness.core.model import ModelAnswered, ModelCalled, ScriptLine
 from harness.errors import InputError
 from harness.page.board import Board
 from harness.page.check_recording import CheckRecording
 from harness.page.why import shown
-from harness.page.writing import literal, step_of
 from harness.sandbox.model.server import ScriptedModel
 
 _SHORT = {"says": "Noted."}

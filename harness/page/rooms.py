@@ -1,6 +1,6 @@
 """One platform on the page: its rooms, the take in each, and the driver that they share."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import asdict, replace
 from typing import Any
@@ -8,27 +8,23 @@ from typing import Any
 import anyio
 from anyio.abc import TaskGroup
 
+from harness.authoring.toml_writing import expect_table, inline, lines_of
 from harness.core.actions import Action, By, Reach, Trait
 from harness.core.chat_events import Deleted, Observation, Reacted, Seen, Typing
 from harness.core.run_events import Offered, StepBegan
 from harness.core.sandbox_events import BotExited, BotRaised, BotStarted, Refused
-from harness.core.transcript import Entry, Event, Header
-from harness.core.values import Environment, Lane, Message, Place, Platform
-from harness.drivers.connect import connect
+from harness.core.transcript import Entry
+from harness.core.values import Lane, Message, Place, Platform
 from harness.errors import InputError
 from harness.page.acting import Act
 from harness.page.board import Board
 from harness.page.check_recording import MOST_STEPS, NAME, CheckRecording, RecordedStep
 from harness.page.lines import Lines, room_id
 from harness.page.why import Why, advice, shown
-from harness.page.writing import expect_table, inline, lines_of
 from harness.report.chats import offer_text
-from harness.run.hooks import hooks_for
 from harness.run.masking import Masker
-from harness.run.platform_session import PlatformSession
-from harness.run.recording import Recording
+from harness.run.platform_session import PlatformSession, new_recording, open_platform
 from harness.run.request import CheckOptions, Context, Listener, RunRequest
-from harness.run.sandbox_events import recording_sandbox_events
 from harness.run.session import sandbox_settings
 from harness.sandbox.base import BotCall
 from harness.sandbox.discord.server import DiscordServer
@@ -51,17 +47,6 @@ _TOLD = {
     Action.LEAVE: "The other member left",
 }
 """Any other action is told by its key."""
-
-
-class _Heard(Recording):
-    """A recording that passes on each entry, once it is masked."""
-
-    listener: Callable[[Entry], None] | None = None
-
-    def add(self, event: Event) -> None:
-        super().add(event)
-        if self.listener:
-            self.listener(self.entries[-1])
 
 
 def _shown_step(index: int, taken: RecordedStep, table: dict[str, Any]) -> dict[str, object]:
@@ -266,22 +251,19 @@ class Rooms:
 async def open_rooms(
     request: RunRequest, sandbox: LocalSandbox, platform: Platform, board: Board, why: Why
 ) -> AsyncIterator[Rooms]:
-    settings = sandbox_settings(request, sandbox, platform)
+    context = Context(sandbox_settings(request, sandbox, platform), sandbox, sandbox.model)
     # The person is at the page, so no instruction for them is posted in the chat.
     request = replace(request, options={NAME: CheckOptions(notify=False)}, click_record=None)
-    recording = _Heard(Header("", platform, Environment.SANDBOX, notices=request.notices))
+    recording = new_recording(request, platform, context)
     async with (
-        recording_sandbox_events(sandbox, recording),
-        connect(settings, recording.add) as channel,
+        open_platform(request, context, recording, Listener()) as session,
         anyio.create_task_group() as tasks,
     ):
-        context, hooks = Context(settings, sandbox), hooks_for(request, sandbox)
-        session = PlatformSession(request, context, channel, recording, hooks, Listener())
         rooms = Rooms(session, sandbox, board, why, tasks)
         for entry in recording.entries:
             rooms.hear(entry)
-        recording.listener = rooms.hear
+        recording.listeners.append(rooms.hear)
         for lane in list(rooms.lanes.values()):
-            await channel.watch(lane)
+            await session.channel.watch(lane)
         yield rooms
         tasks.cancel_scope.cancel()

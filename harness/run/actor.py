@@ -28,8 +28,9 @@ from harness.matrix.resolve import Overrides, Resolved, resolve
 from harness.redact import release_bots_own
 from harness.run import operator
 from harness.run.action_targets import ChatSoFar, user_action_of
+from harness.run.hooks import RESTARTS
 from harness.run.masking import holds_configured_secret
-from harness.run.needs import RESTARTS, hands
+from harness.run.needs import hands
 from harness.run.platform_session import PlatformSession
 from harness.run.request import HookCall
 from harness.run.sandbox_events import chat_lag

@@ -1,34 +1,25 @@
 """A whole run: from a request to its proofs."""
 
 import asyncio
-import os
 import secrets
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from datetime import UTC, datetime
-from pathlib import Path
 
 import anyio
 
 from harness.config import resolve
-from harness.core.reasons import Reason, Status
+from harness.core.reasons import Reason
 from harness.core.results import CellId, PlatformResult, Shard, TryResult
 from harness.core.values import Environment, SenderKind
 from harness.errors import Blocked, HarnessError, InputError, ungrouped
-from harness.files import atomic
-from harness.files.home import private_dir
 from harness.matrix.select import PlannedCell, select, selection_digest, selects, shard
-from harness.proof.build import build_code
-from harness.proof.commit import DIRTY
-from harness.proof.store import ProofWriter
-from harness.proof.unfinished import Unfinished, note_beginning, note_end
 from harness.run.platform_run import PlatformRun, RunState
 from harness.run.proof_settings import with_settings
 from harness.run.request import Context, Listener, Outcome, Probe, RunRequest
 from harness.run.session import Session
+from harness.run.storing import Store
 from harness.run.tested import Build
-from harness.run.transcripts import write_transcript
 
 
 class Interrupted(HarnessError):
@@ -78,7 +69,7 @@ async def execute(
     request: RunRequest, listener: Listener | None = None, interrupt: anyio.Event | None = None
 ) -> Outcome:
     """Raises `InputError` only while nothing has been sent. `interrupt` ends the run in good order."""
-    listener, project = listener or Listener(), request.project
+    listener = listener or Listener()
     cells, probes, split = _share(request)
     busy = {*(cell.id.platform for cell in cells), *(p.id.platform for p in probes if not p.offline)}
     involved = busy | {probe.id.platform for probe in probes} | set(split.platforms if split else ())
@@ -86,17 +77,10 @@ async def execute(
     request = replace(request, platforms=tuple(platform for platform in platforms if platform in busy))
 
     session = Session(request, targeted={cell.id.platform for cell in cells})
-    known, environment = session.secrets, session.environment
+    environment = session.environment
     build = Build(request, environment)
-    private_dir(project.root)
-    writer = ProofWriter.open(
-        project.root,
-        request.proof_dir or project.proof_dir,
-        environment,
-        signing_key=known.signing_key if request.use_secrets else None,
-        hash_key=known.hash_key if request.use_secrets else None,
-    )
     state, parts = RunState(secrets.token_hex(6), asyncio.Barrier(len(platforms))), list[PlatformRun]()
+    store = Store(request, state.run, environment, session.secrets) if request.store else None
 
     async def stop_when_asked(asked: anyio.Event) -> None:
         await asked.wait()
@@ -105,9 +89,8 @@ async def execute(
             scope.cancel()
 
     def forget_if_nothing_was_sent() -> None:
-        if not state.under_way:
-            for platform in platforms:
-                note_end(project.root, state.run, platform)
+        if store and not state.under_way:
+            store.forget_beginning()
 
     with ungrouped(), ExitStack() as on_exit:
         on_exit.callback(forget_if_nothing_was_sent)
@@ -121,37 +104,21 @@ async def execute(
                     parts.append(PlatformRun(request, platform, context, own, probed, state, listener))
                 sandbox = next((each.sandbox for each in contexts.values() if each.sandbox), None)
                 build.answered_by(sandbox)
-                if request.write_proofs:
+                if store:
                     ids = [*(cell.id for cell in cells), *(p.id for p in probes if p.run is not _leave_out)]
-                    _note_beginning(request, state.run, ids, build, writer, writer.proof_dir / environment)
+                    store.note_beginning(ids, build)
                 async with anyio.create_task_group() as running:
                     for part in parts:
                         running.start_soon(part.run)
                 build.finish()
                 setup = sandbox.setup() if sandbox else None
-                outcome = _store(request, parts, split, writer, build, environment, setup)
+                outcome = _outcome(request, parts, split, build, environment, setup)
+                if store:
+                    outcome = store.write(outcome, parts, build.commit)
             whole.cancel_scope.cancel()
     if not state.under_way:
         raise Interrupted("interrupted before anything was sent")
     return replace(outcome, interrupted=state.interrupted)
-
-
-def _note_beginning(
-    request: RunRequest, run: str, ids: Sequence[CellId], build: Build, writer: ProofWriter, folder: Path
-) -> None:
-    for platform in {id.platform for id in ids}:
-        unfinished = Unfinished(
-            run=run,
-            platform=platform,
-            began=datetime.now(UTC),
-            folder=os.path.realpath(folder),
-            commit=build.commit and build.commit.removesuffix(DIRTY),
-            dirty=bool(build.commit and build.commit.endswith(DIRTY)),
-            code=build.code and build_code(build.code, writer.hash_key),
-            hash_key_id=writer.hash_key.id,
-            cells=tuple((id.matrix, id.name) for id in ids if id.platform is platform),
-        )
-        note_beginning(request.project.root, unfinished)
 
 
 def _result(request: RunRequest, part: PlatformRun, split: Shard | None) -> PlatformResult:
@@ -178,54 +145,21 @@ def _result(request: RunRequest, part: PlatformRun, split: Shard | None) -> Plat
     )
 
 
-def _store(
+def _outcome(
     request: RunRequest,
     parts: Sequence[PlatformRun],
     split: Shard | None,
-    writer: ProofWriter,
     build: Build,
     environment: Environment,
     setup: str | None,
 ) -> Outcome:
-    results, proofs, unwritten = [], [], []
-    notes = [note for part in parts for note in part.notes] + build.notes()
-    transcripts = {part.recording.ledger.header.platform: part.recording.transcript() for part in parts}
-    folder: Path | None = None
-    for part, transcript in zip(parts, transcripts.values(), strict=True):
-        result = _result(request, part, split)
-        result = replace(with_settings(result, request, setup), code=build.code)
-        try:
-            path, digest = write_transcript(request.project.root, transcript, part.plan)
-            folder, result = path.parent, replace(result, transcript_sha256=digest)
-            atomic.replace(folder / f"{result.platform}.calls.json", part.calls.as_json(), 0o600)
-        except (OSError, InputError) as error:
-            notes.append(f"The {result.platform} transcript was not written: {error}")
-        # A pass that is lost hides nothing.
-        lost = any(cell.status not in (Status.PASSED, Status.SKIPPED) for cell in result.cells)
-        try:
-            if request.write_proofs:
-                proofs.append(writer.write(result, commit=build.commit))
-                lost = False
-        except HarnessError as error:
-            unwritten.append(str(error))
-        if not lost:
-            note_end(request.project.root, result.run, result.platform)
-        results.append(result)
-    unserved = [
-        cell.id
-        for result in results
-        for cell in result.cells
-        if cell.id.check in request.required and cell.unserved
-    ]
-    notes += [f"{id.name} was asked for and could not run, so this run cannot pass." for id in unserved]
-    return Outcome(
-        environment,
-        tuple(results),
-        tuple(proofs),
-        transcripts,
-        folder,
-        writer.hash,
-        tuple(notes),
-        tuple(unwritten),
-        unserved=tuple(unserved),
+    results = tuple(
+        replace(with_settings(_result(request, part, split), request, setup), code=build.code)
+        for part in parts
     )
+    cells = (cell for result in results for cell in result.cells)
+    unserved = tuple(cell.id for cell in cells if cell.id.check in request.required and cell.unserved)
+    notes = [note for part in parts for note in part.notes] + build.notes()
+    notes += [f"{id.name} was asked for and could not run, so this run cannot pass." for id in unserved]
+    transcripts = {part.recording.ledger.header.platform: part.recording.transcript() for part in parts}
+    return Outcome(environment, results, transcripts, notes=tuple(notes), unserved=unserved)

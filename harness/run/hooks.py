@@ -20,7 +20,6 @@ from harness.core.reasons import Reason
 from harness.errors import Blocked, InputError
 from harness.files.durations import show_duration
 from harness.redact import scrub
-from harness.run.needs import RESTARTS
 from harness.run.request import Hook, HookCall, RunRequest
 
 if TYPE_CHECKING:
@@ -28,6 +27,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+RESTARTS = frozenset({"restart", "stop", "start"})
 _MOST_OUTPUT = 2**20
 
 

@@ -12,9 +12,9 @@ from harness.errors import Blocked
 from harness.matrix.checks import Check, step_reach
 from harness.matrix.model import Step
 from harness.matrix.select import PlannedCell
+from harness.run.hooks import RESTARTS
 from harness.run.platform_session import PlatformSession
 
-RESTARTS = frozenset({"restart", "stop", "start"})
 MOST_SPARE = 500
 
 
@@ -126,53 +126,86 @@ def spare_lanes(cells: Iterable[PlannedCell], tries: int) -> Counter[Place]:
 
 def need_of(session: PlatformSession, cell: PlannedCell) -> Need:
     """Raises `Blocked`, with a skipping reason, for a cell that cannot be served."""
-    check, place, connection = cell.check, cell.id.place, session.channel.connection
+    _require_hooks_and_model(session, cell.check)
+    pinned = _pinned_threads(session, cell)
+    lanes = _candidates(session, cell, pinned)
+    takes_any_thread = cell.id.place in (Place.THREAD, Place.ANY) and not pinned
+    fresh = takes_any_thread and (cell.check.table.new_thread or session.request.per_check_thread)
+    # Lanes of one kind differ in nothing that a step could need.
+    one_of_each = {} if fresh else {lane.place: lane for lane in lanes}
+    obstacles = {place: _obstacle(session, cell, lane) for place, lane in one_of_each.items()}
+    usable = () if fresh else tuple(lane for lane in lanes if not obstacles[lane.place])
+    count = _lanes_wanted(cell.check, usable, pinned=bool(pinned))
+
+    group = _group(session)
+    if group and takes_any_thread and _may_create_threads(session, cell.check, lanes, fresh=fresh):
+        if obstacle := _obstacle(session, cell, Lane(Place.THREAD, group.chat, 0)):
+            raise obstacle
+        return Need(usable, count, may_create=True, fresh=fresh)
+    if len(usable) >= count:
+        return Need(usable, count)
+    if obstacle := next(filter(None, obstacles.values()), None):
+        raise obstacle
+    if fresh:
+        cause = "It needs a thread of its own, and the sender cannot make one."
+        raise Blocked(Reason.NO_LANE, cause, "Let the sender create threads there.")
+    raise _too_few_lanes(session, cell, count, len(usable), pinned=bool(pinned))
+
+
+def _require_hooks_and_model(session: PlatformSession, check: Check) -> None:
     if missing := sorted(check.hooks - session.hooks.keys()):
         raise Blocked(Reason.NEEDS_HOOK, f"There is no hook `{missing[0]}`.")
     if not session.recording.ledger.header.scripted_model and any(step.needs_model for step in check.steps):
         raise Blocked(Reason.NEEDS_MODEL, "It judges what the model is sent or says.")
-    threaded = place in (Place.THREAD, Place.ANY)
-    group = next((lane.parent for lane in connection.lanes if lane.place is not Place.DM), None)
-    pinned = session.options(check.name).threads if threaded and group else ()
-    if pinned and group:
-        lanes = [Lane(Place.THREAD, group.chat, thread) for thread in dict.fromkeys(pinned)]
-    else:
-        lanes = [lane for lane in connection.lanes if place in (Place.ANY, lane.place)]
-    own = None if pinned else _spread_to(cell)
-    spare = [lane for lane in connection.spare if lane.place is own]
-    if spare and not _obstacle(session, cell, spare[0]):
-        lanes = spare
-    elif place is Place.ANY:
-        lanes = _suits_any(session, check, lanes)
-    fresh = threaded and not pinned and (check.table.new_thread or session.request.per_check_thread)
-    wanted = check.table.lanes
-    # A Telegram topic is seen by the whole group, so one is made only when that was asked for.
-    short = session.platform is Platform.DISCORD and len(lanes) < (1 if wanted == "all" else wanted)
-    may_create = threaded and not pinned and connection.can_create_threads and (fresh or short)
-    # Lanes of one kind differ in nothing that a step could need.
-    by_place = {lane.place: lane for lane in ([] if fresh else lanes)}
-    of_place = {kind: _obstacle(session, cell, lane) for kind, lane in by_place.items()}
-    obstacles = {lane: of_place[lane.place] for lane in ([] if fresh else lanes)}
-    usable = tuple(lane for lane, obstacle in obstacles.items() if not obstacle)
-    if wanted == "all" or (pinned and not check.names_lanes and wanted > 1):
-        wanted = max(len(usable), 1 if wanted == "all" else wanted)
-    if may_create and group:
-        if obstacle := _obstacle(session, cell, Lane(Place.THREAD, group.chat, 0)):
-            raise obstacle
-        return Need(usable, wanted, may_create=True, fresh=fresh)
-    if len(usable) >= wanted:
-        return Need(usable, wanted)
-    if obstacle := next(filter(None, obstacles.values()), None):
-        raise obstacle
-    if fresh:
-        raise Blocked(
-            Reason.NO_LANE,
-            "It needs a thread of its own, and the sender cannot make one.",
-            "Let the sender create threads there.",
-        )
-    kind = "lane" if place is Place.ANY else str(place)
-    cause = f"It needs {wanted} {kind}(s), and the target has {len(usable)}."
-    spreading_helps = session.context.sandbox and own and not connection.spare
-    raise Blocked(
-        Reason.NO_LANE, cause, "Add --spread, which makes as many as it needs." if spreading_helps else ""
+
+
+def _group(session: PlatformSession) -> Lane | None:
+    return next(
+        (lane.parent for lane in session.channel.connection.lanes if lane.place is not Place.DM), None
     )
+
+
+def _pinned_threads(session: PlatformSession, cell: PlannedCell) -> list[Lane]:
+    """The threads that an option has named for this check."""
+    group = _group(session)
+    if group is None or cell.id.place not in (Place.THREAD, Place.ANY):
+        return []
+    threads = dict.fromkeys(session.options(cell.check.name).threads)
+    return [Lane(Place.THREAD, group.chat, thread) for thread in threads]
+
+
+def _candidates(session: PlatformSession, cell: PlannedCell, pinned: list[Lane]) -> list[Lane]:
+    connection, place = session.channel.connection, cell.id.place
+    own_kind = None if pinned else _spread_to(cell)
+    spare = [lane for lane in connection.spare if lane.place is own_kind]
+    if spare and not _obstacle(session, cell, spare[0]):
+        return spare
+    lanes = pinned or [lane for lane in connection.lanes if place in (Place.ANY, lane.place)]
+    return _suits_any(session, cell.check, lanes) if place is Place.ANY else lanes
+
+
+def _lanes_wanted(check: Check, usable: tuple[Lane, ...], *, pinned: bool) -> int:
+    wanted = check.table.lanes
+    if wanted == "all":
+        return max(len(usable), 1)
+    if pinned and wanted > 1 and not check.names_lanes:
+        return max(len(usable), wanted)
+    return wanted
+
+
+def _may_create_threads(session: PlatformSession, check: Check, lanes: list[Lane], *, fresh: bool) -> bool:
+    """A Telegram topic is seen by the whole group, so one is made only when that was asked for."""
+    least = 1 if check.table.lanes == "all" else check.table.lanes
+    has_too_few = session.platform is Platform.DISCORD and len(lanes) < least
+    return session.channel.connection.can_create_threads and (fresh or has_too_few)
+
+
+def _too_few_lanes(
+    session: PlatformSession, cell: PlannedCell, wanted: int, found: int, *, pinned: bool
+) -> Blocked:
+    kind = "lane" if cell.id.place is Place.ANY else str(cell.id.place)
+    cause = f"It needs {wanted} {kind}(s), and the target has {found}."
+    can_spread = session.context.sandbox and not pinned and _spread_to(cell)
+    if can_spread and not session.channel.connection.spare:
+        return Blocked(Reason.NO_LANE, cause, "Add --spread, which makes as many as it needs.")
+    return Blocked(Reason.NO_LANE, cause)

@@ -10,20 +10,14 @@ import anyio
 from harness.core.reasons import Reason, Status
 from harness.core.results import CellId, CellResult, TryResult
 from harness.core.run_events import RunEnded
-from harness.core.transcript import Header
-from harness.core.values import Environment, Platform
-from harness.drivers.addresses import environment_of
+from harness.core.values import Platform
 from harness.drivers.base import Connection
 from harness.drivers.call_log import CallLog
-from harness.drivers.connect import connect
-from harness.drivers.settings import misses_deletions
 from harness.errors import Blocked
 from harness.matrix.select import PlannedCell
-from harness.run.hooks import hooks_for
-from harness.run.platform_session import PlatformSession
-from harness.run.recording import Recording
+from harness.run.platform_session import new_recording, open_platform
 from harness.run.request import Context, Listener, Probe, RunRequest
-from harness.run.sandbox_events import recording_sandbox_events, sandbox_notes, shares_bot
+from harness.run.sandbox_events import sandbox_notes
 from harness.run.schedule import Halt, Schedule
 from harness.run.transcripts import Plan, StoredMatrix
 from harness.run.verdicts import final_results, unplayed
@@ -58,27 +52,8 @@ class PlatformRun:
         self._request, self._context, self._state, self._listener = request, context, state, listener
         self._cells, self._probes = cells, probes
         self._unplayed: dict[CellId, list[TryResult]] = {}
-        settings = context.settings
-        offline = Environment.SANDBOX if request.sandbox else Environment.LIVE
-        environment = environment_of(settings) if settings else offline
-        person = settings.target.person if settings else None
-        self.recording = Recording(
-            Header(
-                state.run,
-                platform,
-                environment,
-                person,
-                request.timeout,
-                request.settle,
-                request.notices,
-                paced=bool(settings and settings.paced),
-                scripted_model=bool(context.model),
-                expected_errors=request.project.expected_errors,
-                deletions_unheard=bool(settings and misses_deletions(settings)),
-                shared_bot=shares_bot(request, context),
-            )
-        )
-        self.settings, self.calls = settings, CallLog()
+        self.recording = new_recording(request, platform, context, state.run)
+        self.settings, self.calls = context.settings, CallLog()
         self.connection: Connection | None = None
         self.scope = anyio.CancelScope()
         self.results: tuple[CellResult, ...] = ()
@@ -113,20 +88,13 @@ class PlatformRun:
     async def _connect(self, stack: AsyncExitStack) -> Schedule | None:
         if not self._cells or self.settings is None:
             return None
-        context = self._context
-        await stack.enter_async_context(
-            recording_sandbox_events(context.sandbox, self.recording, context.model)
-        )
+        opening = open_platform(self._request, self._context, self.recording, self._listener, self.calls)
         try:
-            channel = await stack.enter_async_context(connect(self.settings, self.recording.add, self.calls))
+            session = await stack.enter_async_context(opening)
         except Blocked as blocked:
             self._unplayed |= {cell.id: [unplayed(blocked)] for cell in self._cells}
             return None
-        self.connection = channel.connection
-        hooks = hooks_for(self._request, self._context.sandbox)
-        session = PlatformSession(
-            self._request, self._context, channel, self.recording, hooks, self._listener
-        )
+        self.connection = session.channel.connection
         return Schedule(session, self._state.halt, self._unplayed)
 
     async def _play(self, schedule: Schedule | None) -> None:

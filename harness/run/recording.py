@@ -1,6 +1,7 @@
 """A transcript as it is being made: it stamps events, masks them, and wakes whoever they concern."""
 
 import time
+from collections.abc import Callable
 
 import anyio
 
@@ -21,6 +22,8 @@ class Recording:
     def __init__(self, header: Header) -> None:
         self.ledger = Ledger(header)
         self.entries: list[Entry] = []
+        self.listeners: list[Callable[[Entry], None]] = []
+        """Each hears of an entry once it is masked."""
         self._began = time.monotonic()
         self._last_ran: float | None = None
         """While the clock is watched: when the harness last had a turn."""
@@ -55,6 +58,8 @@ class Recording:
             for conversation in self.ledger.add(entry):
                 if waiter := self._waiting.pop(conversation, None):
                     waiter.set()
+            for listener in self.listeners:
+                listener(entry)
 
     async def wait(self, conversation: Conversation, until: float) -> None:
         """Until that time, or an event that concerns the conversation."""

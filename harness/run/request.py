@@ -116,6 +116,8 @@ class RunRequest:
     commit: str | None = None
     proof_dir: Path | None = None
     write_proofs: bool = True
+    store: bool = True
+    """False leaves nothing at all on disk: no proof, no transcript and no key."""
 
     hooks: Mapping[str, Hook] = field(default_factory=dict)
     """These beat the hooks in harness.toml."""
@@ -133,11 +135,11 @@ class RunRequest:
 class Outcome:
     environment: Environment
     results: tuple[PlatformResult, ...]
-    proofs: tuple[Path, ...]
     transcripts: Mapping[Platform, Transcript]
-    transcript_dir: Path | None
-    hash: Callable[[str, object], str]
-    """The proofs' keyed hash of a kind and a value."""
+    proofs: tuple[Path, ...] = ()
+    transcript_dir: Path | None = None
+    hash: Callable[[str, object], str] | None = None
+    """The proofs' keyed hash of a kind and a value, if the run was stored."""
     notes: tuple[str, ...] = ()
     unwritten: tuple[str, ...] = ()
     """Why evidence could not be stored. Such a run never exits 0."""

@@ -30,7 +30,7 @@ class Build:
         self._before: Snapshot | None = None
         self._edited: list[str] = []
         self._bot = Bot.EXTERNAL
-        self._recorded = environment is Environment.SANDBOX and request.write_proofs
+        self._recorded = environment is Environment.SANDBOX and request.write_proofs and request.store
         # The demo bot says nothing of a folder that has code, and that may be a whole home folder.
         demo = request.bot and _BUILT_IN_BOT.search(request.bot.text)
         if not self._recorded or (demo and has_program(request.project.root)):

@@ -9,6 +9,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from harness.authoring.proposals import of_text
+from harness.authoring.saving import save
+from harness.authoring.toml_writing import check_toml, expect_table, literal
 from harness.core.results import Explanation
 from harness.core.values import (
     Attachment,
@@ -27,9 +30,6 @@ from harness.errors import InputError
 from harness.matrix.load import load_matrix
 from harness.matrix.templates import fill
 from harness.page.cells import line_at_fault
-from harness.page.proposals import of_text
-from harness.page.saving import save
-from harness.page.writing import check_toml, expect_table, literal
 from harness.report.drawing import DrawingContext, draw_line
 from harness.report.lines import ChatLine
 from harness.report.markup import text_html
@@ -95,7 +95,7 @@ def test_expectations_are_typed_as_text_or_as_in_a_matrix():
         expect_table([("messages", "two")])
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 @pytest.mark.parametrize("text", [OLD, OLD.replace("\n", "\r\n"), OLD.strip()])
 def test_saving_keeps_every_byte_of_the_matrix_and_its_mode(tmp_path, encoding, text):
     (path := tmp_path / "m.toml").write_bytes(before := text.encode(encoding))
@@ -107,6 +107,14 @@ def test_saving_keeps_every_byte_of_the_matrix_and_its_mode(tmp_path, encoding, 
     assert [check.name for check in load_matrix(path).checks] == ["old", "new"]
     assert load_matrix(path).checks[1].steps[0].expect.equals == ("héllo",)
     assert path.stat().st_mode & 0o777 == 0o640
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be"])
+def test_a_matrix_in_another_encoding_is_left_as_it_is(tmp_path, encoding):
+    (path := tmp_path / "m.toml").write_bytes(OLD.encode(encoding))
+    with pytest.raises(InputError, match="Save it as UTF-8"):
+        save(tmp_path, "m.toml", CHECK, {}, {})
+    assert path.read_bytes() == OLD.encode(encoding)
 
 
 def test_a_matrix_with_no_check_yet_takes_the_first(tmp_path):
@@ -227,12 +235,11 @@ def test_nothing_of_a_bots_becomes_an_element_or_an_attribute(text, platform, at
         Reader().feed(draw_line(each, DrawingContext(platform, {7: text, 1: text}, "files/"), line))
 
 
-def test_a_failure_stands_beside_the_message_that_it_quotes():
+def test_a_failure_stands_beside_the_message_that_it_names():
     lines = [
-        ChatLine(0, [text], message(text, role))
-        for text, role in [("hi", Role.SENDER), ("oops", Role.BOT), ("bye", Role.BOT)]
+        ChatLine(0, [text], replace(message(text), id=id)) for id, text in enumerate(["hi", "oops", "oops"])
     ]
-    assert line_at_fault(lines, Explanation(actual="in dm 1: oops")) == 1
+    assert line_at_fault(lines, Explanation(actual="oops", message=(1, 1))) == 1
     assert line_at_fault(lines, Explanation(actual="nothing")) == 2
-    lines[1].message = replace(lines[1].message, id=9)
-    assert line_at_fault(lines, Explanation(actual="bye", message=(1, 9))) == 1
+    # In a check with several lanes, the others do not get the failure's card.
+    assert line_at_fault(lines, Explanation(actual="oops", message=(2, 1))) is None

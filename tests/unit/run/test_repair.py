@@ -19,7 +19,7 @@ def test_a_failed_check_that_is_skipped_after_the_repair_is_no_pass(tmp_path):
         tries = {ping: TryResult(reason.status, reason), other: TryResult(Status.PASSED)}
         cells = tuple(CellResult.once(id, only) for id, only in tries.items())
         result = PlatformResult("1", Platform.TELEGRAM, Environment.LIVE, SenderKind.BOT, "", cells)
-        return Outcome(Environment.LIVE, (result,), (), {}, None, str)
+        return Outcome(Environment.LIVE, (result,), {}, hash=str)
 
     # Only a live run can lose its sender or a permission between two attempts.
     outcomes = map(outcome, (Reason.NO_REPLY, Reason.UNSUPPORTED))

@@ -1,20 +1,18 @@
 """Adding a check to a matrix of the project. What the file held stays as it was, byte for byte."""
 
-import json
 import stat
 from collections.abc import Mapping
 from pathlib import Path
 
+from harness.authoring.toml_writing import without_place
 from harness.config.project import Project
 from harness.errors import InputError
 from harness.files import atomic, toml
 from harness.files.problems import FileError
 from harness.files.text import decode, read_bytes
 from harness.matrix.load import NOT_MATRICES, parse_matrix
-from harness.page.writing import without_place
 
 _DEFAULT = "matrices/recorded.toml"
-_ORDERS = {b"\xff\xfe": "-le", b"\xfe\xff": "-be", b"\x00\x00": "-be"}
 
 
 def matrix_path(root: Path, typed: str) -> Path:
@@ -41,12 +39,10 @@ def suggested(project: Project) -> list[str]:
 
 
 def _appended(data: bytes, text: str, check: str) -> bytes:
-    """In the file's own encoding and line ends."""
-    encoding = json.detect_encoding(data).removesuffix("-sig")
-    encoding += _ORDERS[data[:2]] if encoding in ("utf-16", "utf-32") else ""
-    end = next((end for end in ("\r\n", "\n", "\r") if end.encode(encoding) in data), "\n")
+    """With the file's own line ends."""
+    end = next((end for end in ("\r\n", "\n", "\r") if end.encode() in data), "\n")
     gap = "" if not text or text.endswith("\n\n") else "\n" if text.endswith("\n") else "\n\n"
-    return data + (gap + check).replace("\n", end).encode(encoding)
+    return data + (gap + check).replace("\n", end).encode()
 
 
 def _with_check(data: bytes, file: str, check: str, name: str, variables: Mapping[str, str]) -> bytes:
@@ -55,6 +51,10 @@ def _with_check(data: bytes, file: str, check: str, name: str, variables: Mappin
             (each.name, each.digest) for each in parse_matrix(text, file, variables, allow_unset=True).checks
         ]
 
+    if b"\0" in data:
+        raise InputError(
+            f"{file} is not UTF-8, so nothing can be added to it.", "Save it as UTF-8, and try again."
+        )
     text = decode(data, file)
     before = checks(text) if "check" in map(str.lower, toml.parse(text, file).data) else []
     if name in dict(before):

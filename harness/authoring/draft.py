@@ -3,20 +3,39 @@
 import inspect
 import linecache
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
+from harness.files import toml
 from harness.files.outline import Outline
 from harness.files.toml import Document
 from harness.matrix.checks import Check, Loc
 from harness.matrix.model import CheckTable, Defaults, Expect, Step
 from harness.matrix.validate import validate
 
-_OPEN_END = Step(send="…", expect=Expect(reply=True))
+OPEN_END = Step(send="…", expect=Expect(reply=True))
 """Stands for the steps that are still to come."""
+_ANY_CHECK = CheckTable.model_construct(name="chat", level=4, step=())
+"""Of the highest level, as whoever takes the steps says how long they may take."""
+_NO_DOCUMENT = toml.parse("", "chat")
 _OWN_CODE = str(Path(__file__).parent.parent) + os.sep
+
+
+def check_of_steps(
+    steps: Sequence[Step],
+    variables: Mapping[str, str],
+    files: Mapping[str, bytes],
+    *,
+    table: CheckTable = _ANY_CHECK,
+    document: Document = _NO_DOCUMENT,
+    matrix: str = "recorded",
+) -> Check:
+    """A check that no file holds."""
+    return Check(
+        matrix, table.model_copy(update={"step": tuple(steps)}), {}, variables, document, 0, dict(files)
+    )
 
 
 class CallSite(Document):
@@ -40,7 +59,7 @@ class CallSite(Document):
 
 
 @dataclass(frozen=True, slots=True)
-class Script:
+class Draft:
     table: CheckTable
     variables: Mapping[str, str]
     opened: CallSite
@@ -50,11 +69,10 @@ class Script:
     @classmethod
     def begin(cls, name: str, defaults: dict[str, Any], variables: Mapping[str, str]) -> Self:
         site = CallSite(defaults)
-        # The highest level, as the caller's own steps say how long they may take.
-        table = CheckTable.model_construct(name=name, level=4, step=(), **dict(site.validate(Defaults)))
-        script = cls(table, variables, site)
-        validate(script.check(open_ended=True))
-        return script
+        table = _ANY_CHECK.model_copy(update={"name": name, **dict(site.validate(Defaults))})
+        draft = cls(table, variables, site)
+        validate(draft.check(open_ended=True))
+        return draft
 
     def then(self, written: dict[str, Any], attach: Mapping[str, str | bytes], kind: str) -> Self:
         """Raises `InputError` for a step that a matrix could not hold either."""
@@ -69,13 +87,13 @@ class Script:
             raise site.error(
                 (), "a file in `attach` must be text or bytes", "For a path, use `read_bytes()`."
             )
-        script = replace(
+        draft = replace(
             self,
             steps=(*self.steps, (site.validate(Step), site)),
             files=(*self.files, *zip(keys, contents, strict=True)),
         )
-        validate(script.check(open_ended=True))
-        return script
+        validate(draft.check(open_ended=True))
+        return draft
 
     def with_control(self) -> Self:
         """Once the control prompt has been sent, later steps must come after it."""
@@ -85,6 +103,9 @@ class Script:
     def check(self, *, open_ended: bool = False, shown: int | None = None) -> Check:
         """Its errors and failures point at the step `shown`, or else at the last."""
         steps = [step for step, _ in self.steps]
-        table = self.table.model_copy(update={"step": (*steps, _OPEN_END) if open_ended else tuple(steps)})
+        if open_ended:
+            steps.append(OPEN_END)
         sites = [self.opened, *(site for _, site in self.steps[: None if shown is None else shown + 1])]
-        return Check("python", table, {}, self.variables, sites[-1], 0, dict(self.files))
+        return check_of_steps(
+            steps, self.variables, dict(self.files), table=self.table, document=sites[-1], matrix="python"
+        )

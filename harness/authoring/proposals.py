@@ -6,11 +6,11 @@ from itertools import pairwise
 
 import regex
 
+from harness.authoring.toml_writing import Expectation, inline, literal
 from harness.core.markdown import OBJECT
 from harness.core.user_actions import Offer
 from harness.core.values import ButtonKind, Format, Message
 from harness.judge.turn import TOAST, Turn
-from harness.page.writing import Expectation, inline, literal
 from harness.redact import MASK
 
 _MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)(?:[a-z]*(?:ary|ch|il|ust|ber)|[ey])?\b\.?"
