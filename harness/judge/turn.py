@@ -18,9 +18,12 @@ TOAST = -1
 """The id of the pseudo-message that holds what only the user was shown: a toast, a modal or choices."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Judging:
-    """One conversation with its check, and the steps resolved so far."""
+    """The working memory of one pass of the judge over one conversation. Make a new one for each pass.
+
+    A step's texts may use what the steps before it captured, so `specs` grows as the pass goes on.
+    """
 
     ledger: Ledger
     conversation: Conversation
