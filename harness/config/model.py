@@ -98,6 +98,7 @@ class ModelTable(Table):
     port: int = Field(default=0, ge=1, le=65535)
     shell_tool: Filled = ""
     shell_argument: Filled = ""
+    strict: bool = True
 
 
 class RunTable(Table):

@@ -22,6 +22,8 @@ class ModelOptions:
     """With 0, any free one."""
     shell_tool: str = ""
     shell_argument: str = ""
+    strict: bool = True
+    """Refuse the requests that the real providers refuse."""
 
 
 @dataclass(frozen=True, slots=True)

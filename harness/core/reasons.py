@@ -87,6 +87,9 @@ class Reason(StrEnum):
         "Look at how the bot converts Markdown, splits a long answer and ends a stream.")
     WRONG_CONTEXT = ("wrong_context", _F, "The model was not sent what it should have been",
         "`harness show` prints each call of the model.")
+    INVALID_REQUEST = ("invalid_request", _F, "The agent sent a request that the model's provider refuses",
+        "Fix the turn that is shown. If the agent only ever uses a lenient provider, set `strict = false` "
+        "under `[model]`.")
     PASS_RATE_TOO_LOW = ("pass_rate_too_low", _F, "The bot passes too rarely",
         "Read the reasons of the failed tries.")
 
@@ -121,7 +124,7 @@ class Reason(StrEnum):
     UNCLAIMED_ERROR = ("unclaimed_error", _B, "The bot raised an exception while several checks were running",
         "Run this check alone to see whether it causes the exception.")
     SCRIPT_UNUSED = ("script_unused", _B, "The scripted model could not play its script",
-        "Point the bot at the scripted model, and name only tools that it offers.")
+        "Point the bot at the scripted model, and use only tools and arguments that it offers.")
     NOT_UNDERSTOOD = ("not_understood", _B, "The harness did not understand the platform",
         "Report it, with `harness proofs bundle`.")
     FELL_BEHIND = ("fell_behind", _B, "The harness was too busy to keep time",
@@ -144,6 +147,8 @@ class Reason(StrEnum):
         "Add `--model scripted`.")
     NO_TOOL = ("no_tool", _S, "The agent offers no tool for this check",
         "If it has one, name it under `[model]` in harness.toml, or with `--var`.")
+    NOT_SERVED = ("not_served", _S, "The agent does not serve the other member, whom this check needs",
+        "To run it, let the agent answer everyone in the sandbox.")
     LEFT_OUT = ("left_out", _S, "This bot does not do that",
         "Remove it from `skip` in harness.toml, or from `--skip`.")
     NOT_RUN = ("not_run", _S, "An earlier failure stopped the run",

@@ -8,7 +8,7 @@ SECTIONS = {
     Status.FAILED: "The bot is at fault. Exit code 1.",
     Status.BLOCKED: "The harness could not tell. Exit code 3, unless something else failed.",
     Status.INCONCLUSIVE: "As blocked.",
-    Status.SKIPPED: "Nothing was sent. A skip neither passes nor fails a run.",
+    Status.SKIPPED: "The check does not apply. A skip neither passes nor fails a run.",
 }
 
 
