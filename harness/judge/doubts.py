@@ -19,6 +19,7 @@ from harness.judge.verdict import Finding, Pending
 
 _RECONNECT_GRACE = 15.0
 _SLOWEST_POLL = 3.0
+_ENOUGH_TO_RESPOND = 5.0
 _HELD_UP = 1.0
 HID_THE_TIME = Finding(Reason.CONNECTION_LOST, cause="An outage hid whether the answer came in time.")
 
@@ -163,8 +164,12 @@ def _stalled_before_response(turn: Turn, finding: Finding) -> Finding | None:
     step = turn.step
     if step.unanswered_at == inf or (finding.reason is not Reason.PRESS_UNANSWERED and turn.messages):
         return None
-    lost = timing.stalled(turn.judging.ledger, step.at, step.unanswered_at)
-    return Finding(Reason.FELL_BEHIND, cause=_stood_still(lost)) if lost > _HELD_UP else None
+    ledger, since, until = turn.judging.ledger, step.at, step.unanswered_at
+    lost = timing.stalled(ledger, since, until)
+    watched = until - since - timing.stalled_on_the_clock(ledger, since, until)
+    if lost > _HELD_UP and watched < _ENOUGH_TO_RESPOND:
+        return Finding(Reason.FELL_BEHIND, cause=_stood_still(lost))
+    return None
 
 
 def name_a_stall(turn: Turn, finding: Finding) -> Finding:

@@ -17,7 +17,7 @@ VERDICTS = {
     "lost-chunk": ("wrong_text", BOTH),
     "lost-end": ("wrong_text", BOTH),
     "raw-markdown": ("wrong_formatting", TELEGRAM),
-    "parse-error": ("no_reply", TELEGRAM),
+    "parse-error": ("message_refused", TELEGRAM),
     "everyone": ("mass_mention", DISCORD),
     "stuck-stream": ("duplicate_reply", BOTH),
     "endless-edits": ("unsettled", BOTH),

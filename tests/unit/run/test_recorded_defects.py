@@ -1,4 +1,4 @@
-"""The demo bot's defects as release 45b1c2d recorded them. Their verdicts must never change."""
+"""The demo bot's defects as release 45b1c2d recorded them. The judge must still tell each one."""
 
 import tarfile
 
@@ -18,7 +18,7 @@ with tarfile.open(ROOT / "tests/fixtures/transcript/defects-45b1c2d.tar.xz") as 
 def test_a_recorded_defect_keeps_its_verdict(file, tmp_path):
     name, platform, _ = file.split(".")
     (tmp_path / file).write_bytes(RECORDED[file])
-    row = next(row for row in ROWS if row.name == name)
+    row = ROWS[name]
     _, cells = replay(tmp_path / file, (), {}, Overrides())
     assert {cell.reason or cell.status for cell in cells if row.is_shown_by(cell.id)} == EXPECTED[
         name, platform
