@@ -1,4 +1,4 @@
-"""Checks the local Discord's answers against Discord's own OpenAPI description."""
+"""Checks the local Discord's answers, and what it accepts, against Discord's own OpenAPI description."""
 
 import json
 from functools import cache
@@ -53,6 +53,34 @@ def violation(exchange):
         return None if exchange.body is None else f"{call}: must have no body"
     error = best_match(validator.iter_errors(json.loads(json.dumps(exchange.body))))
     return error and f"{call}: {error.json_path}: {error.message[:300]}"
+
+
+def _alternatives(schema):
+    """The plain schemas that this one is a choice of, apart from null."""
+    if "$ref" in schema:
+        return _alternatives(_spec()["components"]["schemas"][schema["$ref"].rpartition("/")[2]])
+    if choices := schema.get("oneOf") or schema.get("anyOf"):
+        return [plain for choice in choices for plain in _alternatives(choice)]
+    return [] if schema.get("type") == "null" else [schema]
+
+
+def beyond_limits(method, route):
+    """Each field of the route's request body with a value that no form of the request allows."""
+    content = _spec()["paths"][route][method.lower()].get("requestBody", {}).get("content", {})
+    fields = {}
+    for form in _alternatives(content.get("application/json", {}).get("schema", {})):
+        for name, schema in form.get("properties", {}).items():
+            fields.setdefault(name, []).extend(_alternatives(schema))
+    oversteps = {
+        "maxLength": lambda limits: "a" * (max(limits) + 1),
+        "maxItems": lambda limits: [str(10**18 + n) for n in range(max(limits) + 1)],
+        "maximum": lambda limits: max(limits) + 1,
+        "minimum": lambda limits: min(limits) - 1,
+    }
+    for name, schemas in fields.items():
+        for keyword, overstep in oversteps.items():
+            if schemas and all(keyword in schema for schema in schemas):
+                yield name, overstep([int(schema[keyword]) for schema in schemas])
 
 
 class Traffic:

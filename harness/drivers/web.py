@@ -1,7 +1,6 @@
 """HTTP for both platforms. Redirects are never followed: only addresses that were checked are dialled."""
 
 import json
-import mimetypes
 import re
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping
@@ -22,6 +21,7 @@ from harness.drivers.call_log import Reply
 from harness.drivers.calls import Failed, Limited, deadline, ignore, persist
 from harness.drivers.findings import Subject, Survey
 from harness.errors import Blocked, InputError
+from harness.files.media import sniff
 from harness.redact import Secret
 
 Json = dict[str, Any]
@@ -118,7 +118,7 @@ def form(fields: Mapping[str, str], files: Mapping[str, Upload]) -> aiohttp.Form
     data = aiohttp.FormData(fields, quote_fields=False)
     for field, file in files.items():
         name = "".join(char if char.isprintable() else "_" for char in file.name)
-        data.add_field(field, file.content, filename=name, content_type=mimetypes.guess_type(name)[0])
+        data.add_field(field, file.content, filename=name, content_type=sniff(file.content) or None)
     return data
 
 

@@ -75,7 +75,7 @@ def sandbox_gap(judging: Judging, since: float, upto: float, *, at_start: bool =
         if isinstance(event, Refused) and event.unsupported:
             cause = told(event)
             if "chat not found" in event.error:
-                cause += "\nThe sandbox has no Telegram channels, and no groups but its own."
+                cause += "\nThe sandbox has no groups but its own, and one channel: @sandbox_channel."
             return Finding(Reason.NOT_SUPPORTED, cause=cause)
     return None
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, Protocol
 
+from harness.core.outages import Outage
 from harness.core.user_actions import ActionResult, UserAction
 from harness.core.values import Lane, Platform, SenderKind
 from harness.drivers.settings import Settings
@@ -25,6 +26,12 @@ class Switches:
     """Telegram: the group has no topics."""
     no_bot_to_bot: bool = False
     """Telegram: neither bot has opted in to messages from bots."""
+    join_requests: bool = False
+    """Telegram: the group admits new members by request, which the bot must approve."""
+    no_members_intent: bool = False
+    """Discord: the bot under test lacks the Server Members Intent."""
+    no_presence_intent: bool = False
+    """Discord: the bot under test lacks the Presence Intent."""
     no_content_intent: bool = False
     """Discord: the bot under test lacks the Message Content Intent."""
     sender_no_content_intent: bool = False
@@ -210,6 +217,11 @@ class Server(Protocol):
 
     def drop_connections(self) -> None:
         """Cut the connections of whoever `faults_for` names."""
+
+    def begin_outage(self, outage: Outage) -> None:
+        """For the bot under test alone, until `end_outage`."""
+
+    def end_outage(self) -> None: ...
 
     async def person_does(self, user_action: UserAction) -> ActionResult:
         """As whoever `user_action.by` names. Raises `LookupError` if the app would offer no such thing."""

@@ -225,7 +225,7 @@ async def test_a_call_that_the_sandbox_lacks_is_heard_of_with_its_lane(driver, s
     server.refusals.listeners.append(heard.append)
     with pytest.raises(Blocked):
         if driver.startswith("discord"):
-            await stage.bot.call("POST", stage.thread, "/invites", {})
+            await stage.bot.call("POST", stage.thread, "/followers", {})
         else:
             await stage.bot.call("sendGame", stage.thread, message_thread_id=stage.thread.thread)
     assert [(refusal.unimplemented, refusal.lane) for refusal in heard] == [(True, stage.thread)]

@@ -69,7 +69,7 @@ def test_a_dialogue_that_a_failed_check_left_open_does_not_fail_the_next(tmp_pat
 def test_a_channel_that_the_sandbox_lacks_blocks(tmp_path):
     done, verdicts = run(tmp_path, check("news", expect='expect.equals = "Welcome"'))
     assert verdicts == {"news": "not_supported"}, done.err
-    assert "no Telegram channels" in done.err
+    assert "no groups but its own" in done.err
 
 
 def test_a_bot_that_ignores_a_plain_prompt_has_its_commands_named(tmp_path):

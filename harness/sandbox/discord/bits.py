@@ -52,6 +52,7 @@ class Intent(IntFlag):
     GUILD_MEMBERS = 1 << 1
     GUILD_MODERATION = 1 << 2
     GUILD_WEBHOOKS = 1 << 5
+    GUILD_INVITES = 1 << 6
     GUILD_PRESENCES = 1 << 8
     GUILD_MESSAGES = 1 << 9
     GUILD_MESSAGE_REACTIONS = 1 << 10
@@ -65,6 +66,12 @@ class Intent(IntFlag):
 
 
 VALID_INTENTS = (1 << 26) - 1
+PRIVILEGED_INTENTS = {
+    Intent.GUILD_MEMBERS: "Server Members Intent",
+    Intent.GUILD_PRESENCES: "Presence Intent",
+    Intent.MESSAGE_CONTENT: "Message Content Intent",
+}
+"""As the Developer Portal names them."""
 
 
 class Flag(IntEnum):
@@ -119,3 +126,17 @@ class InteractionType(IntEnum):
     COMPONENT = 3
     AUTOCOMPLETE = 4
     MODAL_SUBMIT = 5
+
+
+class AuditAction(IntEnum):
+    CHANNEL_CREATE = 10
+    CHANNEL_UPDATE = 11
+    CHANNEL_DELETE = 12
+    MEMBER_KICK = 20
+    MEMBER_BAN_ADD = 22
+    MEMBER_BAN_REMOVE = 23
+    MEMBER_UPDATE = 24
+    MEMBER_ROLE_UPDATE = 25
+    ROLE_CREATE = 30
+    ROLE_UPDATE = 31
+    ROLE_DELETE = 32

@@ -95,6 +95,12 @@ def new_body(
 
 
 def edited_body(world: World, channel: Channel, form: Form, uploads: Sequence[Upload], old: Body) -> Body:
+    form.snowflakes("sticker_ids", 3)
+    if old.poll:
+        raise ApiError(Code.POLL_NOT_EDITABLE)
+    # Only the edit that fills in a deferred reply can add a poll.
+    if old.loading and (poll := form.child("poll")):
+        old = replace(old, poll=read_poll(poll, world.now()))
     flags = old.flags & ~Flag.LOADING
     if (asked := form.integer("flags")) is not None:
         # An edit cannot make a message ephemeral or public, nor take it back from Components V2.

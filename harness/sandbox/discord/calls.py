@@ -4,8 +4,10 @@ from harness.sandbox.discord.routes import (
     bans,
     channels,
     commands,
+    emojis,
     guilds,
     interactions,
+    invites,
     messages,
     polls,
     reactions,
@@ -18,8 +20,10 @@ GROUPS = tuple(
     module.routes
     for module in (
         users,
+        emojis,
         guilds,
         bans,
+        invites,
         channels,
         threads,
         messages,
@@ -35,6 +39,7 @@ _GATEWAY = [
     "Identify, with intents and shards",
     "Heartbeat",
     "Resume",
+    "Reconnect, in an `outage` step",
     "Update Presence",
     "Request Guild Members",
     "Request Soundboard Sounds",
@@ -44,8 +49,17 @@ _GATEWAY = [
 _CDN = ["GET /attachments/{channel_id}/{attachment_id}/{filename}", "GET /embed/avatars/{index}.png"]
 
 DIFFERENCES: list[str] = [
-    "There is one server. It has no voice, forums, stickers, custom emoji, invites or audit log. A member "
-    "who was kicked or banned is back, unseen, for their next step. A poll's end is not announced.",
+    "There is one server. It has no voice, stickers or emoji of its own, and a poll's end is not announced.",
+    "A member who was kicked is back, unseen, for their next step. A ban or a timeout lasts until the bot "
+    "lifts it, its time is up, or a `join` step brings in a new member. A bot that leaves the server "
+    "stays out.",
+    "The server starts with no forum, but the bot can make one and post in it. No step posts there, and "
+    "nobody joins by an invite.",
+    "The audit log holds kicks, bans, and changes to members, roles and channels. Only the entries about "
+    "members say what changed.",
+    "The limits of a request's top-level fields are tested against Discord's OpenAPI description. Some "
+    "fields are checked and then ignored, such as a channel's bitrate and a webhook's `thread_name`.",
+    "All three privileged intents are on, unless a switch turns one off.",
     "Commands that the bot registers for any other guild id are accepted and can be run in the sandbox's "
     "server, so a bot that names its own test server starts. Discord would answer 50001.",
     "A call that is not implemented gets 400 with code 0, whether or not Discord has it.",

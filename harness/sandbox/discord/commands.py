@@ -11,6 +11,10 @@ CHAT_INPUT, USER_COMMAND, MESSAGE_COMMAND = 1, 2, 3
 
 _NAME = r"[-_\u02bc\p{L}\p{N}\p{Script=Deva}\p{Script=Thai}]{1,32}"
 _MOST_CHARACTERS = 8000
+_LOCALES = (  # noqa: SIM905
+    "id da de en-GB en-US es-ES es-419 fr hr it lt hu nl no pl pt-BR ro fi sv-SE vi tr cs el bg ru uk hi th "
+    "zh-CN ja zh-TW ko ar he"
+).split()
 _CHANNEL_TYPES = (*range(6), *range(10, 17))
 
 
@@ -43,20 +47,33 @@ def _name(form: Form) -> str:
 
 
 def _localizations(form: Form, **limits: int) -> Json:
-    found = {
-        f"{key}_localizations": (form.child(f"{key}_localizations"), most) for key, most in limits.items()
-    }
-    return {
-        key: {locale: texts.need_text(locale, most) for locale in texts}
-        for key, (texts, most) in found.items()
-        if texts and texts.data
-    }
+    found: Json = {}
+    for key, most in limits.items():
+        texts = form.child(f"{key}_localizations")
+        if not texts or not texts.data:
+            continue
+        for locale in texts:
+            if locale not in _LOCALES:
+                raise texts.invalid(
+                    locale, "ENUM_TYPE_COERCE", f'Value "{locale}" is not a valid enum value.'
+                )
+        found[f"{key}_localizations"] = {locale: texts.need_text(locale, most) for locale in texts}
+    return found
 
 
 def _value(form: Form, key: str, kind: int) -> str | float | None:
     if kind == OptionType.STRING:
         return form.text(key, 100)
     return form.integer(key, 1 - 2**53, 2**53 - 1) if kind == OptionType.INTEGER else form.number(key)
+
+
+def read_choice(form: Form, kind: int) -> Json:
+    """One that a command offers, or that the bot suggests, for an option of this type."""
+    value = form.data.get("value")
+    if kind == OptionType.STRING and type(value) in (int, float):
+        raise form.invalid("value", "STRING_TYPE_CONVERT", f'Could not interpret "{value}" as string.')
+    choice = {"name": form.need_text("name", 100), "value": form.need("value", _value(form, "value", kind))}
+    return choice | _localizations(form, name=100)
 
 
 def _constraints(form: Form, kind: int) -> Json:
@@ -71,15 +88,7 @@ def _constraints(form: Form, kind: int) -> Json:
         raise form.invalid("autocomplete", "APPLICATION_COMMAND_OPTION_AUTOCOMPLETE_INVALID", words)
     shape = present(
         autocomplete=form.flag("autocomplete") or None,
-        choices=[
-            {
-                "name": choice.need_text("name", 100),
-                "value": choice.need("value", _value(choice, "value", kind)),
-            }
-            | _localizations(choice, name=100)
-            for choice in choices
-        ]
-        or None,
+        choices=[read_choice(choice, kind) for choice in choices] or None,
     )
     if kind == OptionType.STRING:
         return shape | present(
@@ -126,7 +135,7 @@ def _choices(form: Form, key: str, allowed: tuple[int, ...]) -> list[int] | None
 def read_command(form: Form, in_guild: bool) -> Json:
     """The definition as Discord stores it: it leaves out what is false or empty."""
     kind = form.choice("type", (CHAT_INPUT, USER_COMMAND, MESSAGE_COMMAND)) or CHAT_INPUT
-    permissions = form.integer("default_member_permissions")
+    permissions = form.integer("default_member_permissions", 0, 2**54 - 1)
     command: Json = {
         "type": kind,
         "default_member_permissions": None if permissions is None else str(permissions),

@@ -68,6 +68,16 @@ def walk(components: Iterable[Json]) -> Iterator[Json]:
         yield from walk(component[key] for key in ("accessory", "component") if key in component)
 
 
+def _check_in_modal(form: Form) -> None:
+    if form.flag("disabled"):
+        raise form.invalid(
+            "disabled", "COMPONENT_DISABLED_IN_MODAL", "A modal cannot have disabled components"
+        )
+    if form.integer("min_values") == 0 and form.flag("required") is not False:
+        words = "min_values must be at least 1 if the component is required"
+        raise form.invalid("min_values", "COMPONENT_REQUIRED_ZERO_MIN_VALUES", words)
+
+
 class _Reader:
     def __init__(self, media: Media, in_row: Collection[int]) -> None:
         self._media = media
@@ -128,11 +138,14 @@ class _Reader:
         return shape | {"custom_id": self._custom_id(form)}
 
     def field(self, form: Form) -> Json:
+        _check_in_modal(form)
         flags = {key: form.flag(key) for key in ("required", "default")}
         return present(custom_id=self._custom_id(form), **flags)
 
     def select(self, form: Form) -> Json:
         least, most = form.integer("min_values", 0, 25), form.integer("max_values", 1, 25) or 1
+        if self._in_row == _IN_MODAL_ROW:
+            _check_in_modal(form)
         return present(
             custom_id=self._custom_id(form),
             placeholder=form.text("placeholder", 150),

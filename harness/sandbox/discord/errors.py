@@ -12,12 +12,14 @@ class Code(Enum):
     UNKNOWN_APPLICATION = (404, 10002, "Unknown Application")
     UNKNOWN_CHANNEL = (404, 10003, "Unknown Channel")
     UNKNOWN_GUILD = (404, 10004, "Unknown Guild")
+    UNKNOWN_INVITE = (404, 10006, "Unknown Invite")
     UNKNOWN_MEMBER = (404, 10007, "Unknown Member")
     UNKNOWN_MESSAGE = (404, 10008, "Unknown Message")
     UNKNOWN_OVERWRITE = (404, 10009, "Unknown Overwrite")
     UNKNOWN_ROLE = (404, 10011, "Unknown Role")
     UNKNOWN_USER = (404, 10013, "Unknown User")
     UNKNOWN_EMOJI = (400, 10014, "Unknown Emoji")
+    UNKNOWN_CUSTOM_EMOJI = (404, 10014, "Unknown Emoji")
     UNKNOWN_WEBHOOK = (404, 10015, "Unknown Webhook")
     UNKNOWN_BAN = (404, 10026, "Unknown Ban")
     UNKNOWN_INTERACTION = (404, 10062, "Unknown interaction")
@@ -57,6 +59,7 @@ class Code(Enum):
     THREAD_EXISTS = (400, 160004, "A thread has already been created for this message")
     THREAD_LOCKED = (403, 160005, "Thread is locked")
     FORWARD_WITH_CONTENT = (400, 160011, "Forward messages cannot have additional content")
+    POLL_NOT_EDITABLE = (400, 520003, "Cannot edit a poll message")
     NOT_A_POLL = (400, 520006, "Cannot expire a non-poll message")
 
 

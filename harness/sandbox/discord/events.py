@@ -8,11 +8,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from harness.core.outages import Outage
 from harness.sandbox.discord.bits import Intent
 from harness.sandbox.discord.errors import Json
 from harness.sandbox.discord.faults import HOLD_BACK, Faults
 from harness.sandbox.discord.model import Channel, User
 from harness.sandbox.discord.world import World
+from harness.sandbox.outages import Outages
 
 _REPLAYABLE = 2000
 _IN_A_DM = {
@@ -30,6 +32,8 @@ class Link(Protocol):
 
     def cut(self) -> None:
         """End the connection with no closing frame, once what was sent has gone out."""
+
+    def meet(self, outage: Outage) -> None: ...
 
 
 @dataclass(slots=True, eq=False)
@@ -62,6 +66,7 @@ class Hub:
     def __init__(self, world: World) -> None:
         self.world = world
         self.faults = Faults(world)
+        self.outages = Outages()
         self.sessions: dict[str, Session] = {}
         self.presences: dict[int, Json] = {}
         self.bot_last_active = 0.0
@@ -125,6 +130,12 @@ class Hub:
         for session in self.sessions.values():
             if self.faults.meets(session.user):
                 self._cut(session)
+
+    def begin_outage(self, outage: Outage) -> None:
+        self.outages.begin(outage)
+        for session in self.sessions.values():
+            if session.user is self.world.bot and session.link:
+                session.link.meet(outage)
 
     def forget(self, user: User) -> None:
         for session in list(self.sessions.values()):

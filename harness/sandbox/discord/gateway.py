@@ -1,5 +1,6 @@
 """One gateway connection: hello, identify, heartbeats, resume and compression."""
 
+import asyncio
 import json
 import math
 import time
@@ -12,12 +13,14 @@ from enum import IntEnum
 import anyio
 from aiohttp import WSMsgType, web
 
-from harness.sandbox.discord.bits import VALID_INTENTS, Intent
+from harness.core.outages import Outage
+from harness.sandbox.discord.bits import PRIVILEGED_INTENTS, VALID_INTENTS, Intent
 from harness.sandbox.discord.errors import ApiError
 from harness.sandbox.discord.events import Hub, Session
 from harness.sandbox.discord.forms import Form
 from harness.sandbox.discord.model import User
 from harness.sandbox.discord.session_events import COMMANDS, MOST_BYTES, greet
+from harness.sandbox.outages import fail
 
 FROM_THE_BOT = web.RequestKey("from_the_bot", bool)
 """Marks a connection from an isolated bot's own network, where any token is the bot's."""
@@ -28,6 +31,8 @@ latency of a whole interval, and a bot that watches its latency then reconnects.
 _MOST_A_MINUTE = 120
 _PATIENCE = 1.0
 """How long a client that ignores a request for a heartbeat is given to read the guild."""
+_TIME_TO_RECONNECT = 5.0
+"""Discord closes the connection of a client that ignores Reconnect, after "a few seconds"."""
 
 
 _Outgoing = str | int | None
@@ -38,12 +43,14 @@ class Op(IntEnum):
     HEARTBEAT = 1
     IDENTIFY = 2
     RESUME = 6
+    RECONNECT = 7
     INVALID_SESSION = 9
     HELLO = 10
     HEARTBEAT_ACK = 11
 
 
 _CLOSES = {
+    4000: "Unknown error.",
     4001: "Unknown opcode.",
     4002: "Error while decoding payload.",
     4003: "Not authenticated.",
@@ -90,8 +97,11 @@ class Connection:
         self._session: Session | None = None
         self._commands: deque[float] = deque(maxlen=_MOST_A_MINUTE)
         self._tasks = anyio.create_task_group()
+        self._silent = False
 
     def _queue(self, item: _Outgoing) -> None:
+        if self._silent:
+            return
         with suppress(anyio.ClosedResourceError):
             self._outbox.send_nowait((time.monotonic() + self._hub.faults.latency(self._user), item))
 
@@ -104,6 +114,17 @@ class Connection:
     def cut(self) -> None:
         self._queue(None)
 
+    def meet(self, outage: Outage) -> None:
+        """The session stays, to be resumed on another connection."""
+        self._detach()
+        if outage is Outage.SILENCE:
+            self._silent = True
+        elif outage is Outage.RECONNECT:
+            self._tell(Op.RECONNECT)
+            asyncio.get_running_loop().call_later(_TIME_TO_RECONNECT, self.close, 4000)
+        else:
+            self.cut()
+
     def _tell(self, op: Op, data: object = None) -> None:
         self.send(json.dumps({"t": None, "s": None, "op": op, "d": data}))
 
@@ -112,6 +133,8 @@ class Connection:
         if query.get("encoding", "json") != "json" or query.get("compress") not in (None, *_COMPRESSORS):
             self._world.refuse("gateway", "only JSON, zlib-stream and zstd-stream are spoken", None, True)
             return web.Response(status=400, text="The sandbox does not implement this encoding")
+        if self._request.get(FROM_THE_BOT) and (outage := self._hub.outages.current):
+            return await fail(self._request, outage, web.Response(status=502))
         await self._socket.prepare(self._request)
         if self._version in ("9", "10"):
             self._tell(Op.HELLO, {"heartbeat_interval": int(HEARTBEAT_INTERVAL * 1000)})
@@ -161,9 +184,10 @@ class Connection:
                     raise _Close(4009, "No heartbeat came.") from None
                 if frame.type not in (WSMsgType.TEXT, WSMsgType.BINARY):
                     break
-                self._handle(frame.data)
+                if not self._silent:
+                    self._handle(frame.data)
             except _Close as refusal:
-                if self._user is self._world.bot:
+                if self._user is self._world.bot and not self._silent:
                     self._world.refuse("gateway", str(refusal), None)
                 self._detach()
                 self.close(refusal.code)
@@ -205,7 +229,14 @@ class Connection:
             if session:
                 raise _Close(4005)
             form = payload.need_child("d")
-            (self._identify if op == Op.IDENTIFY else self._resume)(self._authenticate(form), form)
+            user = self._authenticate(form)
+            # A bot that is not isolated can be told from the sender only now.
+            if user is self._world.bot and (outage := self._hub.outages.current):
+                self.meet(outage)
+            elif op == Op.IDENTIFY:
+                self._identify(user, form)
+            else:
+                self._resume(user, form)
         elif op not in COMMANDS:
             raise _Close(4001)
         elif not session:
@@ -228,8 +259,15 @@ class Connection:
         world, intents = self._world, form.data.get("intents")
         if type(intents) is not int or intents & ~VALID_INTENTS:
             raise _Close(4013)
-        if intents & Intent.MESSAGE_CONTENT and not world.has_content_intent(user):
-            raise _Close(4014, "The application lacks the Message Content Intent.")
+        if user is world.bot:
+            world.intents_asked |= intents
+        lacking = [
+            name
+            for intent, name in PRIVILEGED_INTENTS.items()
+            if intents & intent and not world.is_granted(user, intent)
+        ]
+        if lacking:
+            raise _Close(4014, f"The application lacks the {' and the '.join(lacking)}.")
         # Before v10 the application's setting is enough, and the client need not ask.
         if self._version == "9" and world.has_content_intent(user):
             intents |= Intent.MESSAGE_CONTENT

@@ -105,6 +105,8 @@ class Interactions:
             channel.messages.get(user_action.subject or 0),
             user_action.button and (user_action.button.row, user_action.button.column),
         )
+        if message and message.ephemeral and message.interaction and message.interaction.user is not user:
+            raise LookupError("the message is ephemeral, and only the member who caused it can see it")
         label = user_action.button.label if user_action.button else user_action.text
         controls = _controls(message) if message and message.author is self._world.bot else []
         fitting = sorted((c for c in controls if label in c.labels), key=lambda c: c.position != position)

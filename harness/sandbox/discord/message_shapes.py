@@ -16,7 +16,9 @@ _POST_ON_X = re.compile(r"(?<![<`])https://(?:x|twitter)\.com/(\w+/status/\d+)")
 
 
 def emoji(name: str) -> Json:
-    return {"id": None, "name": name}
+    """A custom one is held as `name:id`."""
+    name, _, id = name.partition(":")
+    return {"id": id or None, "name": name}
 
 
 def integration_owners(world: World, interaction: Interaction) -> Json:

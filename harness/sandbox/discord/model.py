@@ -66,6 +66,8 @@ class Thread:
     members: dict[int, float] = field(default_factory=dict)
     """When each joined."""
     sent: int = 0
+    tags: list[int] = field(default_factory=list)
+    """Those of its forum that a post carries."""
 
 
 @dataclass(slots=True, eq=False)
@@ -87,6 +89,8 @@ class Channel:
     """The ids that everybody sees, ascending, so that a page is found by bisection."""
     last_message: int | None = None
     pins: dict[int, float] = field(default_factory=dict)
+    tags: list[Json] = field(default_factory=list)
+    """Those that a forum offers."""
 
     @property
     def is_dm(self) -> bool:
@@ -104,6 +108,8 @@ class Upload:
     field: str
     filename: str
     content: bytes
+    content_type: str = ""
+    """As its part of the request declared."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -153,6 +159,18 @@ class Webhook:
 
     def author(self, name: str | None = None) -> User:
         return User(self.id, name or self.name, bot=True, discriminator="0000")
+
+
+@dataclass(frozen=True, slots=True)
+class Invite:
+    code: str
+    channel: Channel
+    inviter: User
+    created: float
+    max_age: int
+    """0 is for ever."""
+    max_uses: int
+    temporary: bool
 
 
 @dataclass(slots=True, eq=False)

@@ -6,6 +6,7 @@ from harness.core.actions import Action, By, Trait
 from harness.core.user_actions import ActionResult, UserAction
 from harness.core.values import Lane
 from harness.drivers.discord.outgoing import forward_body, message_body
+from harness.files.media import sniff
 from harness.sandbox.discord import posting, shapes
 from harness.sandbox.discord.bits import Intent, MessageType
 from harness.sandbox.discord.errors import ApiError, Json
@@ -16,6 +17,8 @@ from harness.sandbox.discord.mentions import EVERYTHING, Allowed
 from harness.sandbox.discord.model import Body, Channel, Message, Upload, User
 from harness.sandbox.discord.routes import messages, polls, reactions
 from harness.sandbox.discord.routing import Call, Handler
+
+_WHILE_TIMED_OUT = (Action.DELETE, Action.LEAVE)
 
 
 class People:
@@ -36,8 +39,17 @@ class People:
         user, channel = self.place(user_action.lane, user_action.by)
         if user_action.action is Action.JOIN:
             return self._join(user)
-        # Whoever was sent away is back for their next step. Libraries take this event without a word.
-        self._admit(user, "GUILD_MEMBER_UPDATE")
+        if user not in self._world.banned:
+            # Whoever left or was kicked is back for this step. Libraries take this event without a word.
+            self._admit(user, "GUILD_MEMBER_UPDATE")
+        elif not channel.is_dm:
+            raise LookupError("the member is banned from the server")
+        if (
+            self._world.is_timed_out(user)
+            and not channel.is_dm
+            and user_action.action not in _WHILE_TIMED_OUT
+        ):
+            raise LookupError("the member is timed out")
         if user_action.action.has(Trait.INTERACTION):
             begun = await self.interactions.begin(user_action, user, channel)
             return await self.interactions.outcome(user, channel) if begun else ActionResult()
@@ -58,7 +70,9 @@ class People:
 
         match user_action.action:
             case Action.SEND:
-                files = [Upload("", file.name, file.content) for file in user_action.files]
+                files = [
+                    Upload("", file.name, file.content, sniff(file.content)) for file in user_action.files
+                ]
                 return call(
                     messages.create_message,
                     message_body(user_action.text, user_action.files, user_action.subject),
@@ -87,7 +101,7 @@ class People:
     def _join(self, user: User) -> ActionResult:
         """Libraries drop the join of a member whom they know, and a leave before it would be answered."""
         world = self._world
-        if user is world.bystander and world.member(user.id):
+        if user is world.bystander and (world.member(user.id) or user in world.banned):
             user = world.new_bystander()
         world.dismiss(user)
         notice = Message(world.new_id(), world.general, user, Body(), MessageType.USER_JOIN)

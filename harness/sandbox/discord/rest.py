@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from email.utils import formatdate
+from functools import partial
 from urllib.parse import unquote
 
 import anyio
@@ -97,7 +98,8 @@ async def _read_multipart(request: web.Request) -> tuple[object, list[Upload]]:
         if part.name == "payload_json":
             payload = _json(content)
         elif part.filename is not None:
-            uploads.append(Upload(part.name or "", unquote(part.filename), bytes(content)))
+            declared = part.headers.get("Content-Type", "")
+            uploads.append(Upload(part.name or "", unquote(part.filename), bytes(content), declared))
         else:
             fields[part.name or ""] = content.decode(errors="replace")
     return fields if payload is None else payload, uploads
@@ -119,6 +121,11 @@ async def _read_body(request: web.Request) -> tuple[object, list[Upload]]:
         words = "Expected \"Content-Type\" header to be one of {'application/json'}."
         raise Form({}).invalid("", "CONTENT_TYPE_INVALID", words)
     return _json(raw) if raw and request.method != "GET" else None, []
+
+
+def _bad_gateway() -> web.Response:
+    body = json.dumps({"message": "502: Bad Gateway", "code": 0}).encode()
+    return web.Response(status=502, body=body, content_type="application/json")
 
 
 def _throttled(allowance: Allowance) -> _Answer:
@@ -156,8 +163,18 @@ class Rest:
         return user, world.channels.get(int(about[1])) if about else None
 
     async def handle(self, request: web.Request) -> web.StreamResponse:
-        address, transport = _address(request), request.transport
+        address = _address(request)
         user, channel = self._caller(request, address.parameters)
+        respond = partial(self._respond, request, address, user, channel)
+        # A driver reads DMs with the bot's token, and the outage is not the driver's.
+        if user is not self._world.bot or request.headers.get("User-Agent") == AGENT:
+            return await respond()
+        return await self._hub.outages.serve(request, respond, _bad_gateway)
+
+    async def _respond(
+        self, request: web.Request, address: _Address, user: User | None, channel: Channel | None
+    ) -> web.StreamResponse:
+        transport = request.transport
         self._waiting[transport] = user
         try:
             answer = await self._answer(request, address, user)
@@ -219,9 +236,8 @@ class Rest:
                 return _throttled(allowance)
             headers = allowance.headers
             body, uploads = await _read_body(request)
-            result = route.handler(
-                Call(self._hub, user, Form(path), Form(dict(request.query)), body, uploads, by_driver)
-            )
+            query, reason = Form(dict(request.query)), unquote(request.headers.get("X-Audit-Log-Reason", ""))
+            result = route.handler(Call(self._hub, user, Form(path), query, body, uploads, by_driver, reason))
             # Where only the bot's token can see, a driver reads with it.
             if user is self._world.bot and not by_driver:
                 sent = {"body": body, "files": [file.filename for file in uploads]} if uploads else body

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from harness.sandbox.discord import message_shapes
-from harness.sandbox.discord.bits import Permission
+from harness.sandbox.discord.bits import AuditAction, Intent, Permission
 from harness.sandbox.discord.errors import ApiError, Code, Json, Unimplemented
 from harness.sandbox.discord.events import Hub
 from harness.sandbox.discord.forms import Form
@@ -23,6 +23,8 @@ class Call:
     uploads: Sequence[Upload]
     by_driver: bool = False
     """The harness is reading with this user's token."""
+    reason: str = ""
+    """For the audit log."""
 
     @property
     def world(self) -> World:
@@ -63,6 +65,26 @@ class Call:
 
     def require(self, permission: Permission, channel: Channel | None = None) -> None:
         self.world.require(self.user, permission, channel)
+
+    def audit(self, action: AuditAction, target: int, changes: Sequence[Json] = ()) -> None:
+        world = self.world
+        entry: Json = {
+            "id": str(world.new_id()),
+            "action_type": action,
+            "user_id": str(self.user.id),
+            "target_id": str(target),
+        }
+        if changes:
+            entry["changes"] = list(changes)
+        if self.reason:
+            entry["reason"] = self.reason[:512]
+        world.audit_log.append(entry)
+        for reader in (world.bot, world.sender):
+            if world.may(reader, Permission.VIEW_AUDIT_LOG):
+                event = self.hub.guild | entry
+                self.hub.publish(
+                    "GUILD_AUDIT_LOG_ENTRY_CREATE", Intent.GUILD_MODERATION, None, event, only=reader
+                )
 
     def show(self, message: Message) -> Json:
         return message_shapes.message(self.world, message, self.user)

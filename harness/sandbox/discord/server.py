@@ -13,6 +13,7 @@ from yarl import URL
 
 from harness.core.actions import Action
 from harness.core.chat_events import Deleted, Observation, Seen, Typing
+from harness.core.outages import Outage
 from harness.core.user_actions import ActionResult, UserAction
 from harness.core.values import Author, Lane, Place, Platform, Role, SenderKind
 from harness.drivers.discord.messages import Cast, to_message
@@ -20,6 +21,7 @@ from harness.drivers.settings import DiscordSettings, DiscordTarget
 from harness.redact import Secret, guard_bots_own
 from harness.sandbox.base import Command, Service, Switches
 from harness.sandbox.discord import cdn, endpoint, message_shapes, slash
+from harness.sandbox.discord.bits import PRIVILEGED_INTENTS
 from harness.sandbox.discord.events import Hub
 from harness.sandbox.discord.gateway import FROM_THE_BOT, Connection
 from harness.sandbox.discord.model import Channel, Message
@@ -166,6 +168,16 @@ class DiscordServer:
     def drop_connections(self) -> None:
         self._hub.drop_connections()
         self._rest.drop_connections()
+
+    def begin_outage(self, outage: Outage) -> None:
+        self._hub.begin_outage(outage)
+
+    def end_outage(self) -> None:
+        self._hub.outages.end()
+
+    def privileged_intents(self) -> list[str]:
+        """Those that the bot has asked for. On Discord each must be turned on for its application."""
+        return [name for intent, name in PRIVILEGED_INTENTS.items() if intent & self.world.intents_asked]
 
     async def person_does(self, user_action: UserAction) -> ActionResult:
         return await self._people.do(user_action)

@@ -2,15 +2,18 @@
 
 from datetime import UTC, datetime
 
-from harness.sandbox.discord.bits import ChannelType
+from harness.sandbox.discord.bits import ChannelType, Intent
 from harness.sandbox.discord.errors import Json
 from harness.sandbox.discord.model import Channel, Member, Role, Thread, User, Webhook
 from harness.sandbox.discord.world import World, time_of
 
 GUILD_NAME = "Sandbox"
 
-_PRESENCE_AND_MEMBERS_LIMITED = 1 << 13 | 1 << 15
-_MESSAGE_CONTENT_LIMITED = 1 << 19
+_APPLICATION_FLAGS = {
+    Intent.GUILD_PRESENCES: 1 << 13,
+    Intent.GUILD_MEMBERS: 1 << 15,
+    Intent.MESSAGE_CONTENT: 1 << 19,
+}
 _UNSET_IN_GUILD = (
     "icon description home_header splash discovery_splash banner application_id afk_channel_id "
     "widget_channel_id max_presences vanity_url_code rules_channel_id safety_alerts_channel_id "
@@ -52,7 +55,7 @@ def own_user(who: User) -> Json:
 
 
 def application_flags(world: World, bot: User) -> int:
-    return _PRESENCE_AND_MEMBERS_LIMITED | (_MESSAGE_CONTENT_LIMITED if world.has_content_intent(bot) else 0)
+    return sum(flag for intent, flag in _APPLICATION_FLAGS.items() if world.is_granted(bot, intent))
 
 
 def application(world: World, bot: User) -> Json:
@@ -158,6 +161,10 @@ def channel(world: World, found: Channel, viewer: User) -> Json:
     if found.is_dm:
         return shape | {"recipients": [user(who) for who in found.recipients if who is not viewer]}
     shape |= {"guild_id": str(world.guild_id), "name": found.name, "rate_limit_per_user": found.slowmode}
+    if found.thread and found.thread.parent.type is ChannelType.FORUM:
+        shape["applied_tags"] = [str(id) for id in found.thread.tags]
+    if found.type is ChannelType.FORUM:
+        shape |= {"available_tags": found.tags, "default_reaction_emoji": None, "default_sort_order": None}
     if found.thread:
         return shape | _thread(found, found.thread, viewer)
     if found.type is ChannelType.VOICE:

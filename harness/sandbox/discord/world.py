@@ -12,6 +12,7 @@ from harness.sandbox.base import BotNetwork, Refusal, Refusals, SendThrottle, Sw
 from harness.sandbox.discord.bits import (
     ALL_PERMISSIONS,
     ChannelType,
+    Intent,
     MessageType,
     Permission,
     permissions_named,
@@ -22,6 +23,7 @@ from harness.sandbox.discord.model import (
     Body,
     Channel,
     Interaction,
+    Invite,
     Member,
     Message,
     Overwrite,
@@ -57,6 +59,7 @@ _ANYWHERE = (
     ).value
 )
 _IN_A_DM = _ANYWHERE | Permission.PIN_MESSAGES.value
+_WHILE_TIMED_OUT = (Permission.VIEW_CHANNEL | Permission.READ_MESSAGE_HISTORY).value
 _EVERYONE = (
     _ANYWHERE
     | (
@@ -135,6 +138,12 @@ class World:
         self.commands: dict[tuple[int, int | None], dict[int, Json]] = {}
         """By application and guild."""
         self.interactions: dict[str, Interaction] = {}
+        self.emojis: dict[User, dict[int, Json]] = {}
+        """Each application's own."""
+        self.invites: dict[str, Invite] = {}
+        self.audit_log: list[Json] = []
+        self.intents_asked = Intent(0)
+        """By the bot under test, in all its identifies."""
         self.nonces: dict[tuple[int, str], Message] = {}
 
     def _add_spare(self, place: Place, number: int) -> Channel:
@@ -150,7 +159,6 @@ class World:
         """None if they were a member already."""
         if user.id in self._members:
             return None
-        self.banned.discard(user)
         return self._members.setdefault(user.id, Member(user, [], joined=self.now()))
 
     def new_bystander(self) -> User:
@@ -226,6 +234,20 @@ class World:
             return not self.switches.sender_no_content_intent
         return not (bot is self.bot and self.switches.no_content_intent)
 
+    def is_granted(self, bot: User, intent: Intent) -> bool:
+        """Whether the intent is on for the application. Only a privileged one can be off."""
+        if intent is Intent.MESSAGE_CONTENT:
+            return self.has_content_intent(bot)
+        switched_off = {
+            Intent.GUILD_MEMBERS: self.switches.no_members_intent,
+            Intent.GUILD_PRESENCES: self.switches.no_presence_intent,
+        }
+        return not (bot is self.bot and switched_off.get(intent))
+
+    def is_timed_out(self, user: User) -> bool:
+        member = self.member(user.id)
+        return member is not None and (member.timed_out_until or 0) > self.now()
+
     def reveals(self, message: Message, viewer: User) -> bool:
         """Whether an ephemeral message is shown to this user as an ordinary one."""
         watches = self.switches.show_ephemeral and viewer is self.sender
@@ -274,10 +296,13 @@ class World:
             bits |= self.role_permissions(self.roles[role])
         if user is self.person or bits & Permission.ADMINISTRATOR.value:
             return ALL_PERMISSIONS
-        if not channel:
-            return bits
+        if channel:
+            bits = self._in_channel(bits, member, channel)
+        return bits & _WHILE_TIMED_OUT if self.is_timed_out(user) else bits
+
+    def _in_channel(self, bits: int, member: Member, channel: Channel) -> int:
         overwrites = self.overwrites(channel.thread.parent if channel.thread else channel)
-        for layer in ([self.guild_id], member.roles, [user.id]):
+        for layer in ([self.guild_id], member.roles, [member.user.id]):
             applied = [overwrites[id] for id in layer if id in overwrites]
             for overwrite in applied:
                 bits &= ~overwrite.deny

@@ -10,19 +10,30 @@ DIFFERENCES = [
     "would answer 404.",
     "A file given by its URL is fetched only from loopback, which Telegram could not reach, and with no "
     "redirect. Any other URL is refused as not implemented, and links get no preview.",
-    "The only file ids are the sandbox's own, so a sticker or a photo whose id is written into the bot is "
-    "refused as not implemented.",
+    "A file id that is written into the bot is accepted if it has the shape of Telegram's, and a grey "
+    "picture stands in for the file. So is any name of a sticker set. Only a live run shows that they exist.",
+    "Inside a JSON parameter, the types of the common fields are checked, and `null` is refused there as "
+    "Telegram refuses it. Not checked: the fields that only one kind of inline result or of `InputMedia` "
+    "has, those inside `request_users`, `request_chat` and `login_url`, a poll's media and countries, "
+    "message effects, thumbnails and suggested posts.",
+    "A message's link addresses may take 9,500 bytes together, and a keyboard's labels and values 10,000. "
+    "Telegram documents neither limit; the figures are from users' reports.",
     "A webhook on loopback may use plain HTTP and any port. Any other is delivered to `webhook-port`, and "
     "its name and certificate are not checked.",
     "Any second `getUpdates` ends a waiting one with 409. Telegram does so only if the second waits too.",
     "A bot's first `getUpdates` does not wait if its offset is negative, so skipping the backlog is quick.",
-    "There are no games, channels, invites, join requests, business accounts or topics in private chats.",
+    "There are no games, business accounts or topics in private chats.",
+    "There is one channel, `@sandbox_channel`, where the bot is an administrator. No step posts in it "
+    "or reads it.",
+    "Nobody joins by an invite link. With `join-requests`, a `join` step asks to join and waits up to 10 "
+    "seconds for the bot's decision.",
     "Inline mode and its feedback are always on, and no result is cached. A result that is a game, an "
     "invoice or a file at a URL is listed, but picking it is refused as not implemented.",
     "A payer takes the first way of shipping and gives no tip. Any provider token and any amount above zero "
     "will do, and an invoice link cannot be opened.",
     "A message's first reaction comes as an edit too, as users report. Bots get it only for a person's.",
-    "Photos keep their format and have one size; `like-live` only adds bytes. Telegram makes them JPEG. "
+    "A photo's largest size keeps its format, and `like-live` only adds bytes. Its smaller sizes are "
+    "plain grey PNGs. Telegram makes them all JPEG. "
     "Audio and video are not examined, so their kind and duration are what the sender declared.",
     "Rich messages cannot hold media or maps. Footnotes and anchors in their Markdown stay plain text.",
     "Phone and card numbers get no automatic entity, "

@@ -7,6 +7,7 @@ from collections import defaultdict, deque
 from typing import Literal
 
 from harness.sandbox.base import Switches
+from harness.sandbox.outages import Outages
 from harness.sandbox.telegram.model import Account, Chat, Group
 
 Side = Literal["bot", "sender"]
@@ -21,6 +22,7 @@ class Faults:
     def __init__(self, switches: Switches, side: Side) -> None:
         self._switches = switches
         self._side = side
+        self.outages = Outages()
         self._dice: dict[tuple[int, str], random.Random] = {}
         self._sent: defaultdict[object, deque[float]] = defaultdict(deque)
 

@@ -2,6 +2,9 @@
 
 import mimetypes
 import struct
+import zlib
+from dataclasses import replace
+from functools import lru_cache
 
 from harness.sandbox.telegram.model import File
 from harness.sandbox.telegram.refusals import TelegramError
@@ -9,6 +12,7 @@ from harness.sandbox.telegram.refusals import TelegramError
 MIB = 1024 * 1024
 FILE_KINDS = ("photo", "document", "audio", "video", "animation", "voice", "video_note", "sticker")
 
+_REDUCED_SIDES = (90, 320, 800, 1280)
 _USUAL_TYPES = {
     "audio": "audio/mpeg",
     "voice": "audio/ogg",
@@ -45,6 +49,31 @@ def photo(data: bytes) -> File:
     if not min(size) or sum(size) > 10_000 or max(size) > 20 * min(size):
         raise TelegramError("PHOTO_INVALID_DIMENSIONS")
     return File("photo", data, "", "image/jpeg", *size)
+
+
+def sizes(photo: File) -> list[File]:
+    """From the smallest up to the photo itself. The reduced ones are grey: nothing here decodes pictures."""
+    longest, reduced = max(photo.width, photo.height), []
+    for side in _REDUCED_SIDES:
+        if side < longest:
+            across, down = (max(1, round(length * side / longest)) for length in (photo.width, photo.height))
+            data = grey_picture(across, down)
+            reduced.append(replace(photo, data=data, width=across, height=down, reduced_to=side))
+    return [*reduced, photo]
+
+
+@lru_cache(maxsize=32)
+def grey_picture(across: int, down: int) -> bytes:
+    """A PNG."""
+    chunks = (
+        b"IHDR" + struct.pack(">IIBBBBB", across, down, 8, 0, 0, 0, 0),
+        b"IDAT" + zlib.compress((b"\0" + b"\x80" * across) * down),
+        b"IEND",
+    )
+    framed = (
+        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk)) for chunk in chunks
+    )
+    return b"\x89PNG\r\n\x1a\n" + b"".join(framed)
 
 
 def image_size(data: bytes) -> tuple[int, int] | None:

@@ -1,8 +1,10 @@
 """Joining, leaving and being made to."""
 
+import anyio
+
 from harness.sandbox.telegram.botapi.render import View, user
 from harness.sandbox.telegram.botapi.standings import chat_member
-from harness.sandbox.telegram.model import Account, Detail, Group, Post, Standing, Told
+from harness.sandbox.telegram.model import Account, Detail, Group, JoinRequest, Post, Standing, Told
 from harness.sandbox.telegram.world import World
 
 
@@ -39,4 +41,24 @@ def come_or_go(world: World, group: Group, account: Account, *, joining: bool) -
 def come_back(world: World, group: Group, account: Account) -> None:
     """Whoever left in one check is there, unseen, to act in the next. A ban stays."""
     if account in group.standings and world.standing(account, group).status == "left":
+        group.join_requests.pop(account, None)
         del group.standings[account]
+
+
+async def ask_to_join(world: World, group: Group, account: Account) -> Post | None:
+    """Returns the notice of their joining, if the bot approves in time. The request stays open after that."""
+    group.standings[account] = Standing("left")
+    request = group.join_requests[account] = JoinRequest()
+    # The bot may write to whoever asks to join.
+    world.private(account, world.bot)
+    if world.standing(world.bot, group).may("invite"):
+        asked = {
+            "chat": View(world, world.bot).chat(group),
+            "from": user(account),
+            "user_chat_id": account.id,
+            "date": world.now(),
+        }
+        world.emit(Told(world.bot, "chat_join_request", asked, group))
+    with anyio.move_on_after(world.query_timeout):
+        await request.decided.wait()
+    return request.notice

@@ -13,7 +13,7 @@ GENERAL = 1
 """The id of a forum's General topic. Messages in it, as in any plain chat, have no topic."""
 DC = 2
 OTHER_DC = 4
-MANAGING = frozenset({"delete", "pin", "topics", "info", "restrict"})
+MANAGING = frozenset({"delete", "pin", "topics", "info", "restrict", "invite", "promote"})
 """The rights that only an administrator has."""
 
 
@@ -52,6 +52,8 @@ class File:
     access_hash: int = field(default_factory=random_id)
     dc: int = DC
     """The one data centre that serves it."""
+    reduced_to: int = 0
+    """For a smaller size of a photo: its longer side."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -156,6 +158,8 @@ class Standing:
     lacks: frozenset[str] = frozenset()
     until: int = 0
     """When a ban or a restriction ends. 0 is never."""
+    promoted: bool = False
+    """An administrator whom the bot made one, and may therefore demote."""
 
     @property
     def present(self) -> bool:
@@ -170,7 +174,16 @@ class Standing:
 
 
 @dataclass(slots=True, eq=False)
+class JoinRequest:
+    decided: anyio.Event = field(default_factory=anyio.Event)
+    notice: "Post | None" = None
+    """Of the joining, once it is approved."""
+
+
+@dataclass(slots=True, eq=False)
 class Group:
+    """A supergroup, or a channel."""
+
     id: int
     """As MTProto has it, with no `-100`."""
     title: str
@@ -185,6 +198,12 @@ class Group:
     posts: list["Post"] = field(default_factory=list)
     shared: Box = field(default_factory=Box)
     access_hash: int = field(default_factory=random_id)
+    is_channel: bool = False
+    members_lack: frozenset[str] = frozenset()
+    """The rights that the group's permissions take from all but its administrators."""
+    invite_links: dict[str, Json] = field(default_factory=dict)
+    """By address, as the Bot API's `ChatInviteLink`."""
+    join_requests: dict[Account, JoinRequest] = field(default_factory=dict)
 
     @property
     def marked_id(self) -> int:

@@ -19,6 +19,8 @@ TAKEN_BY = {
     "manage_threads": frozenset({"topics"}),
     "create_public_threads": frozenset({"topics"}),
     "manage_channels": frozenset({"info"}),
+    "create_instant_invite": frozenset({"invite"}),
+    "manage_roles": frozenset({"promote"}),
     **dict.fromkeys(("ban_members", "kick_members", "moderate_members"), frozenset({"restrict"})),
 }
 

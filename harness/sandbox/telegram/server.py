@@ -10,6 +10,7 @@ import anyio
 from aiohttp import web
 
 from harness.core.actions import Action, Trait
+from harness.core.outages import Outage
 from harness.core.user_actions import ActionResult, UserAction
 from harness.core.values import Lane, Place, Platform, SenderKind
 from harness.drivers.settings import TelegramSettings, TelegramTarget
@@ -122,6 +123,12 @@ class TelegramServer:
         self.bot_api.drop_connections()
         self.mtproto.drop_connections()
 
+    def begin_outage(self, outage: Outage) -> None:
+        self.bot_api.outages.begin(outage)
+
+    def end_outage(self) -> None:
+        self.bot_api.outages.end()
+
     async def person_does(self, user_action: UserAction) -> ActionResult:
         world = self.world
         person, chat, _ = self._person_in(user_action.lane)
@@ -131,6 +138,9 @@ class TelegramServer:
             raise LookupError("the invoice is gone")
         if user_action.action.has(Trait.MEMBERSHIP):
             joining, group = user_action.action is Action.JOIN, world.groups[user_action.lane.chat]
+            if joining and self.switches.join_requests:
+                notice = await members.ask_to_join(world, group, world.bystander)
+                return ActionResult((notice.id_for(person),) if notice else ())
             return ActionResult(
                 (members.come_or_go(world, group, world.bystander, joining=joining).id_for(person),)
             )

@@ -45,6 +45,8 @@ _SPARE_GROUPS, _SPARE_TOPICS = 2_150_000_000, 20_000
 """The ids of `--spread` count up from these."""
 TEXT_LIMIT = 4096
 CAPTION_LIMIT = 1024
+_ENTITY_BYTES = 9500
+"""For the addresses of a message's links together. Telegram does not document it; users measured it."""
 _ENCODED = b"encoded again by the sandbox"
 
 
@@ -80,6 +82,8 @@ class World:
         """By the Bot API's id."""
         self.privates: dict[frozenset[Account], Private] = {}
         self.files: dict[int, File] = {}
+        self.stand_ins: dict[str, File] = {}
+        """For the files of the real Telegram that the bot has named, by their ids there."""
         self.presses: dict[int, Pressed] = {}
         self.queries: dict[int, Query] = {}
         self.inline_posts: dict[str, Post] = {}
@@ -88,6 +92,16 @@ class World:
 
         self.dm = self.private(self.user, self.bot)
         self.group = self._found(2140057791, "Sandbox Group", "sandbox_group", self.user)
+        self.channel = Group(
+            2140068802,
+            "Sandbox Channel",
+            "sandbox_channel",
+            (self.person, self.user, self.bystander, self.bot),
+            Topic(GENERAL, "General", self.person, self.started),
+            is_channel=True,
+            members_lack=rights.SENDING,
+        )
+        """Only the Bot API knows it."""
         self._homes: dict[Account, Group] = {}
         self.spare: dict[Lane, Account] = {}
         """The lanes of `--spread`, each with the user who sends there."""
@@ -149,12 +163,18 @@ class World:
         return Lane(Place.THREAD, chat.marked_id, topic.id) if topic else Lane(Place.GROUP, chat.marked_id)
 
     def standing(self, account: Account, group: Group) -> Standing:
+        own = self._own_standing(account, group)
+        return own if own.admin or not own.present else replace(own, lacks=own.lacks | group.members_lack)
+
+    def _own_standing(self, account: Account, group: Group) -> Standing:
         on = self.switches
         if account not in group.members:
             return Standing("left")
         if changed := group.standings.get(account):
             lapsed = 0 < changed.until <= self.now()
             return Standing("member" if changed.present else "left") if lapsed else changed
+        if group.is_channel:
+            return Standing({self.person: "creator", self.bot: "administrator"}.get(account, "member"))
         if account is self.bot:
             return rights.standing(absent=on.bot_absent, admin=not on.privacy_mode, denied=on.deny)
         if account in (group.members[0], self.sender_bot):
@@ -179,7 +199,7 @@ class World:
             return True
         if post.author is bot:
             return False
-        if isinstance(post.chat, Private):
+        if isinstance(post.chat, Private) or post.chat.is_channel:
             return True
         addressed = rights.is_addressed_to(bot, post)
         if not post.author.is_bot:
@@ -191,9 +211,12 @@ class World:
     def topics(self, chat: Chat) -> dict[int, Topic]:
         return {} if self.switches.no_forum or isinstance(chat, Private) else chat.topics
 
+    def is_forum(self, group: Group) -> bool:
+        return not (self.switches.no_forum or group.is_channel)
+
     def forum(self, group: Group) -> dict[int, Topic]:
         """The topics, with General among them."""
-        if self.switches.no_forum:
+        if not self.is_forum(group):
             raise TelegramError("CHANNEL_FORUM_MISSING")
         return {GENERAL: group.general, **group.topics}
 
@@ -398,6 +421,11 @@ class World:
 
 def _checked(content: Content) -> Content:
     text, entities = tidy(content.text, content.entities)
+    if (
+        sum(len(entity.value.encode()) for entity in entities if isinstance(entity.value, str))
+        > _ENTITY_BYTES
+    ):
+        raise TelegramError("ENTITIES_TOO_LONG")
     if content.file:
         if len(text) > CAPTION_LIMIT:
             raise TelegramError("MEDIA_CAPTION_TOO_LONG")

@@ -1,5 +1,6 @@
 """Every supported route, once, with each answer held to Discord's OpenAPI description."""
 
+import aiohttp
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -8,8 +9,8 @@ from harness.core.actions import Action
 from harness.core.user_actions import UserAction
 from harness.sandbox.discord.calls import GROUPS, supported
 from harness.sandbox.discord.rest import Exchange
-from tests.discord_spec import needs_spec, violation
-from tests.unit.sandbox_discord.clients import button, callback, command, hook, option, row
+from tests.discord_spec import beyond_limits, needs_spec, violation
+from tests.unit.sandbox_discord.clients import Client, button, callback, command, hook, option, row
 
 pytestmark = pytest.mark.anyio
 
@@ -156,8 +157,83 @@ async def tour_polls_and_bans(bot, world):
     assert (await bot.attempt("GET", ban)).status == 404
 
 
+async def tour_emojis_and_invites(bot, world):
+    emojis = f"/applications/{bot.id}/emojis"
+    id = (await bot("POST", emojis, {"name": "tea", "image": "data:image/png;base64,AAAA"}))["id"]
+    await bot("PATCH", f"{emojis}/{id}", {"name": "coffee"})
+    assert (await bot("GET", f"{emojis}/{id}"))["name"] == "coffee"
+    message = f"{bot.messages}/{(await bot.say())['id']}"
+    await bot("PUT", f"{message}/reactions/coffee:{id}/@me")
+    assert (await bot("GET", message))["reactions"][0]["emoji"] == {"id": id, "name": "coffee"}
+    await bot("DELETE", f"{emojis}/{id}")
+    assert await bot("GET", emojis) == {"items": []}
+
+    invites = f"/channels/{world.general.id}/invites"
+    invite = "/invites/" + (await bot("POST", invites, {"max_uses": 1}))["code"]
+    assert [await bot("GET", invite)] == await bot("GET", invites)
+    await bot("DELETE", invite)
+    assert (await bot.attempt("GET", invite)).refusal == (404, 10006)
+
+
+async def tour_forum_audit_log_and_leaving(bot, world):
+    guild = f"/guilds/{world.guild_id}"
+    forum = await bot(
+        "POST", f"{guild}/channels", {"name": "help", "type": 15, "available_tags": [{"name": "a"}]}
+    )
+    tags = [forum["available_tags"][0]["id"]]
+    post = {"name": "How?", "applied_tags": tags, "message": {"content": "Like so"}}
+    made = await bot("POST", f"/channels/{forum['id']}/threads", post)
+    assert (made["applied_tags"], made["message"]["id"]) == (tags, made["id"])
+    newest, *_ = (await bot("GET", f"{guild}/audit-logs"))["audit_log_entries"]
+    assert (newest["action_type"], newest["target_id"]) == (10, forum["id"])
+    await bot("DELETE", f"/users/@me/guilds/{world.guild_id}")
+    assert await bot("GET", "/users/@me/guilds") == []
+
+
+TOURS = (
+    tour_start_up,
+    tour_guild,
+    tour_messages,
+    tour_webhooks,
+    tour_commands,
+    tour_polls_and_bans,
+    tour_emojis_and_invites,
+    tour_forum_audit_log_and_leaving,
+)
+
+
+class Overstepping(Client):
+    """Before each call, it tries the same call with one field at a time beyond its documented limit."""
+
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self.tried = set()
+
+    async def __call__(self, method, path, body=None, files=None):
+        segments = path.partition("?")[0].split("/")[1:]
+        routes = (
+            route for group in GROUPS for route in group.all if route.match(method, segments) is not None
+        )
+        route = min(routes, key=lambda route: route.path.count("{"), default=None)
+        for field, value in beyond_limits(method, route.path) if route and isinstance(body, dict) else ():
+            case = f"{route}: {field}"
+            self.tried.add(case)
+            assert (await self.attempt(method, path, body | {field: value})).status >= 400, case
+        return await super().__call__(method, path, body, files)
+
+
+@needs_spec
+@pytest.mark.slow
+async def test_a_request_beyond_a_limit_of_the_description_is_refused(server, world):
+    async with aiohttp.ClientSession() as session:
+        bot = Overstepping(server, session, world.bot)
+        for tour in TOURS:
+            await tour(bot, world)
+    assert len(bot.tried) > 50
+
+
 async def test_every_supported_route_works(bot, world, traffic):
-    for tour in (tour_start_up, tour_guild, tour_messages, tour_webhooks, tour_commands, tour_polls_and_bans):
+    for tour in TOURS:
         await tour(bot, world)
     listed = {
         call for group, calls in supported().items() if group not in ("Gateway", "CDN") for call in calls

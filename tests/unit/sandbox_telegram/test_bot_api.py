@@ -89,7 +89,19 @@ async def test_every_supported_method_gives_what_aiogram_and_telethon_accept(ser
     await bot("setWebhook", url=f"{server.api_url}/hook", drop_pending_updates=True)
     await bot("getWebhookInfo")
     await bot("deleteWebhook")
-    for method in ("restrictChatMember", "banChatMember", "kickChatMember", "unbanChatMember"):
+    await bot("getStickerSet", name="Animals")
+    await bot("exportChatInviteLink", **at)
+    link = (await bot("createChatInviteLink", **at))["invite_link"]
+    for method in ("editChatInviteLink", "revokeChatInviteLink"):
+        await bot(method, **at, invite_link=link)
+    await bot("setChatPermissions", **at, permissions={"can_send_messages": True})
+    for method in (
+        "promoteChatMember",
+        "restrictChatMember",
+        "banChatMember",
+        "kickChatMember",
+        "unbanChatMember",
+    ):
         await bot(method, **at, user_id=server.world.bystander.id)
     for method in ("sendInvoice", "createInvoiceLink"):
         await bot(method, **at, **INVOICE)
@@ -104,6 +116,8 @@ async def test_every_supported_method_gives_what_aiogram_and_telethon_accept(ser
         "answerShippingQuery",
         "answerPreCheckoutQuery",
         "refundStarPayment",
+        "approveChatJoinRequest",
+        "declineChatJoinRequest",
     }
     assert bot.succeeded == listed - after_a_users_action
     assert server.refusals == []
@@ -193,12 +207,6 @@ async def test_what_telegram_refuses_is_refused_and_leaves_nothing_behind(server
         assert (server.refusals[-1].call, server.refusals[-1].error) == (method, refusal)
     assert len(server.world.group.posts) == before
     assert not any(refusal.unimplemented for refusal in server.refusals)
-
-
-async def test_a_file_id_from_the_real_telegram_is_named_as_beyond_the_sandbox(server, bot, group):
-    refusal = await bot.refusal("sendSticker", chat_id=group, sticker="CAACAg" + "x" * 60)
-    assert "an id from the real Telegram" in refusal
-    assert server.refusals[-1].unimplemented
 
 
 async def test_length_is_counted_in_code_points_after_parsing(bot, dm):

@@ -1,7 +1,7 @@
 """Removing members from the guild, and keeping them out."""
 
 from harness.sandbox.discord import posting, shapes
-from harness.sandbox.discord.bits import Intent, Permission
+from harness.sandbox.discord.bits import AuditAction, Intent, Permission
 from harness.sandbox.discord.errors import ApiError, Code, Json
 from harness.sandbox.discord.model import User
 from harness.sandbox.discord.routing import Call, Routes
@@ -38,20 +38,25 @@ def _announce(call: Call, change: str, user: User) -> None:
 def kick(call: Call) -> None:
     if not posting.remove_member(call.hub, _user(call, Permission.KICK_MEMBERS)):
         raise ApiError(Code.UNKNOWN_MEMBER)
+    call.audit(AuditAction.MEMBER_KICK, call.id("user_id"))
 
 
 @routes("PUT /guilds/{guild_id}/bans/{user_id}")
 def ban(call: Call) -> None:
+    call.form.integer("delete_message_seconds", 0, 604_800)
+    call.form.integer("delete_message_days", 0, 7)
     if (user := _user(call, Permission.BAN_MEMBERS)) not in call.world.banned:
         call.world.banned.add(user)
         _announce(call, "ADD", user)
         posting.remove_member(call.hub, user)
+        call.audit(AuditAction.MEMBER_BAN_ADD, user.id)
 
 
 @routes("DELETE /guilds/{guild_id}/bans/{user_id}")
 def unban(call: Call) -> None:
     call.world.banned.remove(user := _banned(call))
     _announce(call, "REMOVE", user)
+    call.audit(AuditAction.MEMBER_BAN_REMOVE, user.id)
 
 
 @routes("GET /guilds/{guild_id}/bans/{user_id}")

@@ -1,7 +1,7 @@
 """Channels and their permission overwrites."""
 
 from harness.sandbox.discord import posting, shapes
-from harness.sandbox.discord.bits import ChannelType, Permission
+from harness.sandbox.discord.bits import AuditAction, ChannelType, Permission
 from harness.sandbox.discord.errors import ApiError, Code, Json, Unimplemented
 from harness.sandbox.discord.forms import Form
 from harness.sandbox.discord.model import Channel, Overwrite
@@ -17,9 +17,22 @@ def _overwrite(form: Form) -> Overwrite:
     )
 
 
+def _tag(call: Call, form: Form) -> Json:
+    return {
+        "id": str(form.snowflake("id") or call.world.new_id()),
+        "name": form.need_text("name", 20),
+        "moderated": bool(form.flag("moderated")),
+        "emoji_id": None,
+        "emoji_name": form.text("emoji_name", 100),
+    }
+
+
 def _configure(call: Call, channel: Channel) -> None:
     form = call.form
-    name, topic, nsfw = form.text("name", 100, 1), form.text("topic", 1024), form.flag("nsfw")
+    name, nsfw = form.text("name", 100, 1), form.flag("nsfw")
+    topic = form.text("topic", 4096 if channel.type is ChannelType.FORUM else 1024)
+    threads.check_unused_fields(form)
+    tags = [_tag(call, tag) for tag in form.children("available_tags", 20)]
     position, slowmode = form.integer("position"), form.integer("rate_limit_per_user", 0, 21600)
     overwrites = {
         rule.need_snowflake("id"): _overwrite(rule) for rule in form.children("permission_overwrites", 100)
@@ -37,6 +50,7 @@ def _configure(call: Call, channel: Channel) -> None:
         "rate_limit_per_user": ("slowmode", slowmode or 0),
         "permission_overwrites": ("overwrites", overwrites),
         "parent_id": ("category", category),
+        "available_tags": ("tags", tags),
     }
     for key, (attribute, value) in changes.items():
         if key in form:
@@ -58,6 +72,7 @@ def modify_channel(call: Call) -> Json:
     else:
         call.require(Permission.MANAGE_CHANNELS, channel)
         _configure(call, channel)
+        call.audit(AuditAction.CHANNEL_UPDATE, channel.id)
     posting.announce_channel(call.hub, "UPDATE", channel)
     return shapes.channel(call.world, channel, call.user)
 
@@ -69,6 +84,8 @@ def delete_channel(call: Call) -> Json:
     if not channel.is_dm:
         call.require(Permission.MANAGE_THREADS if channel.thread else Permission.MANAGE_CHANNELS, channel)
         posting.announce_channel(call.hub, "DELETE", channel)
+        if not channel.thread:
+            call.audit(AuditAction.CHANNEL_DELETE, channel.id)
         for other in list(world.channels.values()):
             if other is channel or (other.thread and other.thread.parent is channel):
                 del world.channels[other.id]
@@ -87,12 +104,13 @@ def create_channel(call: Call) -> Created:
     call.check_guild()
     call.require(Permission.MANAGE_CHANNELS)
     kind = call.form.choice("type", (0, 2, 4, 5, 13, 15, 16)) or 0
-    if kind not in (ChannelType.TEXT, ChannelType.VOICE, ChannelType.CATEGORY):
-        raise Unimplemented("announcement, stage, forum and media channels")
+    if kind not in (ChannelType.TEXT, ChannelType.VOICE, ChannelType.CATEGORY, ChannelType.FORUM):
+        raise Unimplemented("announcement, stage and media channels")
     call.form.need_text("name", 100)
     channel = Channel(call.world.new_id(), ChannelType(kind), position=len(call.world.guild_channels()))
     _configure(call, channel)
     posting.announce_channel(call.hub, "CREATE", call.world.add_channel(channel))
+    call.audit(AuditAction.CHANNEL_CREATE, channel.id)
     return Created(shapes.channel(call.world, channel, call.user))
 
 

@@ -1,8 +1,9 @@
 """The guild, its members and its roles."""
 
-from harness.sandbox.discord import shapes
-from harness.sandbox.discord.bits import Intent, Permission
+from harness.sandbox.discord import posting, shapes
+from harness.sandbox.discord.bits import AuditAction, Intent, Permission
 from harness.sandbox.discord.errors import ApiError, Code, Json, Unimplemented
+from harness.sandbox.discord.forms import present
 from harness.sandbox.discord.model import Member, Role
 from harness.sandbox.discord.routes.users import guild_counts
 from harness.sandbox.discord.routing import Call, Routes
@@ -10,6 +11,14 @@ from harness.sandbox.discord.routing import Call, Routes
 routes = Routes("Guild, members and roles")
 
 _LONGEST_TIMEOUT = 28 * 24 * 3600
+_NEVER_AUDITED = (
+    "integrations",
+    "webhooks",
+    "guild_scheduled_events",
+    "threads",
+    "application_commands",
+    "auto_moderation_rules",
+)
 
 
 def _member(call: Call, id: int | None = None) -> Member:
@@ -45,6 +54,44 @@ def _announce(call: Call, member: Member) -> None:
     )
 
 
+def _set_roles(call: Call, member: Member, roles: list[int]) -> None:
+    moved = {"$add": set(roles) - set(member.roles), "$remove": set(member.roles) - set(roles)}
+    changes = [
+        {"key": key, "new_value": [{"id": str(id), "name": call.world.roles[id].name} for id in sorted(ids)]}
+        for key, ids in moved.items()
+        if ids
+    ]
+    member.roles = roles
+    if changes:
+        call.audit(AuditAction.MEMBER_ROLE_UPDATE, member.user.id, changes)
+
+
+@routes("DELETE /users/@me/guilds/{guild_id}")
+def leave_guild(call: Call) -> None:
+    call.check_guild()
+    call.hub.publish("GUILD_DELETE", Intent.GUILDS, None, {"id": str(call.world.guild_id)}, only=call.user)
+    posting.remove_member(call.hub, call.user)
+
+
+@routes("GET /guilds/{guild_id}/audit-logs")
+def get_audit_log(call: Call) -> Json:
+    call.check_guild()
+    call.require(Permission.VIEW_AUDIT_LOG)
+    query, entries = call.query, call.world.audit_log
+    for key in ("user_id", "target_id", "action_type"):
+        if (wanted := query.integer(key)) is not None:
+            entries = [entry for entry in entries if int(entry[key]) == wanted]
+    after, before = query.snowflake("after"), query.snowflake("before") or 2**63
+    entries = [entry for entry in entries if (after or 0) < int(entry["id"]) < before]
+    page = (entries[::-1] if after is None else entries)[: query.integer("limit", 1, 100) or 50]
+    named = {int(entry[key]) for entry in page for key in ("user_id", "target_id")}
+    return {
+        "audit_log_entries": page,
+        "users": [shapes.user(user) for user in call.world.users.values() if user.id in named],
+        **{key: [] for key in _NEVER_AUDITED},
+    }
+
+
 @routes("GET /guilds/{guild_id}")
 def get_guild(call: Call) -> Json:
     call.check_guild()
@@ -55,7 +102,6 @@ def get_guild(call: Call) -> Json:
     "GET /guilds/{guild_id}/emojis",
     "GET /guilds/{guild_id}/stickers",
     "GET /guilds/{guild_id}/scheduled-events",
-    "GET /guilds/{guild_id}/invites",
     "GET /guilds/{guild_id}/auto-moderation/rules",
 )
 def list_nothing(call: Call) -> list[Json]:
@@ -67,6 +113,8 @@ def list_nothing(call: Call) -> list[Json]:
 @routes("GET /guilds/{guild_id}/members")
 def list_members(call: Call) -> list[Json]:
     call.check_guild()
+    if not call.world.is_granted(call.user, Intent.GUILD_MEMBERS):
+        raise ApiError(Code.MISSING_ACCESS, "needs the Server Members Intent")
     after, limit = call.query.snowflake("after") or 0, call.query.integer("limit", 1, 1000) or 1
     return [shapes.member(member) for member in call.world.members() if member.user.id > after][:limit]
 
@@ -88,6 +136,7 @@ def edit_member(call: Call) -> Json:
     member, form = _member(call), call.form
     if {"mute", "deaf", "channel_id"} & set(form):
         raise Unimplemented("voice")
+    form.text("bio", 190)
     nick, until = form.text("nick", 32), form.time("communication_disabled_until")
     if until and until > call.world.now() + _LONGEST_TIMEOUT:
         words = "Invalid communication disabled timestamp"
@@ -105,11 +154,19 @@ def edit_member(call: Call) -> Json:
     if "roles" in form:
         for id in set(roles) ^ set(member.roles):
             _manageable(call, id)
-        member.roles = list(dict.fromkeys(roles))
+        _set_roles(call, member, list(dict.fromkeys(roles)))
+    before = shapes.member(member)
     if "nick" in form:
         member.nick = nick or None
     if "communication_disabled_until" in form:
         member.timed_out_until = until
+    changes = [
+        present(key=key, old_value=before[key], new_value=value)
+        for key, value in shapes.member(member).items()
+        if value != before[key]
+    ]
+    if changes:
+        call.audit(AuditAction.MEMBER_UPDATE, member.user.id, changes)
     _announce(call, member)
     return shapes.member(member)
 
@@ -118,7 +175,7 @@ def edit_member(call: Call) -> Json:
 def add_role(call: Call) -> None:
     member, role = _member(call), _manageable(call, call.id("role_id"))
     if role.id not in (call.world.guild_id, *member.roles):
-        member.roles.append(role.id)
+        _set_roles(call, member, [*member.roles, role.id])
         _announce(call, member)
 
 
@@ -126,7 +183,7 @@ def add_role(call: Call) -> None:
 def remove_role(call: Call) -> None:
     member, role = _member(call), _manageable(call, call.id("role_id"))
     if role.id in member.roles:
-        member.roles.remove(role.id)
+        _set_roles(call, member, [id for id in member.roles if id != role.id])
         _announce(call, member)
 
 
@@ -141,8 +198,9 @@ def get_role(call: Call) -> Json:
     return shapes.role(call.world, _role(call, call.id("role_id")))
 
 
-def _configure(call: Call, role: Role, event: str) -> Json:
+def _configure(call: Call, role: Role, action: AuditAction) -> Json:
     form, colors = call.form, call.form.child("colors")
+    form.text("unicode_emoji", 100)
     changes = {
         "name": form.text("name", 100),
         "permissions": (asked := form.integer("permissions")),
@@ -159,7 +217,8 @@ def _configure(call: Call, role: Role, event: str) -> Json:
             setattr(role, attribute, value)
     call.world.roles[role.id] = role
     shape = shapes.role(call.world, role)
-    call.hub.publish(event, Intent.GUILDS, None, call.hub.guild | {"role": shape})
+    call.hub.publish(f"GUILD_{action.name}", Intent.GUILDS, None, call.hub.guild | {"role": shape})
+    call.audit(action, role.id)
     return shape
 
 
@@ -168,13 +227,13 @@ def create_role(call: Call) -> Json:
     everyone = _role(call, call.world.guild_id)
     call.require(Permission.MANAGE_ROLES)
     return _configure(
-        call, Role(call.world.new_id(), "new role", everyone.permissions, 1), "GUILD_ROLE_CREATE"
+        call, Role(call.world.new_id(), "new role", everyone.permissions, 1), AuditAction.ROLE_CREATE
     )
 
 
 @routes("PATCH /guilds/{guild_id}/roles/{role_id}")
 def edit_role(call: Call) -> Json:
-    return _configure(call, _manageable(call, call.id("role_id")), "GUILD_ROLE_UPDATE")
+    return _configure(call, _manageable(call, call.id("role_id")), AuditAction.ROLE_UPDATE)
 
 
 @routes("DELETE /guilds/{guild_id}/roles/{role_id}")
@@ -184,3 +243,4 @@ def delete_role(call: Call) -> None:
         raise ApiError(Code.INVALID_ROLE)
     call.world.remove_role(role)
     call.hub.publish("GUILD_ROLE_DELETE", Intent.GUILDS, None, call.hub.guild | {"role_id": str(role.id)})
+    call.audit(AuditAction.ROLE_DELETE, role.id)

@@ -7,7 +7,7 @@ from enum import IntEnum
 from harness.sandbox.discord import posting
 from harness.sandbox.discord.bits import Flag, InteractionType, MessageType
 from harness.sandbox.discord.bodies import new_body
-from harness.sandbox.discord.commands import CHAT_INPUT
+from harness.sandbox.discord.commands import CHAT_INPUT, read_choice
 from harness.sandbox.discord.components import read_modal
 from harness.sandbox.discord.errors import ApiError, Code, Json
 from harness.sandbox.discord.forms import Form, present
@@ -74,10 +74,12 @@ def _open_modal(call: Call, interaction: Interaction, data: Form) -> None:
 
 
 def _suggest(call: Call, interaction: Interaction, data: Form) -> None:
-    choices = data.children("choices", 25)
-    for choice in choices:
-        choice.need_text("value", 100)
-    interaction.choices = tuple(choice.need_text("name", 100) for choice in choices)
+    # The option being typed comes last, inside any subcommand.
+    focused = interaction.data
+    while "options" in focused:
+        focused = focused["options"][-1]
+    choices = [read_choice(choice, focused["type"]) for choice in data.children("choices", 25)]
+    interaction.choices = tuple(choice["name"] for choice in choices)
 
 
 _RESPONSES: dict[int, Callable[[Call, Interaction, Form], Message | None]] = {

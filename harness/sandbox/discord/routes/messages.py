@@ -36,7 +36,12 @@ def _forwarded(call: Call) -> Message | None:
     if call.uploads or any(call.form.data.get(key) for key in ("content", "embeds", "components", "poll")):
         raise ApiError(Code.FORWARD_WITH_CONTENT)
     reference.need_snowflake("channel_id")
-    return replace(call, path=reference).message()
+    source = replace(call, path=reference).message()
+    if source.body.poll or source.type.is_system:
+        raise reference.invalid(
+            "", "FORWARD_INVALID_MESSAGE", "A poll or a system message cannot be forwarded"
+        )
+    return source
 
 
 def _replied_to(call: Call, channel: Channel) -> Message | None:
@@ -60,7 +65,7 @@ def _replied_to(call: Call, channel: Channel) -> Message | None:
     return message
 
 
-def _permitted(call: Call, channel: Channel, body: Body) -> Body:
+def permitted(call: Call, channel: Channel, body: Body) -> Body:
     if body.attachments:
         call.require(Permission.ATTACH_FILES, channel)
     if body.flags & Flag.VOICE_MESSAGE:
@@ -69,6 +74,8 @@ def _permitted(call: Call, channel: Channel, body: Body) -> Body:
             raise ApiError(Code.VOICE_WITH_CONTENT)
         if [(file.content_type or "")[:6] for file in body.attachments] != ["audio/"]:
             raise ApiError(Code.VOICE_WITHOUT_AUDIO)
+        if not all(upload.content_type.startswith("audio/") for upload in call.uploads):
+            raise ApiError(Code.VOICE_WITHOUT_AUDIO, "the upload's Content-Type must begin with audio/")
         if not {"duration_secs", "waveform"} <= body.attachments[0].details.keys():
             raise ApiError(Code.VOICE_WITHOUT_DETAILS)
     if body.poll:
@@ -86,7 +93,7 @@ def create_message(call: Call) -> Json:
     forwarded = _forwarded(call)
     replied = None if forwarded else _replied_to(call, channel)
     body = Body(flags=Flag.HAS_SNAPSHOT) if forwarded else new_body(world, channel, form, call.uploads)
-    _permitted(call, channel, body)
+    permitted(call, channel, body)
     if channel.is_dm and call.user.token and (world.switches.closed_dms or not world.member(call.user.id)):
         raise ApiError(Code.DMS_CLOSED)
     allowed = Allowed(form, EVERYTHING)

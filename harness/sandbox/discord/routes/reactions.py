@@ -16,9 +16,12 @@ _MOST_REACTIONS, _MOST_PINS = 20, 250
 
 def _emoji(call: Call) -> str:
     name = call.path.need_text("emoji_name", 200)
-    if not is_emoji(name):
-        raise ApiError(Code.UNKNOWN_EMOJI)
-    return name
+    if is_emoji(name):
+        return name
+    for emoji in (emoji for own in call.world.emojis.values() for emoji in own.values()):
+        if name.endswith(f":{emoji['id']}"):
+            return f"{emoji['name']}:{emoji['id']}"
+    raise ApiError(Code.UNKNOWN_EMOJI)
 
 
 def _announce(call: Call, change: str, message: Message, event: Json) -> None:

@@ -2,8 +2,12 @@
 
 from harness.sandbox.discord import posting, shapes
 from harness.sandbox.discord.bits import ChannelType, MessageType, Permission
+from harness.sandbox.discord.bodies import new_body
 from harness.sandbox.discord.errors import ApiError, Code, Json
+from harness.sandbox.discord.forms import Form
+from harness.sandbox.discord.mentions import EVERYTHING, Allowed
 from harness.sandbox.discord.model import Body, Channel, Message, Thread, User
+from harness.sandbox.discord.routes.messages import permitted
 from harness.sandbox.discord.routing import Call, Created, Routes
 
 routes = Routes("Threads")
@@ -18,12 +22,22 @@ def _thread(call: Call) -> tuple[Channel, Thread]:
     return channel, channel.thread
 
 
+def _applied_tags(call: Call, parent: Channel) -> list[int]:
+    offered = {int(tag["id"]) for tag in parent.tags}
+    return [id for id in call.form.snowflakes("applied_tags", 5) if id in offered]
+
+
 def _start(call: Call, id: int, kind: ChannelType) -> Channel:
     parent, form = call.channel(), call.form
-    if parent.type is not ChannelType.TEXT:
-        raise ApiError(Code.WRONG_CHANNEL_TYPE, "only a text channel has threads")
-    public = kind is ChannelType.PUBLIC_THREAD
-    call.require(Permission.CREATE_PUBLIC_THREADS if public else Permission.CREATE_PRIVATE_THREADS, parent)
+    if parent.type is ChannelType.FORUM:
+        call.require(Permission.SEND_MESSAGES, parent)
+    elif parent.type is not ChannelType.TEXT:
+        raise ApiError(Code.WRONG_CHANNEL_TYPE, "only a text channel or a forum has threads")
+    elif kind is ChannelType.PUBLIC_THREAD:
+        call.require(Permission.CREATE_PUBLIC_THREADS, parent)
+    else:
+        call.require(Permission.CREATE_PRIVATE_THREADS, parent)
+    tags = _applied_tags(call, parent)
     name = form.need("name", form.need_text("name", 100).strip())
     minutes = form.choice("auto_archive_duration", _ARCHIVE_MINUTES) or 1440
     slowmode, invitable = form.integer("rate_limit_per_user", 0, 21600), form.flag("invitable")
@@ -33,6 +47,7 @@ def _start(call: Call, id: int, kind: ChannelType) -> Channel:
     assert channel.thread
     channel.type, channel.slowmode = kind, slowmode or 0
     channel.thread.auto_archive, channel.thread.invitable = minutes, invitable is not False
+    channel.thread.tags = tags
     posting.announce_channel(call.hub, "CREATE", channel, {"newly_created": True})
     return channel
 
@@ -49,8 +64,20 @@ def start_from_message(call: Call) -> Created:
     return Created(shapes.channel(call.world, channel, call.user))
 
 
+def _post_in_forum(call: Call) -> Created:
+    """A post is a thread and its first message, which share an id."""
+    form = call.form.need_child("message")
+    body = permitted(call, call.channel(), new_body(call.world, call.channel(), form, call.uploads))
+    allowed = Allowed(form, EVERYTHING)
+    channel = _start(call, call.world.new_id(), ChannelType.PUBLIC_THREAD)
+    first = posting.post(call.hub, Message(channel.id, channel, call.user, body), allowed)
+    return Created(shapes.channel(call.world, channel, call.user) | {"message": call.show(first)})
+
+
 @routes("POST /channels/{channel_id}/threads")
 def start_without_message(call: Call) -> Created:
+    if call.channel().type is ChannelType.FORUM:
+        return _post_in_forum(call)
     kind = ChannelType(call.form.choice("type", (11, 12)) or ChannelType.PRIVATE_THREAD)
     channel = _start(call, call.world.new_id(), kind)
     if kind is ChannelType.PUBLIC_THREAD:
@@ -61,11 +88,25 @@ def start_without_message(call: Call) -> Created:
     return Created(shapes.channel(call.world, channel, call.user))
 
 
+def check_unused_fields(form: Form) -> None:
+    """Fields that mean nothing for most kinds of channel, and that Discord still holds to their limits."""
+    form.integer("bitrate", 8000)
+    form.integer("user_limit")
+    form.listed("permission_overwrites", 100)
+    form.listed("available_tags", 20)
+    form.text("topic", 4096)
+    form.integer("position", 0, 2**31 - 1)
+    form.integer("default_thread_rate_limit_per_user", 0, 21600)
+    form.snowflakes("applied_tags", 5)
+
+
 def modify(call: Call, channel: Channel, thread: Thread) -> None:
     form = call.form
     name, archived, locked = form.text("name", 100, 1), form.flag("archived"), form.flag("locked")
     minutes = form.choice("auto_archive_duration", _ARCHIVE_MINUTES)
     slowmode, invitable = form.integer("rate_limit_per_user", 0, 21600), form.flag("invitable")
+    tags = _applied_tags(call, thread.parent)
+    check_unused_fields(form)
     if archived is not False and set(form) - {"archived"}:
         posting.require_open(channel)
     owners_change = archived or name or minutes or invitable is not None
@@ -74,6 +115,7 @@ def modify(call: Call, channel: Channel, thread: Thread) -> None:
         call.require(Permission.MANAGE_THREADS, channel)
     channel.name, thread.auto_archive = name or channel.name, minutes or thread.auto_archive
     channel.slowmode = channel.slowmode if slowmode is None else slowmode
+    thread.tags = tags if "applied_tags" in form else thread.tags
     thread.locked = thread.locked if locked is None else locked
     thread.invitable = thread.invitable if invitable is None else invitable
     if archived is not None and archived != thread.archived:

@@ -42,12 +42,6 @@ def edit_application(call: Call) -> Json:
     return shapes.application(call.world, call.user)
 
 
-@routes("GET /applications/{application_id}/emojis")
-def list_application_emojis(call: Call) -> Json:
-    check_application(call)
-    return {"items": []}
-
-
 @routes("GET /applications/{application_id}/entitlements")
 def list_entitlements(call: Call) -> list[Json]:
     check_application(call)
@@ -104,6 +98,7 @@ def guild_counts(call: Call) -> Json:
 
 @routes("POST /users/@me/channels")
 def open_dm(call: Call) -> Json:
+    call.only("recipient_id")
     recipient = call.world.users.get(call.form.need_snowflake("recipient_id"))
     if not recipient:
         raise ApiError(Code.INVALID_RECIPIENT)

@@ -30,7 +30,10 @@ def read_body(content_type: str, data: bytes) -> Body:
         values = json.loads(_text(data), strict=False)
     except (ValueError, RecursionError):
         raise TelegramError("can't parse JSON object") from None
-    return values if isinstance(values, dict) else {}, {}
+    if not isinstance(values, dict):
+        return {}, {}
+    # The real server keeps the source text of each value, so null is a word and not an absence.
+    return {name: "null" if value is None else value for name, value in values.items()}, {}
 
 
 def _text(data: bytes) -> str:

@@ -67,14 +67,18 @@ class Params:
 
     def object(self, name: str, what: str) -> Json | None:
         value = self.json(name, what)
-        if value is None or isinstance(value, dict):
+        if not self.text(name):
+            return None
+        if isinstance(value, dict):
             return value
         raise TelegramError(f"object expected as {what}")
 
     def array(self, name: str, what: str) -> list[Any]:
         value = self.json(name, what)
-        if value is None or isinstance(value, list):
-            return value or []
+        if not self.text(name):
+            return []
+        if isinstance(value, list):
+            return value
         raise TelegramError(f"expected an Array of {what}")
 
     def objects(self, name: str, what: str) -> list["Params"]:
@@ -134,7 +138,7 @@ class Call(Params):
     def topic(self, chat: Chat) -> Topic | None:
         thread = self.integer("message_thread_id")
         # A group with no topics ignores the parameter.
-        if thread <= 0 or (isinstance(chat, Group) and self.world.switches.no_forum):
+        if thread <= 0 or (isinstance(chat, Group) and not self.world.is_forum(chat)):
             return None
         if not isinstance(chat, Group) or thread not in chat.topics:
             raise TelegramError("message thread not found")
@@ -153,7 +157,11 @@ class Call(Params):
             raise TelegramError("message identifiers are not specified")
         if len(ids) > 100:
             raise TelegramError("too many message identifiers specified")
-        found = (self.world.find(chat, self.bot, Params({"id": one}).integer("id")) for one in ids)
+        if not all(type(one) in (int, str) and _LEADING_INTEGER.fullmatch(str(one)) for one in ids):
+            raise TelegramError("message identifier must be a Number")
+        if min(map(int, ids)) <= 0:
+            raise TelegramError("invalid message identifier specified")
+        found = (self.world.find(chat, self.bot, int(one)) for one in ids)
         return [post for post in found if post]
 
     def answer(self, kind: str, answer: object) -> bool:
@@ -182,6 +190,8 @@ class Call(Params):
                 # An inline query names no topic.
                 return None if isinstance(query.chat, Group) else world.lane(query.chat, None)
             found = self._named("chat_id")
+            if found is world.channel:
+                return None
             if not isinstance(found, Group):
                 known = found and world.privates.get(frozenset((found, world.bot)))
                 return world.lane(known or world.dm, None) if known or found is world.sender_bot else None
@@ -206,6 +216,9 @@ class Call(Params):
         return chat.posts[-1].id_for(found) if found and chat and chat.posts else 0
 
     def _named(self, name: str) -> Account | Group | None:
+        channel = self.world.channel
+        if self.text(name).lower() in (f"@{channel.username}", str(channel.marked_id)):
+            return channel
         if self.text(name).startswith("@"):
             return self.world.named(self.text(name)[1:])
         chat_id = self.integer(name)

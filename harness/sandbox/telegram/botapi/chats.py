@@ -33,8 +33,14 @@ def get_chat(call: Call) -> Json:
         "accepted_gift_types": dict.fromkeys(_GIFTS, False),
     }
     if isinstance(chat, Group):
+        primary = (
+            url for url, link in chat.invite_links.items() if link["is_primary"] and not link["is_revoked"]
+        )
+        permissions = rights_of(Standing("member", chat.members_lack), MEMBER_RIGHTS)
         full |= present(
-            description=chat.description, permissions=rights_of(Standing("member"), MEMBER_RIGHTS)
+            description=chat.description,
+            invite_link=next(primary, None),
+            permissions=not chat.is_channel and permissions,
         )
     return full | present(pinned_message=pinned and call.view.message(pinned, nested=True))
 

@@ -1,18 +1,19 @@
 """A message's text and files, from a call's parameters."""
 
-import re
 from dataclasses import replace
 
 from harness.sandbox.telegram import media
 from harness.sandbox.telegram.botapi.call import Call, Params
 from harness.sandbox.telegram.botapi.fetching import is_url
+from harness.sandbox.telegram.botapi.fields import check_types, typed
 from harness.sandbox.telegram.botapi.render import ENTITY_VALUES
+from harness.sandbox.telegram.botapi.stand_ins import real_file
 from harness.sandbox.telegram.markup.entities import AUTOMATIC_TYPES, width
 from harness.sandbox.telegram.markup.html import parse_html
 from harness.sandbox.telegram.markup.markdown import parse_markdown, parse_markdown_v2
 from harness.sandbox.telegram.markup.text import MarkupError, checked_url
 from harness.sandbox.telegram.model import Content, Entity, File
-from harness.sandbox.telegram.refusals import TelegramError, Unimplemented
+from harness.sandbox.telegram.refusals import TelegramError
 
 _PARSERS = {"html": parse_html, "markdown": parse_markdown, "markdownv2": parse_markdown_v2}
 _PLAIN_TYPES = AUTOMATIC_TYPES | {
@@ -20,8 +21,7 @@ _PLAIN_TYPES = AUTOMATIC_TYPES | {
     *("code", "blockquote", "expandable_blockquote"),
 }
 _LONGEST_SOURCE = 1 << 15
-_TELEGRAMS_OWN_ID = re.compile(r"[A-Za-z0-9_-]{45,}")
-"""Longer than any that the sandbox gives out."""
+_ENTITY_FIELDS = typed("type", "offset length")
 
 
 def formatted(
@@ -37,19 +37,23 @@ def formatted(
             source, found = _PARSERS[parse_mode](source)
         except MarkupError as error:
             raise TelegramError(f"can't parse entities: {error}") from None
-    else:
+    elif given.text(entities).lstrip().startswith("["):
         found = [_entity(item, source) for item in given.objects(entities, "MessageEntity")]
+    else:
+        found = []
     known = (e for e in found if e.type != "text_mention" or e.value in call.world.accounts)
     return Content(source, tuple(known))
 
 
 def text(call: Call) -> Content:
+    call.object("link_preview_options", "link preview options")
     if not call.text("text"):
         raise TelegramError("message text is empty")
     return formatted(call, call)
 
 
 def _entity(given: Params, text: str) -> Entity:
+    check_types(given.values, _ENTITY_FIELDS, "MessageEntity")
     kind = given.text("type")
     if kind not in _PLAIN_TYPES and kind not in ENTITY_VALUES:
         raise TelegramError("can't parse MessageEntity: Unsupported type specified")
@@ -132,9 +136,7 @@ def input_file(call: Call, given: Params, name: str, kind: str) -> File | None:
 
 
 def _known_file(call: Call, reference: str, kind: str) -> File:
-    file = call.view.known_file(reference)
-    if file is None and _TELEGRAMS_OWN_ID.fullmatch(reference):
-        raise Unimplemented("sending a file by an id from the real Telegram; upload the file")
+    file = call.view.known_file(reference) or real_file(call.world, reference)
     if file is None:
         raise TelegramError("wrong file identifier/HTTP URL specified")
     if (file.kind == "photo") != (kind == "photo"):

@@ -4,6 +4,7 @@ import math
 import secrets
 
 from harness.sandbox.telegram.botapi.call import Call, Params
+from harness.sandbox.telegram.botapi.content import formatted
 from harness.sandbox.telegram.botapi.render import present
 from harness.sandbox.telegram.emoji import DICE_FACES
 from harness.sandbox.telegram.model import Content, Detail, Json, random_id
@@ -48,10 +49,20 @@ def _dice(call: Call) -> Content:
     return Content(detail=Detail("dice", {"emoji": emoji, "value": secrets.randbelow(DICE_FACES[emoji]) + 1}))
 
 
+def _parsed(call: Call, given: Params, name: str) -> str:
+    return formatted(call, given, name, f"{name}_entities", f"{name}_parse_mode").text.strip()
+
+
+def _option(call: Call, given: object) -> str:
+    if not isinstance(given, str | dict):
+        raise TelegramError("expected an option to be of type String")
+    return _parsed(call, Params({"text": given} if isinstance(given, str) else given), "text")
+
+
 def _poll(call: Call) -> Content:
-    question = call.text("question").strip()
-    given = call.array("options", "options")
-    options = [Params(one if isinstance(one, dict) else {"text": one}).text("text").strip() for one in given]
+    question = _parsed(call, call, "question")
+    options = [_option(call, given) for given in call.array("options", "options")]
+    _parsed(call, call, "description")
     kind = call.text("type") or "regular"
     for broken, error in (
         (not question or not all(options), "text must be non-empty"),
@@ -81,6 +92,7 @@ def _poll(call: Call) -> Content:
         "members_only": False,
     }
     if kind == "quiz":
+        poll |= present(explanation=_parsed(call, call, "explanation"))
         right = call.array("correct_option_ids", "option identifiers") or [
             call.integer("correct_option_id", -1)
         ]

@@ -195,10 +195,10 @@ class Inbox:
         world, bot = self.view.world, self.view.bot
         match event:
             case Posted(post) if world.reaches(bot, post):
-                return "message"
+                return "channel_post" if post.chat is world.channel else "message"
             # Whether a bot's reaction reaches bots as an edit is not known.
             case Edited(post, reactor) if world.reaches(bot, post) and not (reactor and reactor.is_bot):
-                return "edited_message"
+                return "edited_channel_post" if post.chat is world.channel else "edited_message"
             case Told() if event.bot is bot:
                 return event.kind
             case Pressed(post) if post.writer is bot:

@@ -1,10 +1,11 @@
 """A bot's answer to an inline query."""
 
+import re
 from dataclasses import replace
 
 from harness.sandbox.telegram.botapi import content, details
 from harness.sandbox.telegram.botapi.call import Call, Params
-from harness.sandbox.telegram.botapi.keyboards import reply_markup
+from harness.sandbox.telegram.botapi.keyboards import reply_markup, web_app
 from harness.sandbox.telegram.botapi.rich import rich_message
 from harness.sandbox.telegram.model import Content, InlineAnswer, InlineResult
 from harness.sandbox.telegram.refusals import TelegramError
@@ -75,6 +76,29 @@ def _result(result: Call) -> InlineResult:
     )
 
 
+def _button_label(call: Call) -> str:
+    """Of the button above the results."""
+    given = call.object("button", "inline query results button")
+    if given is None:
+        label, parameter = call.text("switch_pm_text"), call.text("switch_pm_parameter")
+        if not label:
+            return ""
+    elif "start_parameter" in given:
+        label, parameter = Params(given).required("text"), Params(given).text("start_parameter")
+    elif "web_app" in given:
+        web_app(Params(given), "web_app", "inline query button")
+        return Params(given).required("text")
+    else:
+        raise TelegramError("InlineQueryResultsButton must have exactly one optional field")
+    if not parameter:
+        raise TelegramError("can't use empty start_parameter")
+    if len(parameter.encode()) > 64:
+        raise TelegramError("too long start_parameter specified")
+    if not re.fullmatch(r"[A-Za-z0-9_-]+", parameter):
+        raise TelegramError("unallowed characters in start_parameter are used")
+    return label
+
+
 @method("answerInlineQuery")
 def answer_inline_query(call: Call) -> bool:
     given = call.objects("results", "inline query result")
@@ -85,7 +109,4 @@ def answer_inline_query(call: Call) -> bool:
         raise TelegramError("RESULT_ID_DUPLICATE")
     if len(call.text("next_offset").encode()) > 64:
         raise TelegramError("NEXT_OFFSET_INVALID")
-    button = Params(call.object("button", "inline query results button") or {})
-    return call.answer(
-        "inline_query", InlineAnswer(results, button.text("text") or call.text("switch_pm_text"))
-    )
+    return call.answer("inline_query", InlineAnswer(results, _button_label(call)))

@@ -4,15 +4,29 @@ from harness.sandbox.telegram.botapi import (
     changing,
     chats,
     inline,
+    invites,
     invoices,
     moderating,
     profile,
     receiving,
     sending,
+    stand_ins,
 )
 
 GROUPS = tuple(
-    one.method for one in (receiving, sending, changing, inline, invoices, chats, moderating, profile)
+    module.method
+    for module in (
+        receiving,
+        sending,
+        stand_ins,
+        changing,
+        inline,
+        invoices,
+        chats,
+        moderating,
+        invites,
+        profile,
+    )
 )
 
 BY_LOWER_NAME = {

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 from harness.sandbox.telegram.botapi.call import Call
 from harness.sandbox.telegram.botapi.inbox import Webhook
 from harness.sandbox.telegram.botapi.render import present, user
+from harness.sandbox.telegram.botapi.stand_ins import real_file
 from harness.sandbox.telegram.media import MIB
 from harness.sandbox.telegram.model import File, Json
 from harness.sandbox.telegram.refusals import TelegramError, Unimplemented
@@ -138,14 +139,14 @@ def file_path(file: File) -> str:
     folder = {"audio": "music", "voice": "voice"}.get(file.kind, f"{file.kind}s")
     ending = re.search(r"\.[A-Za-z0-9]{1,8}$", file.name)
     usual = {"photo": ".jpg", "voice": ".oga"}.get(file.kind)
-    return f"{folder}/file_{file.id}{usual or (ending[0] if ending else '')}"
+    return f"{folder}/file_{file.id + file.reduced_to}{usual or (ending[0] if ending else '')}"
 
 
 @method("getFile")
 def get_file(call: Call) -> Json:
     if not call.text("file_id"):
         raise TelegramError("file_id not specified")
-    file = call.view.known_file(call.text("file_id"))
+    file = call.view.known_size(call.text("file_id")) or real_file(call.world, call.text("file_id"))
     if file is None:
         raise TelegramError("invalid file_id")
     if len(file.data) > DOWNLOAD_LIMIT:

@@ -6,7 +6,7 @@ import struct
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from harness.sandbox.telegram.media import FILE_KINDS
+from harness.sandbox.telegram.media import sizes
 from harness.sandbox.telegram.model import Account, Chat, Entity, File, Json, Post, Private
 from harness.sandbox.telegram.world import World
 
@@ -17,7 +17,7 @@ ENTITY_VALUES = {
     "date_time": "unix_time",
     "text_mention": "user",
 }
-_FILE_ID = struct.Struct("<Bqqq")
+_FILE_ID = struct.Struct("<Hqqq")
 _FILE_FIELDS = {
     "photo": ("width", "height"),
     "document": ("file_name", "mime_type"),
@@ -62,7 +62,9 @@ class View:
             other = chat.other(self.bot)
             return {"id": other.id, "first_name": other.name, "username": other.username, "type": "private"}
         known = {"id": chat.marked_id, "title": chat.title, "username": chat.username, "type": "supergroup"}
-        return known | present(is_forum=not self.world.switches.no_forum)
+        if chat.is_channel:
+            return known | {"type": "channel"}
+        return known | present(is_forum=self.world.is_forum(chat))
 
     def message(self, post: Post, *, nested: bool = False) -> Json:
         content, origin = post.content, post.forwarded
@@ -83,15 +85,23 @@ class View:
             rich_message=content.rich,
             reply_markup=post.inline_keyboard and content.markup,
         )
-        if origin:
+        if post.chat is self.world.channel:
+            del message["from"]
+            message["sender_chat"] = message["chat"]
+        if origin and origin.chat is self.world.channel:
+            source = {"chat": self.chat(origin.chat), "message_id": origin.id_for(self.bot)}
+            message["forward_origin"] = {"type": "channel", "date": origin.date, **source}
+        elif origin:
             message["forward_origin"] = _origin(origin)
             message |= {"forward_from": user(origin.author), "forward_date": origin.date}
         if not nested:
             message |= self._reply(post)
         entities = [self.entity(entity) for entity in content.entities]
         if content.file:
-            file = self.file(content.file)
-            message[content.file.kind] = [file] if content.file.kind == "photo" else file
+            if content.file.kind == "photo":
+                message["photo"] = [self.file(size) for size in sizes(content.file)]
+            else:
+                message[content.file.kind] = self.file(content.file)
             if content.file.kind == "animation":
                 message["document"] = self.file(content.file, "document")
             return message | present(caption=content.text, caption_entities=entities)
@@ -138,18 +148,25 @@ class View:
         return shown | self.file_ids(file)
 
     def file_ids(self, file: File) -> Json:
-        file_id = _FILE_ID.pack(FILE_KINDS.index(file.kind), file.id, file.access_hash, self.bot.id)
+        file_id = _FILE_ID.pack(file.reduced_to, file.id, file.access_hash, self.bot.id)
         return {
             "file_id": _encoded(file_id),
-            "file_unique_id": "AgAD" + _encoded(file.id.to_bytes(8)),
+            "file_unique_id": "AgAD" + _encoded(file.id.to_bytes(8) + file.reduced_to.to_bytes(2)),
             "file_size": len(file.data),
         }
 
-    def known_file(self, file_id: str) -> File | None:
-        """A `file_id` works only for the bot that was given it."""
+    def known_size(self, file_id: str) -> File | None:
+        """Of a photo, the size that the id names. An id works only for the bot that was given it."""
         try:
             _, key, _, _ = _FILE_ID.unpack(base64.urlsafe_b64decode(file_id + "=="))
         except (binascii.Error, struct.error, ValueError):
             return None
-        file = self.world.files.get(key)
-        return file if file and self.file_ids(file)["file_id"] == file_id else None
+        if not (file := self.world.files.get(key)):
+            return None
+        candidates = sizes(file) if file.kind == "photo" else [file]
+        return next((size for size in candidates if self.file_ids(size)["file_id"] == file_id), None)
+
+    def known_file(self, file_id: str) -> File | None:
+        """For sending: the id of any size stands for the whole photo."""
+        size = self.known_size(file_id)
+        return size and self.world.files[size.id]

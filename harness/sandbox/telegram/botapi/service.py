@@ -7,6 +7,7 @@ import re
 import time
 from collections.abc import Awaitable, Callable
 from email.utils import formatdate
+from functools import partial
 from typing import Any
 from urllib.parse import unquote
 
@@ -20,6 +21,7 @@ from harness.sandbox.base import BotCall, BotNetwork, Refusal
 from harness.sandbox.telegram.botapi.bodies import UPLOAD_LIMIT, read_body
 from harness.sandbox.telegram.botapi.call import Call
 from harness.sandbox.telegram.botapi.fetching import fetch_files
+from harness.sandbox.telegram.botapi.fields import check_parameters
 from harness.sandbox.telegram.botapi.inbox import Inbox
 from harness.sandbox.telegram.botapi.methods import BY_LOWER_NAME
 from harness.sandbox.telegram.botapi.render import View
@@ -30,7 +32,12 @@ from harness.sandbox.telegram.world import World
 
 _SHORTEST_TOKEN = 30
 """Anything shorter is a placeholder, and no secret."""
-_EPHEMERAL = ("receiver_user_id", "ephemeral_message_parameters")
+_NOT_IMPLEMENTED = (
+    "business_connection_id",
+    "direct_messages_topic_id",
+    "receiver_user_id",
+    "ephemeral_message_parameters",
+)
 
 
 class BotApi:
@@ -42,6 +49,7 @@ class BotApi:
         sender = Inbox(View(world, world.sender_bot), Faults(world.switches, "sender"))
         self.inboxes = {inbox.view.bot.token: inbox for inbox in (self.under_test, sender)}
         self.bot_network = BotNetwork()
+        self.outages = self.under_test.faults.outages
         self._open: dict[asyncio.BaseTransport, Inbox] = {}
         self.app = web.Application(client_max_size=UPLOAD_LIMIT + MIB)
         self.app.router.add_get("/file/bot{token}/{path:.+}", self._download)
@@ -69,9 +77,12 @@ class BotApi:
                 raise TelegramError("Logged out")
             if name.lower() not in BY_LOWER_NAME:
                 raise Unimplemented(name)
-            for feature in ("business_connection_id", "direct_messages_topic_id", *_EPHEMERAL):
-                if call.text(feature):
+            if call.text("business_connection_id") == "null":
+                raise TelegramError("business connection not found")
+            for feature in _NOT_IMPLEMENTED:
+                if call.text(feature) not in ("", "null"):
                     raise Unimplemented(f"the parameter {feature}")
+            check_parameters(call)
             await fetch_files(call, self.bot_network)
             name, handler = BY_LOWER_NAME[name.lower()]
             result = handler(call)
@@ -107,7 +118,7 @@ class BotApi:
                 )
             )
 
-    async def _method(self, request: web.Request) -> web.Response:
+    async def _method(self, request: web.Request) -> web.StreamResponse:
         name, inbox = request.match_info["method"], self.inboxes.get(request.match_info["token"])
         if inbox is None:
             bot_id, _, key = request.match_info["token"].partition(":")
@@ -125,7 +136,7 @@ class BotApi:
 
         return await self._through_faults(request, name, call, answer)
 
-    async def _download(self, request: web.Request) -> web.Response:
+    async def _download(self, request: web.Request) -> web.StreamResponse:
         inbox = self.inboxes.get(request.match_info["token"])
         if inbox is None:
             return await self._not_found(request)
@@ -140,6 +151,14 @@ class BotApi:
         return await self._through_faults(request, "file download", call, answer)
 
     async def _through_faults(
+        self, request: web.Request, name: str, call: Call, answer: Callable[[], Awaitable[web.Response]]
+    ) -> web.StreamResponse:
+        usual = partial(self._through_switches, request, name, call, answer)
+        return await call.inbox.faults.outages.serve(
+            request, usual, lambda: self._error(TelegramError("", 502))
+        )
+
+    async def _through_switches(
         self, request: web.Request, name: str, call: Call, answer: Callable[[], Awaitable[web.Response]]
     ) -> web.Response:
         faults, transport = call.inbox.faults, request.transport

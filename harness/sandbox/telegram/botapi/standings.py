@@ -10,14 +10,15 @@ _SHARED_RIGHTS = {
     "can_change_info": "info",
     "can_pin_messages": "pin",
     "can_manage_topics": "topics",
-    "can_invite_users": None,
+    "can_invite_users": "invite",
 }
 ADMIN_RIGHTS = {
     "can_manage_chat": "see",
     "can_delete_messages": "delete",
     "can_restrict_members": "restrict",
+    "can_promote_members": "promote",
     **_SHARED_RIGHTS,
-    **dict.fromkeys(("is_anonymous", "can_manage_video_chats", "can_promote_members")),
+    **dict.fromkeys(("is_anonymous", "can_manage_video_chats")),
     **dict.fromkeys(
         ("can_post_stories", "can_edit_stories", "can_delete_stories", "can_send_welcome_messages")
     ),
@@ -46,7 +47,7 @@ def rights_of(standing: Standing, fields: Mapping[str, str | None]) -> Json:
 def chat_member(account: Account, standing: Standing) -> Json:
     more: dict[str, Json] = {
         "creator": {"is_anonymous": False},
-        "administrator": {"can_be_edited": False, **rights_of(standing, ADMIN_RIGHTS)},
+        "administrator": {"can_be_edited": standing.promoted, **rights_of(standing, ADMIN_RIGHTS)},
         "restricted": {"is_member": True, "until_date": standing.until, **rights_of(standing, MEMBER_RIGHTS)},
         "kicked": {"until_date": standing.until},
     }

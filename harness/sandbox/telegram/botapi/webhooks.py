@@ -97,7 +97,7 @@ class Courier:
         faults = self._inbox.faults
         drop = faults.moment("drop")
         await anyio.sleep(faults.on.latency)
-        if drop == "before" or faults.on.hang or faults.on.revoked:
+        if drop == "before" or faults.on.hang or faults.on.revoked or faults.outages.current:
             return _INJECTED
         headers = {"Content-Type": "application/json"}
         if hook.secret:
