@@ -51,12 +51,15 @@ class GapOpened:
 
     ago: float = 0.0
     """The loss may have begun this many seconds before it was noticed."""
+    chat: int | None = None
+    """The only chat whose events may be missed. None is every chat."""
 
 
 @dataclass(frozen=True, slots=True)
 class GapClosed:
     lossless: bool = False
     """Every missed event has been replayed and reported, as after a Discord resume."""
+    chat: int | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -109,9 +109,18 @@ class Channel(Protocol):
         observer that has no history, but whose queue loses nothing, drains it and returns None.
         """
 
+    async def newest(self, lane: Lane) -> int:
+        """The id above which everything in the lane and its parent is new."""
+
     def download(self, message: Message, attachment: Attachment) -> AsyncGenerator[bytes, None]: ...
 
     async def create_thread(self, name: str) -> Lane: ...
 
     async def remove_thread(self, lane: Lane) -> None:
         """Archive or delete a thread. Refuses one that this driver did not create."""
+
+
+async def newest_in_history(channel: Channel, lane: Lane) -> int:
+    """`Channel.newest`, for a driver that has no cheaper way."""
+    found = [await channel.history(each, limit=1) for each in dict.fromkeys((lane, lane.parent))]
+    return max((message.id for messages in found for message in messages or ()), default=0)

@@ -3,6 +3,7 @@
 import time
 from collections import OrderedDict
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 from harness.core.chat_events import GapClosed, GapOpened, Reacted, Sink
@@ -24,31 +25,41 @@ class Recent(OrderedDict[K, V]):
             self.popitem(last=False)
 
 
+@dataclass(slots=True)
+class _OpenGap:
+    causes: set[object] = field(default_factory=set)
+    lossless: bool = True
+
+
 class Gaps:
-    """Turns losses that overlap into one gap, which is lossless only if they all were."""
+    """Turns losses that overlap into one gap, which is lossless only if they all were.
+
+    A loss in one chat is a gap for that chat alone.
+    """
 
     def __init__(self, sink: Sink) -> None:
         self._sink = sink
-        self._causes: set[object] = set()
-        self._lossless = True
+        self._open: dict[int | None, _OpenGap] = {}
 
     @property
     def is_open(self) -> bool:
-        return bool(self._causes)
+        return bool(self._open)
 
-    def open(self, cause: object, since: float | None = None) -> None:
+    def open(self, cause: object, since: float | None = None, chat: int | None = None) -> None:
         """`since` is the last time, by `time.monotonic`, at which nothing was missing."""
-        if not self._causes:
-            self._lossless = True
-            self._sink(GapOpened(0.0 if since is None else time.monotonic() - since))
-        self._causes.add(cause)
+        if chat not in self._open:
+            self._open[chat] = _OpenGap()
+            self._sink(GapOpened(0.0 if since is None else time.monotonic() - since, chat))
+        self._open[chat].causes.add(cause)
 
     def close(self, cause: object, *, lossless: bool) -> None:
-        if cause in self._causes:
-            self._causes.remove(cause)
-            self._lossless &= lossless
-            if not self._causes:
-                self._sink(GapClosed(self._lossless))
+        for chat, gap in list(self._open.items()):
+            if cause in gap.causes:
+                gap.causes.remove(cause)
+                gap.lossless &= lossless
+                if not gap.causes:
+                    del self._open[chat]
+                    self._sink(GapClosed(gap.lossless, chat))
 
     def missed(self, cause: object) -> None:
         """Something was lost for good, and watching goes on."""

@@ -68,6 +68,14 @@ def network(extra: float = 0) -> Iterator[None]:
     try:
         with deadline(extra):
             yield
+    except aiohttp.ClientConnectorCertificateError as error:
+        why = getattr(error.certificate_error, "verify_message", "it could not be verified")
+        raise Blocked(
+            Reason.CONNECTION_LOST,
+            f"Python does not trust the certificate of {error.host}: {why}.",
+            "With Python from python.org on macOS, run `Install Certificates.command` in its folder. "
+            "Behind a proxy that inspects TLS, set SSL_CERT_FILE to a bundle that holds its certificate.",
+        ) from None
     except aiohttp.ClientConnectorError as error:
         raise Failed(f"cannot connect to {error.host}:{error.port}", unsent=True) from None
     except (aiohttp.ClientError, OSError) as error:

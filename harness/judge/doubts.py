@@ -10,7 +10,7 @@ from math import inf
 
 from harness.core.actions import Action
 from harness.core.reasons import Reason
-from harness.core.values import Place
+from harness.core.values import Environment, Place, Platform
 from harness.files.durations import show_duration
 from harness.judge import guards, model_calls, timing, typing_signs
 from harness.judge.records import Revision
@@ -33,7 +33,12 @@ def of_failure(turn: Turn, finding: Finding) -> Finding:
 
 
 def of_pass(turn: Turn, now: float) -> Finding | None:
-    return _unseen(turn, now) or _stall_hid_latency(turn) or _stall_hid_a_lapse(turn)
+    return (
+        _unseen(turn, now)
+        or _stall_hid_latency(turn)
+        or _stall_hid_a_lapse(turn)
+        or _typing_never_pushed(turn)
+    )
 
 
 def of_lateness(turn: Turn, late: list[Revision]) -> Finding | None:
@@ -156,7 +161,20 @@ def _typing_hidden(turn: Turn, finding: Finding) -> Finding | None:
     """History holds no signs of typing."""
     if turn.spec.expect.typing and timing.gaps(turn, turn.answered_at or turn.upto):
         return Finding(Reason.CONNECTION_LOST, cause="An outage hid the typing.")
-    return None
+    return _typing_never_pushed(turn)
+
+
+def _typing_never_pushed(turn: Turn) -> Finding | None:
+    """Telegram does not promise to push typing to an account that is not shown as online."""
+    ledger = turn.judging.ledger
+    on_telegram = (
+        ledger.header.platform is Platform.TELEGRAM and ledger.header.environment is Environment.LIVE
+    )
+    if turn.spec.expect.typing is None or not on_telegram or ledger.first_typing_at <= turn.upto:
+        return None
+    cause = "No typing has been seen in this run, so it is not known that Telegram sends it to this account."
+    fix = "Run it after a check in which the bot types, with the account open in an app; or in the sandbox."
+    return Finding(Reason.CONNECTION_LOST, key="typing", cause=cause, fix=fix)
 
 
 def _stalled_before_response(turn: Turn, finding: Finding) -> Finding | None:

@@ -49,7 +49,9 @@ class Ledger:
         """By chat: when we learned that a message we had not seen was deleted, and its id."""
         self.downloads: dict[str, run_events.Downloaded] = {}
         self.gaps: list[Gap] = []
-        self.late_polls: dict[int, list[Gap]] = defaultdict(list)
+        self.first_typing_at = inf
+        self.chat_gaps: dict[int, list[Gap]] = defaultdict(list)
+        """Those that hide the events of one chat only."""
         """By chat."""
         self.reads: dict[Lane, list[tuple[float, run_events.HistoryRead]]] = defaultdict(list)
         self.throttles: dict[Lane | None, list[tuple[float, float]]] = defaultdict(list)
@@ -89,6 +91,7 @@ class Ledger:
             case chat_events.Deleted(chat, id):
                 return self._delete(at, (chat, id))
             case chat_events.Typing() if event.author.role is Role.BOT:
+                self.first_typing_at = min(self.first_typing_at, at)
                 if conversation := self._holder(self.home(event.lane)):
                     conversation.typing.append((at, event, leaks))
                     return [conversation]
@@ -105,7 +108,7 @@ class Ledger:
                 self._note_gap(at, event)
                 return self._holding()
             case chat_events.PolledLate(chat, ago):
-                self.late_polls[chat].append(Gap(at - ago, at, at))
+                self.chat_gaps[chat].append(Gap(at - ago, at, at))
                 return self._holding()
             case run_events.FellBehind():
                 self.stalls.append((at, event))
@@ -236,10 +239,13 @@ class Ledger:
         return next((s for s in held if message is None or message > s.floors[lane.chat]), None)
 
     def _note_gap(self, at: float, event: chat_events.GapOpened | chat_events.GapClosed) -> None:
-        if not self.gaps or self.gaps[-1].closed < inf:
-            self.gaps.append(Gap(at - event.ago if isinstance(event, chat_events.GapOpened) else at, at))
+        gaps = self.gaps if event.chat is None else self.chat_gaps[event.chat]
+        gap = next((gap for gap in reversed(gaps) if gap.closed == inf), None)
+        if gap is None:
+            gap = Gap(at - event.ago if isinstance(event, chat_events.GapOpened) else at, at)
+            gaps.append(gap)
         if isinstance(event, chat_events.GapClosed):
-            self.gaps[-1].closed, self.gaps[-1].lossless = at, event.lossless
+            gap.closed, gap.lossless = at, event.lossless
 
     def _open(self, at: float, event: run_events.ConversationBegan) -> None:
         for lane, newest in zip(event.lanes, event.newest, strict=False):

@@ -111,7 +111,7 @@ def _held_back(turn: Turn) -> float:
 def gaps(turn: Turn, end: float) -> list[Gap]:
     """In the order in which they closed."""
     ledger, chats = turn.judging.ledger, turn.judging.conversation.floors
-    known = itertools.chain(ledger.gaps, *(ledger.late_polls.get(chat, ()) for chat in chats))
+    known = itertools.chain(ledger.gaps, *(ledger.chat_gaps.get(chat, ()) for chat in chats))
     during = (gap for gap in known if gap.opened <= end and gap.closed >= turn.start)
     return sorted(during, key=lambda gap: gap.closed)
 

@@ -49,8 +49,7 @@ class PlatformSession:
 
     async def newest(self, lane: Lane) -> int:
         """The id above which everything in the lane and its parent is new."""
-        found = [await self.channel.history(each, limit=1) for each in dict.fromkeys((lane, lane.parent))]
-        return max((message.id for messages in found for message in messages or ()), default=0)
+        return await self.channel.newest(lane)
 
 
 def new_recording(request: RunRequest, platform: Platform, context: Context, run: str = "") -> Recording:

@@ -16,6 +16,7 @@ from harness.core.chat_events import (
     Throttled,
     Typing,
 )
+from harness.core.reasons import Reason
 from harness.core.values import Environment, Lane, Place, Role, SenderKind
 from harness.drivers.base import Prompt, Upload
 from harness.drivers.connect import connect
@@ -233,7 +234,7 @@ async def test_a_failed_poll_is_a_gap_and_deletes_nothing(server, stage, monkeyp
     server.switches.faults_for, server.switches.server_errors = "bot", 1
     await stage.log.event(GapOpened)
     server.switches.server_errors = 0
-    assert await stage.log.event(GapClosed) == GapClosed(lossless=False)
+    assert await stage.log.event(GapClosed) == GapClosed(lossless=False, chat=stage.group.chat)
     assert stage.log.of(Deleted) == []
 
 
@@ -371,3 +372,12 @@ async def test_a_prompt_reopens_an_archived_thread(server, stage):
     await stage.channel.send(stage.thread, Prompt(word()))
     await stage.bot.say(stage.thread, text := word())
     assert (await stage.log.message(text)).lane == stage.thread
+
+
+async def test_a_dm_that_cannot_be_polled_is_a_gap_in_that_dm_alone(server, stage, monkeypatch):
+    async def fail(*arguments, **options):
+        raise Blocked(Reason.CONNECTION_LOST, "It keeps failing.")
+
+    await stage.channel.watch(stage.dm)
+    monkeypatch.setattr("harness.drivers.discord.rooms.Rooms.read", fail)
+    assert (await stage.log.event(GapOpened)).chat == stage.dm.chat

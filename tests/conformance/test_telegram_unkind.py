@@ -233,3 +233,35 @@ async def test_while_a_second_bot_cannot_ask_about_deletions_there_is_a_gap(serv
     await stage.log.message("answer")
     server.switches.hang = True
     assert (await stage.log.event(GapOpened)).ago < TIMEOUTS.answer
+
+
+async def test_a_difference_that_is_always_refused_is_no_gap_and_is_asked_for_less_and_less(
+    driver, server, monkeypatch
+):
+    refused = refuse(monkeypatch, "updates.getChannelDifference", "PERSISTENT_TIMESTAMP_OUTDATED", 500)
+    async with staged(settings_for(driver, server)) as stage:
+        await stage.bot.say(stage.group, text := word())
+        await stage.log.message(text)
+        assert (await stage.channel.history(stage.group))[-1].text == text
+        assert stage.log.gaps == []
+        assert len(refused) < 10
+
+
+async def test_a_hole_that_no_difference_fills_is_a_gap_in_that_group_alone(
+    driver, server, monkeypatch, quick_holes
+):
+    refuse(monkeypatch, "updates.getChannelDifference", "PERSISTENT_TIMESTAMP_OUTDATED", 500)
+    async with staged(settings_for(driver, server)) as stage:
+        server.mtproto.shared.journal(server.world.user).channel_pushed_until = 0
+        server.world.post(server.world.bot, server.world.group, Content(text := word()))
+        assert (await stage.channel.history(stage.group))[-1].text == text
+        assert stage.log.outcomes == [False]
+        assert {gap.chat for gap in stage.log.gaps} == {stage.group.chat}
+
+
+async def test_the_newest_id_of_a_busy_forum_takes_one_call(server, stage, calls):
+    world = server.world
+    topic = next(iter(world.group.topics.values()))
+    *_, last = [world.post(world.person, world.group, Content("chat"), topic=topic) for _ in range(250)]
+    assert await stage.channel.newest(stage.group) == last.id_for(world.user)
+    assert calls.count("messages.getHistory") == 1

@@ -14,7 +14,7 @@ from harness.core.user_actions import ActionResult, Upload, UserAction
 from harness.core.values import Attachment, Button, Lane, Message, Place, Platform, SenderKind
 from harness.drivers import web
 from harness.drivers.addresses import environment_of, may_follow
-from harness.drivers.base import Connection, Prompt, Sign
+from harness.drivers.base import Connection, Prompt, Sign, newest_in_history
 from harness.drivers.call_log import CallLog, blocks_on_surprise
 from harness.drivers.calls import CallRefused, Unsure, entering
 from harness.drivers.discord.application import NEW_TOKEN, once
@@ -190,6 +190,9 @@ class DiscordChannel:
 
     async def click(self, message: Message, button: Button) -> str | None:
         raise Blocked(Reason.NEEDS_PERSON, "Discord lets only a person press a button.")
+
+    async def newest(self, lane: Lane) -> int:
+        return await newest_in_history(self, lane)
 
     async def history(self, lane: Lane, *, after: int = 0, limit: int | None = None) -> Sequence[Message]:
         if self._is_forum(lane):

@@ -94,7 +94,7 @@ class Polls:
                 if isinstance(problem, CallRefused) and problem.code == UNKNOWN_CHANNEL:
                     self.forget(lane)
                     break
-                self._gaps.open(lane, polled)
+                self._gaps.open(lane, polled, lane.chat)
                 if problem.reason in (Reason.AUTH_FAILED, Reason.MISSING_PERMISSION):
                     return
                 continue

@@ -25,6 +25,8 @@ from harness.errors import Blocked
 
 _PAGE = 100
 _MOST_PAGES = 500
+_FEW = 10
+"""More than one, as Telegram leaves out of a page what it hides."""
 # Telegram keeps a press or a query open until the bot answers it or its own, undocumented, time runs out.
 _BOTS_TIME = 30
 
@@ -143,6 +145,11 @@ class Account:
             # A verdict rests on this read, so updates that were never pushed must become a gap first.
             await self.feed.confirm(lane.chat)
         return found[:limit][::-1]
+
+    async def newest(self, lane: Lane) -> int:
+        """Of the whole chat, whose topics share one run of ids. General's own may lie thousands back."""
+        request = functions.messages.GetHistoryRequest(self.peer(lane), 0, None, 0, _FEW, 0, 0, 0)
+        return max((int(raw.id) for raw in (await self.link.call(request, lane)).messages), default=0)
 
     async def download(self, message: Message, attachment: Attachment) -> AsyncGenerator[bytes, None]:
         # A file's reference expires, so the message is read again for a fresh one.
@@ -295,6 +302,8 @@ class Account:
         """Newest first. A short page does not mean the end, since Telegram leaves out what it hides."""
         before = 0
         for _ in range(_MOST_PAGES):
+            if before:
+                await self._pacing.wait_for_next_page(lane)
             page = await self._page(lane, after, before)
             raws = [raw for raw in page.messages if after < raw.id and not 0 < before <= raw.id]
             for raw in sorted(raws, key=lambda raw: -raw.id):

@@ -187,6 +187,9 @@ class AccountChannel:
     async def history(self, lane: Lane, *, after: int = 0, limit: int | None = None) -> Sequence[Message]:
         return await (await self._accounts.of(lane)).history(lane, after, limit)
 
+    async def newest(self, lane: Lane) -> int:
+        return await (await self._accounts.of(lane)).newest(lane)
+
     async def download(self, message: Message, attachment: Attachment) -> AsyncGenerator[bytes, None]:
         account = await self._accounts.of(message.lane)
         async with aclosing(account.download(message, attachment)) as pieces:

@@ -7,19 +7,23 @@ Telegram may also stop pushing without a word, so its own counters are compared 
 
 A supergroup's updates may come seconds late, so a hole there is no gap for as long as they keep coming.
 A reading of history waits for them, and every verdict rests on one.
+
+Telegram can refuse a supergroup's difference for days while its pushes and its history work. The group's
+counter is then read from its history, and only a real hole is a gap, for that group alone.
 """
 
 import math
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 import anyio
 from telethon import functions, types
 
 from harness.core.reasons import Reason
-from harness.drivers.calls import TIMEOUTS, CallRefused, backoff
+from harness.drivers.calls import TIMEOUTS, CallRefused, Unsure, backoff
 from harness.drivers.tasks import background, together
 from harness.drivers.telegram.link import Link
 from harness.drivers.telegram.reader import Reader
@@ -32,6 +36,10 @@ _HOLE_WAIT = 0.5
 _USUAL_GROUP_TIMEOUT = 1
 _LONGEST_LAG = 5.0
 _PAGE = 100
+_TRIES_FOR_A_DIFFERENCE = 4
+_FIRST_REST, _LONGEST_REST = 1.0, 60.0
+"""For how long a difference that was refused is not asked for again. It doubles each time."""
+_HISTORY_INTERVAL = 3
 _WAKE = object()
 
 
@@ -89,6 +97,8 @@ class Feed:
         self._counters: dict[int | None, Counter] = {}
         """By supergroup; None is the account's."""
         self._behind = False
+        self._group_behind = False
+        self._rest = self._resting_until = 0.0
         self._last_update = time.monotonic()
         self._lossless = True
         self._group_timeout = _USUAL_GROUP_TIMEOUT
@@ -154,7 +164,7 @@ class Feed:
         except Blocked:
             self._behind = True
         overdue = anyio.current_time() >= self._hole_deadline and self._link.updates.empty()
-        if self._behind or overdue:
+        if self._behind or self._group_behind or overdue:
             await self._repair()
         for asked in self._confirming.copy():
             if asked.counter.pts >= asked.pts or not asked.counter.ahead:
@@ -180,6 +190,9 @@ class Feed:
         counter = self._counters[self._found.group.id]
         since = counter.pts
         page = await self._group_page(counter)
+        if page is None:
+            self._link.updates.put_nowait(_Progress(counter, await self._pts_from_history()))
+            return
         if _tells_all(page, since):
             messages = enumerate(sorted(page.new_messages, key=lambda message: message.id), since + 1)
             updates = [types.UpdateNewChannelMessage(message, pts, 1) for pts, message in messages]
@@ -223,7 +236,7 @@ class Feed:
     async def _apply(self, update: Any) -> None:
         counter, position = self._counters.get(_channel_of(update)), 0
         if isinstance(update, types.UpdateChannelTooLong):
-            self._behind |= counter is not None
+            self._group_behind |= counter is not None
         elif counter and hasattr(update, "pts_count"):
             self._advance(counter, update.pts, update.pts_count)
             position = update.pts - counter.first
@@ -239,7 +252,7 @@ class Feed:
             return
         if counter.pts > before and time.monotonic() > counter.noticed + _HOLE_WAIT:
             # Nothing is lost, but the delay is not the bot's.
-            self._gaps.open(counter, counter.noticed)
+            self._gaps.open(counter, counter.noticed, self._found.group_id)
         if counter.ahead and (counter.pts > before or counter.due == math.inf):
             counter.noticed, counter.due = min(counter.noticed, time.monotonic()), now + _LONGEST_LAG
 
@@ -277,14 +290,19 @@ class Feed:
         So a gap is lossless only if it is a hole in which nothing happened in the watched chats, or
         nothing but new messages in the supergroup.
         """
-        self._gaps.open(self, min(counter.whole_at for counter in self._counters.values()))
-        self._lossless = True
+        whole_at = min(counter.whole_at for counter in self._counters.values())
+        self._lossless = not self._group_behind
+        group_behind, self._group_behind = self._group_behind, False
         for pause in backoff(longest=1):
+            if self._behind or self._counters[None].ahead:
+                self._gaps.open(self, whole_at)
+            else:
+                self._gaps.open(self, self._counters[self._found.group.id].whole_at, self._found.group_id)
             self._lossless &= not self._behind
             everything, self._behind, refused = self._behind, False, False
             try:
                 for key, counter in self._counters.items():
-                    if everything or counter.ahead:
+                    if everything or counter.ahead or (key and group_behind):
                         await (self._group_difference if key else self._account_difference)(counter)
                         # There is no more to come, so a hole that was kept would be asked about for ever.
                         counter.ahead.clear()
@@ -316,18 +334,41 @@ class Feed:
                 return None
 
     async def _group_page(self, counter: Counter) -> Any:
-        page = await self._link.call(
-            functions.updates.GetChannelDifferenceRequest(
-                self._supergroup, types.ChannelMessagesFilterEmpty(), counter.pts, _PAGE
-            )
+        """None if Telegram will not give it for now."""
+        if time.monotonic() < self._resting_until:
+            return None
+        request = functions.updates.GetChannelDifferenceRequest(
+            self._supergroup, types.ChannelMessagesFilterEmpty(), counter.pts, _PAGE
         )
-        if page.final:
-            self._group_timeout = page.timeout or _USUAL_GROUP_TIMEOUT
-        return page
+        for pause in islice(backoff(), 1 if self._rest else _TRIES_FOR_A_DIFFERENCE):
+            try:
+                page = await self._link.call(request, repeatable=False)
+            except (Unsure, CallRefused) as problem:
+                if self._link.stopped or problem.reason is Reason.MISSING_PERMISSION:
+                    raise
+                await anyio.sleep(pause)
+                continue
+            self._rest = 0.0
+            if page.final:
+                self._group_timeout = page.timeout or _USUAL_GROUP_TIMEOUT
+            return page
+        self._rest = min(2 * self._rest or _FIRST_REST, _LONGEST_REST)
+        self._resting_until = time.monotonic() + self._rest
+        self._group_timeout = _HISTORY_INTERVAL
+        return None
+
+    async def _pts_from_history(self) -> int:
+        (page,) = await together(*self._newest_in_supergroup())
+        return int(page.pts)
 
     async def _group_difference(self, counter: Counter) -> None:
         while True:
             page = await self._group_page(counter)
+            if page is None:
+                # After a gap that is not lossless, the judge asks for the group's history.
+                self._lossless = False
+                counter.advance(await self._pts_from_history())
+                return
             too_long = isinstance(page, types.updates.ChannelDifferenceTooLong)
             all_told = self._lossless and _tells_all(page, counter.pts)
             await self._replay(page, counter, _reached(page), self._found.group.id)

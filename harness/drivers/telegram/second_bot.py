@@ -11,7 +11,7 @@ from harness.core.reasons import Reason
 from harness.core.user_actions import ActionResult, FileKind, UserAction
 from harness.core.values import Attachment, Button, Lane, Message, Place, Platform, SenderKind
 from harness.drivers.addresses import environment_of
-from harness.drivers.base import Connection, Prompt, Sign, Upload
+from harness.drivers.base import Connection, Prompt, Sign, Upload, newest_in_history
 from harness.drivers.call_log import CallLog, blocks_on_surprise
 from harness.drivers.calls import CallRefused, entering
 from harness.drivers.settings import TelegramSettings
@@ -201,6 +201,9 @@ class SecondBotChannel:
 
     async def click(self, message: Message, button: Button) -> str | None:
         raise Blocked(Reason.UNSUPPORTED, _CANNOT[Action.CLICK])
+
+    async def newest(self, lane: Lane) -> int:
+        return await newest_in_history(self, lane)
 
     async def history(self, lane: Lane, *, after: int = 0, limit: int | None = None) -> None:
         await self.updates.drain()

@@ -51,6 +51,13 @@ class SendPacing:
             self._spent[Role.SENDER].extend([now + wait] * messages)
         await throttle(wait, self._sink, lane)
 
+    async def wait_for_next_page(self, lane: Lane) -> None:
+        """Users report a flood wait after about 3,000 messages of history in 30 seconds."""
+        if self._pacer:
+            await throttle(
+                self._pacer.book([Rate("history", 20, 30)], anyio.current_time()), self._sink, lane
+            )
+
     def _until_there_is_room(self) -> float:
         oldest = [times[0] for times in self._spent.values() if len(times) == times.maxlen]
         return max(oldest) + _MINUTE - anyio.current_time() if oldest else 0

@@ -47,7 +47,8 @@ DIFFERENCES = [
     "A button press must be answered within 15 seconds, and any other query within 10. "
     "Telegram documents only the figure for a pre-checkout.",
     "With `rate-limits`, a chat takes 3 messages in 3 seconds, a group 20 in a minute and an account 30 in "
-    "a second; a bot's edits count, and an album counts once. Telegram documents only rough figures.",
+    "a second; a bot's edits count, and an album counts once. Telegram documents only rough figures. "
+    "An account may read 3,000 messages of history in 30 seconds, as users report.",
     "With `redeliver`, a bot gets an update again under the same `update_id` even after confirming it. "
     "Telegram repeats only what is unconfirmed.",
     "A repeated `random_id` gets the first send's result. With `server-errors`, half get "

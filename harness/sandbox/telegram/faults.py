@@ -16,6 +16,7 @@ Moment = Literal["before", "after"]
 _CALM = Switches()
 # Messages, and the seconds that they may take. "About one a second" in a chat lets a short burst through.
 _PER_CHAT, _PER_GROUP, _OVERALL = (3, 3.0), (20, 60.0), (30, 1.0)
+_HISTORY = (3000, 30.0)
 
 
 class Faults:
@@ -69,6 +70,18 @@ class Faults:
             sent.append(now)
             if len(sent) > most:
                 sent.popleft()
+        return 0
+
+    def history_wait(self, reader: Account, messages: int) -> int:
+        """Count messages read from history. Returns the seconds to wait instead, if they are too many."""
+        if not self.on.rate_limits:
+            return 0
+        (most, span), now, read = _HISTORY, time.monotonic(), self._sent[reader, "history"]
+        while read and read[0] <= now - span:
+            read.popleft()
+        if len(read) + messages > most:
+            return math.ceil(read[0] + span - now)
+        read.extend([now] * messages)
         return 0
 
     def _die(self, name: str) -> random.Random:

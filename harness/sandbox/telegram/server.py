@@ -128,6 +128,7 @@ class TelegramServer:
 
     def end_outage(self) -> None:
         self.bot_api.outages.end()
+        self.bot_api.under_test.set_listening(False)
 
     async def person_does(self, user_action: UserAction) -> ActionResult:
         world = self.world

@@ -6,10 +6,13 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer as Server
 
+from harness.drivers.base import Upload
 from harness.drivers.discord.rest import open_rest
 from harness.drivers.telegram.botapi import open_bot_api
+from harness.drivers.web import form
 from harness.errors import Blocked
 from harness.redact import Secret
+from harness.sandbox.isolation.certificates import make_trust
 
 pytestmark = pytest.mark.anyio
 
@@ -64,3 +67,24 @@ async def test_a_ban_of_the_address_stops_every_route():
         for path in ("/users/@me", "/channels/1"):
             assert (await blocked(rest.get(path))).reason == "rate_limited"
     assert len(requests) == 1
+
+
+async def test_an_untrusted_certificate_is_named_and_not_tried_again(tmp_path):
+    context, handshakes = make_trust(["localhost"], tmp_path, real_roots=False).server, []
+    context.sni_callback = lambda *arguments: handshakes.append(1)
+    server = Server(web.Application())
+    await server.start_server(ssl=context)
+    try:
+        async with open_bot_api(Secret(TOKEN), f"https://localhost:{server.port}") as api:
+            with pytest.raises(Blocked, match="does not trust the certificate of localhost") as blocked:
+                await api.call("getMe")
+    finally:
+        await server.close()
+    assert "SSL_CERT_FILE" in blocked.value.fix
+    assert len(handshakes) == 1
+
+
+async def test_an_upload_is_typed_by_its_bytes_whatever_the_machine_knows(monkeypatch):
+    monkeypatch.setattr("mimetypes.guess_type", lambda *arguments: (None, None))
+    body = await form({}, {"files[0]": Upload("voice.ogg", b"OggS")})().as_bytes()
+    assert b"Content-Type: audio/ogg" in body

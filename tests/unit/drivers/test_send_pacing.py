@@ -25,3 +25,17 @@ async def test_only_new_work_in_a_group_waits_until_the_bot_has_room(monkeypatch
         pacing.observe(Seen(Message(number, GROUP, Author(1, Role.BOT), "An answer")))
     await pacing.wait_turn(lane, prompt=prompt)
     assert sum(waited) == waits
+
+
+@pytest.mark.anyio
+async def test_a_long_reading_of_history_waits_before_telegram_would_make_it(monkeypatch):
+    waits = []
+
+    async def note(seconds, sink, lane):
+        waits.append(seconds)
+
+    monkeypatch.setattr("harness.drivers.telegram.send_pacing.throttle", note)
+    pacing = send_pacing.SendPacing(True, lambda event: None)
+    for _ in range(21):
+        await pacing.wait_for_next_page(GROUP)
+    assert not any(waits[:20]) and waits[20] > 30

@@ -271,3 +271,11 @@ async def test_a_failing_server_may_call_a_repeated_send_a_duplicate(server, use
         outcomes.add(type(outcome))
     assert outcomes == {types.Updates, errors.RandomIdDuplicateError}
     assert len(posted(server)) == 12
+
+
+async def test_reading_much_history_earns_a_flood_wait(server, bot, user, group, monkeypatch):
+    monkeypatch.setattr("harness.sandbox.telegram.faults._HISTORY", (8, 30.0))
+    server.switches.rate_limits = True
+    await user.get_messages(group, 5)
+    with pytest.raises(errors.FloodWaitError):
+        await user.get_messages(group, 5)

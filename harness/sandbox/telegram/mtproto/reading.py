@@ -44,6 +44,8 @@ def _page(call: Call, chat: Chat, posts: list[Post], asked: Any) -> Any:
         for post in reversed(posts[max(end - limit, 0) : max(end, 0)])
         if asked.min_id < post.id_for(call.me) < (asked.max_id or 2**31)
     ]
+    if wait := call.shared.faults.history_wait(call.me, len(page)):
+        raise TelegramError(f"FLOOD_WAIT_{wait}", 420)
     return _messages(call, chat, [call.view.message(post) for post in page], page, len(posts))
 
 
