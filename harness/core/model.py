@@ -6,8 +6,9 @@ from typing import Protocol
 
 from harness.core.values import Platform
 
-OF_THE_CALL = ("result", "attachment")
-"""The variables that only a call can fill in: the last tool's output, and a saved file's path."""
+OF_THE_CALL = ("result", "result_path", "attachment")
+"""The variables that only a call can fill in: the last tool's output, the last path in that output, and the
+path at which the agent saved a file that it was sent."""
 
 
 class ModelKind(StrEnum):
@@ -39,11 +40,20 @@ class ScriptLine:
     """Of `calls`, as JSON."""
     after: float = 0.0
     fails: str = ""
-    """An HTTP status, or `hang`, `empty` or `cut`."""
+    """An HTTP status, or `hang`, `empty`, `cut`, `context` or `length`."""
     times: int = 0
     """How many calls fail before the script goes on. With 0, all of them."""
     pieces: tuple[str, ...] = ()
     """Of `says`, if the script chooses where a stream pauses."""
+    file: str = ""
+    """With `caption`, what `calls` is to send. They take the place of `arguments`."""
+    caption: str = ""
+    parallel: tuple["ScriptLine", ...] = ()
+    """Several uses of tools in one answer."""
+
+    @property
+    def tool_lines(self) -> tuple["ScriptLine", ...]:
+        return (self,) if self.runs or self.calls else self.parallel
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,6 +110,16 @@ class ModelAnswered:
     script_used: bool = False
     """This was the script's last line, or a failure that lasts."""
     lacks_tool: str = ""
-    """The cause and the fix, if the script names a tool that the agent did not offer."""
+    """The cause and the fix, if the script's line fits no tool that the agent offered."""
     ago: float = 0.0
     """It happened this many seconds before it was recorded, so the bot's reaction may be recorded first."""
+    more_tools: tuple[tuple[str, str], ...] = ()
+    """The name and the arguments of each tool that was called together with `tool`."""
+    invalid: str = ""
+    """The provider's words, if the request was one that it refuses."""
+    invalid_turns: str = ""
+    """The turn of the history that `invalid` is about, with its neighbours."""
+
+    @property
+    def tool_calls(self) -> tuple[tuple[str, str], ...]:
+        return ((self.tool, self.arguments), *self.more_tools) if self.tool else ()

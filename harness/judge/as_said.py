@@ -28,6 +28,8 @@ _LAYOUT = re.compile(r"\A\[[ xX]\] |&#?\w+;")
 """A task's box, and an entity, which one relay decodes and another does not."""
 REASONING = re.compile(r"<(think|thinking)>(.*?)</\1>", re.DOTALL)
 _FORMATS = {"strong_open": Format.BOLD, "em_open": Format.ITALIC}
+_PLAIN_WORDS = re.compile(r"[^\W_](?:[^\W_]| )*")
+_PLAIN_ADDRESS = re.compile(r"https?://[\w./?=&#-]+")
 _RUN = 4
 """This many words in a row are no coincidence."""
 
@@ -48,6 +50,10 @@ class _Said:
     code: list[list[str]] = field(default_factory=list)
     formats: list[tuple[Format, str]] = field(default_factory=list)
     links: list[str] = field(default_factory=list)
+    marked: list[str] = field(default_factory=list)
+    """Bold words and links as they were typed. Every platform can render these, wherever they stand."""
+    literal: str = ""
+    """The text outside code, in which marks that the model escaped are meant to show."""
     spare: set[str] = field(default_factory=set)
     """Words that a layout may show or leave out: addresses, languages, the numbers of a list."""
 
@@ -63,6 +69,18 @@ def _parser() -> "MarkdownIt":
     )
 
 
+def _as_typed(tokens: Sequence["Token"]) -> str:
+    """The Markdown of the bold words or the link that these begin with, if every parser reads it so."""
+    if len(tokens) < 3 or tokens[2].nesting >= 0 or not _PLAIN_WORDS.fullmatch(tokens[1].content):
+        return ""
+    opening, inside = tokens[0], tokens[1].content
+    if opening.type == "strong_open" and opening.markup == "**":
+        return f"**{inside}**"
+    if opening.type == "link_open" and _PLAIN_ADDRESS.fullmatch(address := str(opening.attrs["href"])):
+        return f"[{inside}]({address})"
+    return ""
+
+
 def _read_line(tokens: Sequence["Token"], said: _Said, *, formatted: bool) -> list[str]:
     text, depth = "", 0
     for at, token in enumerate(tokens):
@@ -71,17 +89,20 @@ def _read_line(tokens: Sequence["Token"], said: _Said, *, formatted: bool) -> li
             said.formats += [(Format.CODE, token.content)] if formatted and not depth else []
         elif token.type == "link_open" and (address := str(token.attrs["href"])):
             said.spare |= set(words(address))
-            said.links += [address] if formatted and re.fullmatch(r"https?://[\w./?=&#-]+", address) else []
+            said.links += [address] if formatted and _PLAIN_ADDRESS.fullmatch(address) else []
         elif token.type in _FORMATS and formatted and token.markup != "__" and tokens[at + 2].nesting < 0:
             # Parsers differ on marks that touch a word or hold other marks.
             plain, after = tokens[at + 1].content, "".join(t.content for t in tokens[at + 3 : at + 4])
-            if not depth and not text[-1:].strip() and re.fullmatch(r"[^\W_](?:[^\W_]| )*", plain):
+            if not depth and not text[-1:].strip() and _PLAIN_WORDS.fullmatch(plain):
                 said.formats += [] if re.match(r"[^\s.,]", after) else [(_FORMATS[token.type], plain)]
+        if typed := _as_typed(tokens[at : at + 3]):
+            said.marked.append(typed)
         depth += token.nesting
         if token.type == "image":
             said.spare |= {*words(token.content), *words(str(token.attrs["src"]))}
         else:
             text += token.content or ("\n" if token.type.endswith("break") else "")
+    said.literal += "".join(token.content for token in tokens if token.type == "text") + "\n"
     said.spare |= {word for found in _LAYOUT.findall(text) for word in words(found)}
     return words(_LAYOUT.sub(" ", text))
 
@@ -179,6 +200,11 @@ def _differences(said: _Said, messages: Sequence[Message], reading: Reading, bes
         # No fence can hold a fence on every platform.
         if "```" not in text and not all(_letters(line) in rendered for line in text.splitlines()):
             yield f"this is not shown as {wanted}: {text.strip()[:160]}"
+    prose = "\n".join(each.text for each in shown)
+    code = "\n".join(span.text for span in spans if span.format in (Format.CODE, Format.PRE))
+    for raw in said.marked:
+        if prose.count(raw) > code.count(raw) + said.literal.count(raw):
+            yield f"this Markdown is shown raw: {raw[:160]}"
     addresses = " ".join([*typed, *(link for message in messages for link in message.links)])
     yield from (f"this link is lost: {link}" for link in said.links if link not in addresses)
 

@@ -1,8 +1,10 @@
 """What the scripted model shows of a step: whether it was asked, what it was told, and what it answered."""
 
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from math import inf
 
+from harness.core.actions import PASSIVE, By
 from harness.core.model import ModelAnswered, ModelCalled
 from harness.core.reasons import Reason
 from harness.judge import as_said
@@ -17,6 +19,8 @@ UNREACHED = (
     "The bot has never called the scripted model. Set its model's base URL to $HARNESS_MODEL_URL; "
     "for a config file, fix the port with --model-port."
 )
+WITH_NO_REPLY_TOO = (Reason.NOT_SERVED, Reason.INVALID_REQUEST)
+"""These say more than `no_reply` would."""
 
 
 def _calls(turn: Turn, upto: float) -> list[ModelCall]:
@@ -25,6 +29,14 @@ def _calls(turn: Turn, upto: float) -> list[ModelCall]:
     return sorted(
         (call for step in steps for call in step.calls if call.at <= upto), key=lambda call: call.at
     )
+
+
+def _own_calls(turn: Turn) -> list[ModelCall]:
+    """Those that this step's action caused. A step that only waits has those of the action before it."""
+    index, first = turn.index, turn.judging.first_step(turn.index)
+    while index > first and turn.judging.check.steps[index].action in PASSIVE:
+        index -= 1
+    return [call for call in _calls(turn, turn.upto) if call.called.step >= index]
 
 
 def _answers(turn: Turn) -> list[tuple[float, ModelAnswered]]:
@@ -37,7 +49,18 @@ def _final(turn: Turn) -> tuple[float, ModelAnswered] | None:
     answers = _answers(turn)
     if not scripted(turn):
         return answers[-1] if answers else None
-    return next(((at, answer) for at, answer in answers if answer.script_used), None)
+    last_lines = [(at, answer) for at, answer in answers if answer.script_used]
+    # An agent may get past a full context or the token limit, and then the model has more to say.
+    recovered = [(at, answer) for at, answer in last_lines if not answer.fails]
+    return next(iter(recovered or last_lines), None)
+
+
+def _whole_text(turn: Turn, final: ModelAnswered) -> str:
+    """An answer that stopped at the token limit, together with the rest that the agent asked for."""
+    halves = [answer.says for _, answer in _answers(turn) if answer.fails == "length"]
+    if halves and not final.says.startswith(halves[-1]):
+        return halves[-1] + final.says
+    return final.says
 
 
 def scripted(turn: Turn) -> bool:
@@ -90,6 +113,30 @@ def _other_lanes(turn: Turn) -> list[str]:
     return [other.nonce for other in turn.judging.ledger.conversations.values() if own.runs_beside(other)]
 
 
+def unserved(turn: Turn, expect: Expect) -> Finding | None:
+    """A step that asks only what the model never sees from the other member needs that member served."""
+    step = turn.spec.step
+    applies = step.actor is By.OTHER and step.expect.given == {"model_never_saw"}
+    if applies and turn.judging.ledger.model_reached and not _calls(turn, turn.upto):
+        return Finding(Reason.NOT_SERVED, cause="The model was not called for the other member's prompt.")
+    return None
+
+
+def overflowed(turn: Turn, expect: Expect) -> Finding | None:
+    """A request that is too long is no fault if a shorter one follows, or if the script ends with it."""
+    answers = [answer for _, answer in _answers(turn)]
+    if not answers or answers[-1].fails != "context" or any(answer.script_used for answer in answers):
+        return None
+    size = sum(len(told.text) for told in turn.step.calls[-1].called.messages)
+    return Finding(
+        Reason.INVALID_REQUEST,
+        "a request that fits the model's context",
+        f"one of {size:,} characters",
+        cause="The model answered that its context was full, and the agent sent no smaller request.",
+        fix="After that error, trim, summarise or reset the history. Cap the size of a tool's output too.",
+    )
+
+
 def script(turn: Turn, expect: Expect) -> Finding | None:
     if not scripted(turn) or (turn.spec.step.overlap and not turn.spec.wants_answer):
         return None
@@ -117,8 +164,8 @@ def script(turn: Turn, expect: Expect) -> Finding | None:
         half = "".join(as_said.words(answer.says))
         if not any("".join(as_said.words(message.text)) not in half or not half for message in new):
             return Finding(Reason.NO_REPLY, "word that the model failed", "none since it did", "reply")
-    elif not answer.tool and not as_said.shows_words(answer.says, turn.messages, turn.reading):
-        return Finding(Reason.NOT_AS_SAID, answer.says, turn.reading.uncut.text, "reply")
+    elif not answer.tool and not as_said.shows_words(_whole_text(turn, answer), turn.messages, turn.reading):
+        return Finding(Reason.NOT_AS_SAID, _whole_text(turn, answer), turn.reading.uncut.text, "reply")
     return None
 
 
@@ -127,11 +174,13 @@ def relayed(turn: Turn, expect: Expect) -> Finding | None:
         return None
     if not (final := _final(turn)):
         return _never_called(turn, "what the model said", "as_said")
-    others = [f"{answer.says} {answer.arguments}" for _, answer in _answers(turn) if answer is not final[1]]
-    besides = " ".join([*turn.judging.prompts, *others])
-    if difference := as_said.first_difference(final[1].says, turn.messages, turn.reading.uncut, besides):
+    others = [answer for _, answer in _answers(turn) if answer is not final[1] and answer.fails != "length"]
+    arguments = [arguments for answer in others for _, arguments in answer.tool_calls]
+    besides = " ".join([*turn.judging.prompts, *(answer.says for answer in others), *arguments])
+    said = _whole_text(turn, final[1])
+    if difference := as_said.first_difference(said, turn.messages, turn.reading.uncut, besides):
         cause = f"The first difference: {difference}"
-        return Finding(Reason.NOT_AS_SAID, final[1].says, turn.reading.uncut.text, "as_said", cause)
+        return Finding(Reason.NOT_AS_SAID, said, turn.reading.uncut.text, "as_said", cause)
     return None
 
 
@@ -145,13 +194,24 @@ def _named(wanted: str | SeenFile) -> str:
     return wanted if isinstance(wanted, str) else f"a file of the type {wanted.type}"
 
 
+def _without_history(turn: Turn, called: ModelCalled) -> ModelCalled:
+    """Without the messages that the model was already sent for the conversation's earlier steps."""
+    earlier = turn.judging.conversation.steps[: called.step]
+    known = {told for step in earlier for call in step.calls for told in call.called.messages}
+    return replace(called, messages=tuple(told for told in called.messages if told not in known))
+
+
 def saw(turn: Turn, expect: Expect) -> Finding | None:
-    calls = _calls(turn, turn.upto) if expect.model_saw else []
+    calls = _own_calls(turn) if expect.model_saw else []
     for wanted in expect.model_saw:
         expected = f"the model to be sent: {_named(wanted)}"
         if not calls:
             return _never_called(turn, expected, "model_saw")
-        if not any(_holds(call.called, wanted) for call in calls):
+        sent = [call.called for call in calls]
+        # That a quoted message is in the history does not show that the agent read the quote.
+        if isinstance(wanted, str) and normal(wanted) in normal(turn.spec.quotes):
+            sent = [_without_history(turn, called) for called in sent]
+        if not any(_holds(called, wanted) for called in sent):
             newest = [told.text for told in calls[-1].called.messages if told.role == "user"][-1:]
             return Finding(
                 Reason.WRONG_CONTEXT, expected, f"the user's turn was: {''.join(newest)}", "model_saw"
@@ -179,13 +239,28 @@ def enough(turn: Turn, expect: Expect) -> Finding | None:
     return None
 
 
+def _invalid(answer: ModelAnswered) -> Finding:
+    cause = f"The turn at fault is marked:\n{answer.invalid_turns}" if answer.invalid_turns else ""
+    return Finding(
+        Reason.INVALID_REQUEST, "a request that the provider accepts", f"400: {answer.invalid}", cause=cause
+    )
+
+
+def _lacks_tool(turn: Turn, answer: ModelAnswered) -> Finding:
+    """A tool that is named outright is one that the agent should have."""
+    uses = [use for line in turn.spec.step.model for use in (line, *line.parallel)]
+    named = any(use.calls and "{" not in use.calls for use in uses)
+    return Finding(Reason.SCRIPT_UNUSED if named else Reason.NO_TOOL, cause=answer.lacks_tool)
+
+
 def overstepped(turn: Turn, now: float) -> Finding | None:
     """What no later event can mend. A call belongs to its step however late it comes."""
     expect, calls = turn.spec.expect, _calls(turn, now)
-    for answer in (call.answer for call in calls if call.answer and call.answer.lacks_tool):
-        # A tool that is named outright is one that the agent should have.
-        named = any(line.calls and "{" not in line.calls for line in turn.spec.step.model)
-        return Finding(Reason.SCRIPT_UNUSED if named else Reason.NO_TOOL, cause=answer.lacks_tool)
+    for answer in (call.answer for call in calls if call.answer):
+        if answer.invalid:
+            return _invalid(answer)
+        if answer.lacks_tool:
+            return _lacks_tool(turn, answer)
     if (count := expect.model_calls) and count.max is not None and len(calls) > count.max:
         return Finding(
             Reason.WRONG_CONTEXT, f"{count.max} call(s) of the model at most", str(len(calls)), "model_calls"

@@ -49,7 +49,7 @@ def json_schema() -> dict[str, Any]:
     schema, docstrings = model.MatrixTable.model_json_schema(), _docstrings()
     for table in (schema, *schema["$defs"].values()):
         for key, value in table.get("properties", {}).items():
-            classes = getattr(model, table["title"]).__mro__
+            classes = (vars(script) | vars(model))[table["title"]].__mro__
             note = next(filter(None, (docstrings.get((owner.__name__, key)) for owner in classes)), None)
             note = note or (value.get("description") if key in tuple(Action) else None)
             table["properties"][key] = _as_typed(value, key) | ({"description": note} if note else {})

@@ -51,7 +51,7 @@ def test_the_example_agent_passes_every_built_in_matrix_and_its_run_replays(tmp_
     assert harness("replay", "--json", cwd=tmp_path).verdicts == done.verdicts
     shown = harness("show", "discord/any/tool_success", cwd=tmp_path).out
     assert "the model called shell" in shown
-    assert "the last, as tool:\n  | 930082b0" in shown
+    assert "tool: 930082b0" in shown
 
 
 @pytest.mark.parametrize("fault", CAUGHT)

@@ -11,7 +11,7 @@ from pathlib import PurePosixPath
 import anyio
 
 from harness.files.media import sniff
-from harness.sandbox.agent.client import Client, Json, ModelFailed
+from harness.sandbox.agent.client import Client, ContextFull, Json, ModelFailed
 from harness.sandbox.agent.layout import LAYOUTS, lay_out
 from harness.sandbox.demo.bot import Bot, DemoAnswer, Plugin, Turn
 from harness.sandbox.demo.conversation import File, Post, Prompt
@@ -22,6 +22,7 @@ SYSTEM = {"role": "system", "content": "You are a helpful assistant in a chat. A
 SORRY = "Sorry, I could not get an answer from the model. Please try again."
 _REASONING = re.compile(r"<(think|thinking)>.*?</\1>", re.DOTALL)
 _TURNS_KEPT, _MOST_CALLS = 5, 20
+_LONGEST_OUTPUT = 30_000
 
 
 def _tool(name: str, description: str, **arguments: Json) -> Json:
@@ -53,14 +54,25 @@ class Agent(Bot):
             history, messages = self.history(turn), [{"role": "user", "content": self.content(turn.prompt)}]
             with turn.cancellable():
                 try:
-                    await self._converse(turn, [SYSTEM, *(m for each in history for m in each)], messages)
+                    await self._converse(turn, history, messages)
                 except ModelFailed as error:
                     return await self.apologise(turn, error)
-                history[:] = [*history, messages][-_TURNS_KEPT:]
+                self.remember(history, messages)
         return None
 
     def history(self, turn: Turn) -> list[list[Json]]:
         return self.histories[turn.lane]
+
+    def remember(self, history: list[list[Json]], messages: list[Json]) -> None:
+        """Only whole turns are kept or dropped, so a tool's call is never parted from its result."""
+        history[:] = [*history, messages][-_TURNS_KEPT:]
+
+    def make_room(self, history: list[list[Json]]) -> bool:
+        """False if there is nothing left to drop."""
+        if not history:
+            return False
+        del history[0]
+        return True
 
     def content(self, prompt: Prompt) -> list[Json]:
         texts = [f"In reply to: {prompt.quoted}"] * bool(prompt.quoted) + [prompt.text]
@@ -73,12 +85,21 @@ class Agent(Bot):
                 texts.append(f"The file {file.name} holds: {file.content.decode(errors='replace')}")
         return [{"type": "text", "text": "\n\n".join(texts)}, *pictures]
 
-    async def _converse(self, turn: Turn, earlier: list[Json], messages: list[Json]) -> None:
+    async def _complete(self, history: list[list[Json]], messages: list[Json]) -> Json:
+        while True:
+            earlier = [message for each in history for message in each]
+            try:
+                return await self.model.complete([SYSTEM, *earlier, *messages], TOOLS)
+            except ContextFull:
+                if not self.make_room(history):
+                    raise
+
+    async def _converse(self, turn: Turn, history: list[list[Json]], messages: list[Json]) -> None:
         for _ in range(_MOST_CALLS):
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(self.keep_typing, turn)
                 try:
-                    said: Json | ModelFailed = await self.model.complete([*earlier, *messages], TOOLS)
+                    said: Json | ModelFailed = await self._complete(history, messages)
                 except ModelFailed as error:
                     said = error
                 tasks.cancel_scope.cancel()
@@ -89,11 +110,12 @@ class Agent(Bot):
             if "tool_calls" not in said:
                 return
             for call in said["tool_calls"]:
-                output = await self._use(
-                    turn, call["function"]["name"], json.loads(call["function"]["arguments"])
-                )
-                messages.append({"role": "tool", "tool_call_id": call["id"], "content": output})
+                messages += await self.results_of(turn, call)
         raise ModelFailed("too many tool calls")
+
+    async def results_of(self, turn: Turn, call: Json) -> list[Json]:
+        output = await self._use(turn, call["function"]["name"], json.loads(call["function"]["arguments"]))
+        return [{"role": "tool", "tool_call_id": call["id"], "content": output[:_LONGEST_OUTPUT]}]
 
     async def _use(self, turn: Turn, tool: str, arguments: Json) -> str:
         if tool == "message":

@@ -3,7 +3,18 @@
 import time
 from collections.abc import Iterator
 
-from harness.sandbox.model.wire import NAME, Asked, Frame, Json, ModelReply, deltas, told
+from harness.sandbox.model.strict import chat_completions as strict
+from harness.sandbox.model.wire import (
+    CONTEXT_LENGTH,
+    NAME,
+    Asked,
+    Frame,
+    Json,
+    ModelReply,
+    ToolCall,
+    deltas,
+    told,
+)
 
 _ERRORS = {401: "invalid_api_key", 429: "rate_limit_exceeded"}
 
@@ -14,9 +25,17 @@ def read(body: Json) -> Asked:
     return Asked(
         tuple(told(message["role"], message.get("content")) for message in messages),
         {function["name"]: function.get("parameters") or {} for function in functions},
-        next((m["tool_call_id"] for m in reversed(messages) if m["role"] == "tool"), ""),
+        next((m.get("tool_call_id") or "" for m in reversed(messages) if m["role"] == "tool"), ""),
         (body.get("response_format") or {}).get("type", "text") != "text",
     )
+
+
+def check(body: Json, betas: str) -> None:
+    strict.check(body)
+
+
+def history(body: Json) -> list[Json]:
+    return list(body["messages"])
 
 
 def _head(body: Json, answer: ModelReply, kind: str) -> Json:
@@ -29,24 +48,23 @@ def _usage(answer: ModelReply) -> Json:
     return {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}
 
 
-def _call(answer: ModelReply, arguments: str) -> Json:
-    return {
-        "id": answer.call_id,
-        "type": "function",
-        "function": {"name": answer.tool, "arguments": arguments},
-    }
+def _call(call: ToolCall, arguments: str) -> Json:
+    return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}}
 
 
 def _finish(answer: ModelReply) -> str:
-    return "tool_calls" if answer.tool else "stop"
+    if answer.out_of_tokens:
+        return "length"
+    return "tool_calls" if answer.tool_calls else "stop"
 
 
 def whole(body: Json, answer: ModelReply) -> Json:
     message: Json = {"role": "assistant", "content": answer.says, "refusal": None}
     if answer.thinks:
         message["reasoning_content"] = answer.thinks
-    if answer.tool:
-        message |= {"content": answer.says or None, "tool_calls": [_call(answer, answer.arguments)]}
+    if answer.tool_calls:
+        calls = [_call(call, call.arguments) for call in answer.tool_calls]
+        message |= {"content": answer.says or None, "tool_calls": calls}
     choice = {"index": 0, "message": message, "finish_reason": _finish(answer), "logprobs": None}
     return {**_head(body, answer, "chat.completion"), "choices": [choice], "usage": _usage(answer)}
 
@@ -60,16 +78,24 @@ def stream(body: Json, answer: ModelReply) -> Iterator[Frame]:
     yield Frame(chunk({"role": "assistant", "content": ""}))
     yield from (Frame(chunk({"reasoning_content": part})) for part in deltas(answer.thinks))
     yield from (Frame(chunk({"content": piece}), piece=True) for piece in answer.pieces)
-    if answer.tool:
-        yield Frame(chunk({"tool_calls": [{"index": 0, **_call(answer, "")}]}))
-        for part in deltas(answer.arguments):
-            yield Frame(chunk({"tool_calls": [{"index": 0, "function": {"arguments": part}}]}))
+    for index, call in enumerate(answer.tool_calls):
+        yield Frame(chunk({"tool_calls": [{"index": index, **_call(call, "")}]}))
+        for part in deltas(call.arguments):
+            yield Frame(chunk({"tool_calls": [{"index": index, "function": {"arguments": part}}]}))
     yield Frame(chunk({}, _finish(answer)))
     if (body.get("stream_options") or {}).get("include_usage"):
         yield Frame({**head, "choices": [], "usage": _usage(answer)})
     yield Frame("[DONE]")
 
 
-def error(status: int, message: str) -> Json:
+def error(status: int, message: str, param: str | None = None) -> Json:
     kind = "server_error" if status >= 500 else "requests" if status == 429 else "invalid_request_error"
-    return {"error": {"message": message, "type": kind, "param": None, "code": _ERRORS.get(status)}}
+    return {"error": {"message": message, "type": kind, "param": param, "code": _ERRORS.get(status)}}
+
+
+def context_error(tokens: int) -> Json:
+    message = (
+        f"This model's maximum context length is {CONTEXT_LENGTH} tokens. However, your messages resulted in "
+        f"{tokens} tokens. Please reduce the length of the messages."
+    )
+    return {"error": error(400, message, "messages")["error"] | {"code": "context_length_exceeded"}}

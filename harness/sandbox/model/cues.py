@@ -12,6 +12,8 @@ _KEPT = 2000
 _COMMAND = re.compile(r"\A/\w+(?:@\w+)?(?=\s+\S)|<@[!&]?\d+>")
 _PATH = re.compile(r"(?<![\w:/.~])~?/(?:[\w.@+-]+/)+[\w.@+-]+\.\w+")
 _OPENING = 120
+_FAIL_ONCE = ("context", "length")
+"""An agent is meant to get past these, so the script goes on when it asks again."""
 
 
 def _words(text: str) -> str:
@@ -41,23 +43,47 @@ class Playing:
     def waiting(self) -> bool:
         return not self.called or self.line < len(self.cue.script)
 
-    def next_line(self, usual: ScriptLine, attachment: str) -> tuple[ScriptLine, bool]:
+    def next_line(self, usual: ScriptLine, messages: tuple[Told, ...]) -> tuple[ScriptLine, bool]:
         """The line, and whether the script has nothing after it."""
         self.called, script = True, self.cue.script
         if self.line == len(script):
             # Asked the same again, a model says the same again, and a bot that does so must be seen to.
-            again = script and script[-1].says and not (script[-1].runs or script[-1].calls)
+            again = script and script[-1].says and not script[-1].tool_lines
             return replace(script[-1], fails="") if again else usual, False
-        line = script[self.line]
-        if "{attachment}" in line.runs + line.arguments and not attachment:
+        line, is_last = script[self.line], self.line == len(script) - 1
+        if _opens_attachment(line) and not attachment_in(messages):
             line = ScriptLine()
-        if line.fails and (not line.times or self.failures < line.times):
+        if line.fails in _FAIL_ONCE and self.failures < (line.times or 1):
+            self.failures += 1
+            return line, is_last
+        if line.fails and line.fails not in _FAIL_ONCE and (not line.times or self.failures < line.times):
             self.failures += 1
             return line, not line.times
         self.line, self.failures = self.line + 1, 0
-        if line.says or line.runs or line.calls:
-            return replace(line, fails=""), self.line == len(script)
-        return self.next_line(usual, attachment) if self.line < len(script) else (usual, True)
+        if line.fails == "length":
+            line = _continued(line, messages)
+        if line.says or line.tool_lines:
+            return replace(line, fails=""), is_last
+        return (usual, True) if is_last else self.next_line(usual, messages)
+
+
+def _opens_attachment(line: ScriptLine) -> bool:
+    return any("{attachment}" in each.runs + each.arguments + each.file for each in line.tool_lines)
+
+
+def first_half(text: str) -> str:
+    """It ends with a whole word, if it has more than one."""
+    half = text[: (len(text) + 1) // 2]
+    return half.rpartition(" ")[0] or half
+
+
+def _continued(line: ScriptLine, messages: tuple[Told, ...]) -> ScriptLine:
+    """An agent that sends back the half which it got is asking for the rest. Any other gets it all."""
+    half = first_half(line.says)
+    said = [message.text for message in messages if message.role == "assistant"]
+    if said and said[-1].strip() == half.strip():
+        return replace(line, says=line.says.removeprefix(half), pieces=())
+    return line
 
 
 def newest_turn(messages: tuple[Told, ...]) -> str:
@@ -75,7 +101,11 @@ def newest_turn(messages: tuple[Told, ...]) -> str:
 
 def attachment_in(messages: tuple[Told, ...]) -> str:
     """Many agents save a file that they are sent, and tell the model only where."""
-    return str(next(reversed(_PATH.findall(newest_turn(messages))), ""))
+    return last_path(newest_turn(messages))
+
+
+def last_path(text: str) -> str:
+    return str(next(reversed(_PATH.findall(text)), ""))
 
 
 class Cues:
@@ -132,6 +162,11 @@ class Cues:
             return each.waiting, any(each.cue.nonce in message.text for message in asked.messages)
 
         return max(candidates, key=likelihood, default=None)
+
+    def last_named_in(self, text: str) -> Playing | None:
+        """The latest step of the conversation whose nonce comes last in the text."""
+        named = [each for each in self._latest() if each.cue.nonce in text]
+        return max(named, key=lambda each: text.rfind(each.cue.nonce), default=None)
 
     def _nudged(self, asked: Asked) -> list[Playing]:
         """After a bad answer, an agent may tell the model in words of its own to try again."""

@@ -2,13 +2,26 @@
 
 import time
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from harness.core.model import Told
 from harness.sandbox.model import chat_completions
+from harness.sandbox.model.strict import responses as strict
+from harness.sandbox.model.strict.fault import InvalidRequest
 from harness.sandbox.model.wire import NAME, Asked, Frame, Json, ModelReply, deltas, tokens, told
 
 _REMEMBERED = 1000
 _Event = tuple[str, Json]
+
+
+@dataclass(frozen=True, slots=True)
+class _Stored:
+    """A conversation, up to the end of one response."""
+
+    messages: tuple[Told, ...] = ()
+    calls: tuple[str, ...] = ()
+    open_calls: tuple[str, ...] = ()
+    """The ids of this response's own tool calls."""
 
 
 class Responses:
@@ -17,37 +30,62 @@ class Responses:
     error = staticmethod(chat_completions.error)
 
     def __init__(self) -> None:
-        self._histories: dict[str, tuple[Told, ...]] = {}
+        self._stored: dict[str, _Stored] = {}
 
-    def _history(self, body: Json) -> tuple[Told, ...]:
-        earlier = self._histories[previous] if (previous := body.get("previous_response_id")) else ()
-        return (*earlier, *filter(None, map(_read_item, _items(body))))
+    def _previous(self, body: Json) -> _Stored:
+        return self._stored.get(body.get("previous_response_id") or "", _Stored())
+
+    def _messages(self, body: Json) -> tuple[Told, ...]:
+        return (*self._previous(body).messages, *filter(None, map(_read_item, _items(body))))
+
+    def history(self, body: Json) -> list[Json]:
+        return _items(body)
+
+    def check(self, body: Json, betas: str) -> None:
+        named = body.get("previous_response_id")
+        if named and named not in self._stored:
+            raise InvalidRequest(f"Previous response with id '{named}' not found.", "previous_response_id")
+        previous = self._previous(body)
+        strict.check(body, _items(body), previous.calls, previous.open_calls)
+
+    def context_error(self, tokens: int) -> Json:
+        message = (
+            "Your input exceeds the context window of this model. Please adjust your input and try again."
+        )
+        return {"error": self.error(400, message, "input")["error"] | {"code": "context_length_exceeded"}}
+
+    def _store(self, id: str, body: Json, answer: ModelReply) -> None:
+        own = tuple(call.id for call in answer.tool_calls)
+        sent = (item["call_id"] for item in _items(body) if "call_id" in item)
+        messages = (*self._messages(body), Told("assistant", answer.says))
+        self._stored[id] = _Stored(messages, (*self._previous(body).calls, *sent, *own), own)
+        if len(self._stored) > _REMEMBERED:
+            del self._stored[next(iter(self._stored))]
 
     def read(self, body: Json) -> Asked:
         system = [told("system", body["instructions"])] if body.get("instructions") else []
         return Asked(
-            (*system, *self._history(body)),
+            (*system, *self._messages(body)),
             {
                 tool["name"]: tool.get("parameters") or {}
                 for tool in body.get("tools") or ()
                 if "name" in tool
             },
-            next((item["call_id"] for item in reversed(_items(body)) if "output" in item), ""),
+            next((item.get("call_id") or "" for item in reversed(_items(body)) if "output" in item), ""),
             ((body.get("text") or {}).get("format") or {}).get("type", "text") != "text",
         )
 
     def whole(self, body: Json, answer: ModelReply) -> Json:
-        self._histories[id := f"resp_{answer.id}"] = (*self._history(body), Told("assistant", answer.says))
-        if len(self._histories) > _REMEMBERED:
-            del self._histories[next(iter(self._histories))]
+        id = f"resp_{answer.id}"
+        self._store(id, body, answer)
         return {
             "id": id,
             "object": "response",
             "created_at": int(time.time()),
             "model": body.get("model") or NAME,
-            "status": "completed",
+            "status": "incomplete" if answer.out_of_tokens else "completed",
             "error": None,
-            "incomplete_details": None,
+            "incomplete_details": {"reason": "max_output_tokens"} if answer.out_of_tokens else None,
             "output": list(_output(answer)),
             "parallel_tool_calls": True,
             "tool_choice": "auto",
@@ -74,7 +112,7 @@ def _items(body: Json) -> list[Json]:
 
 def _read_item(item: Json) -> Told | None:
     if "role" in item:
-        return told(item["role"], item["content"])
+        return told(item["role"], item.get("content"))
     return told("tool", item["output"]) if "output" in item else None
 
 
@@ -82,13 +120,13 @@ def _output(answer: ModelReply) -> Iterator[Json]:
     if answer.thinks:
         summary = [{"type": "summary_text", "text": answer.thinks}]
         yield {"type": "reasoning", "id": f"rs_{answer.id}", "summary": summary}
-    if answer.says or not answer.tool:
+    if answer.says or not answer.tool_calls:
         content = [{"type": "output_text", "text": answer.says, "annotations": []}]
         message = {"type": "message", "id": f"msg_{answer.id}", "role": "assistant", "content": content}
-        yield {**message, "status": "completed"}
-    if answer.tool:
-        call = {"call_id": answer.call_id, "name": answer.tool, "arguments": answer.arguments}
-        yield {"type": "function_call", "id": f"fc_{answer.id}", "status": "completed", **call}
+        yield {**message, "status": "incomplete" if answer.out_of_tokens else "completed"}
+    for call in answer.tool_calls:
+        fields = {"call_id": call.id, "name": call.name, "arguments": call.arguments}
+        yield {"type": "function_call", "id": f"fc_{call.id}", "status": "completed", **fields}
 
 
 def _events(response: Json, answer: ModelReply) -> Iterator[_Event]:
@@ -101,13 +139,13 @@ def _events(response: Json, answer: ModelReply) -> Iterator[_Event]:
         for name, fields in _filling(item, answer):
             yield name, {"item_id": item["id"], "output_index": index, **fields}
         yield "output_item.done", {"output_index": index, "item": item}
-    yield "completed", {"response": response}
+    yield response["status"], {"response": response}
 
 
 def _filling(item: Json, answer: ModelReply) -> Iterator[_Event]:
     if item["type"] == "function_call":
-        yield from (("function_call_arguments.delta", {"delta": part}) for part in deltas(answer.arguments))
-        yield "function_call_arguments.done", {"name": answer.tool, "arguments": answer.arguments}
+        yield from (("function_call_arguments.delta", {"delta": part}) for part in deltas(item["arguments"]))
+        yield "function_call_arguments.done", {"name": item["name"], "arguments": item["arguments"]}
         return
     key, box, text, pieces = (
         ("summary", "reasoning_summary_part", "reasoning_summary_text", deltas(answer.thinks))

@@ -1,9 +1,8 @@
-"""The scripted model's server. It forwards nothing, and reads no header, so it never holds a key."""
+"""The scripted model's server. It forwards nothing, and never reads a key."""
 
 import asyncio
 import itertools
 import json
-import re
 import secrets
 import socket
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
@@ -15,28 +14,27 @@ from typing import cast
 import anyio
 from aiohttp import web
 
-from harness.core.model import OF_THE_CALL, Cue, ModelAnswered, ModelCalled, ModelOptions, ScriptLine
+from harness.core.model import Cue, ModelAnswered, ModelCalled, ModelOptions, ScriptLine
 from harness.core.values import Platform
 from harness.errors import InputError
 from harness.sandbox.base import Service
 from harness.sandbox.model import chat_completions, messages
-from harness.sandbox.model.cues import Cues, Playing, attachment_in
+from harness.sandbox.model.answers import spoken
+from harness.sandbox.model.cues import Cues, Playing
 from harness.sandbox.model.responses import Responses
-from harness.sandbox.model.tools import NoSuchTool, tool_call
-from harness.sandbox.model.wire import NAME, Api, Asked, Frame, Json, ModelReply, deltas, tokens
+from harness.sandbox.model.strict.fault import InvalidRequest, excerpt
+from harness.sandbox.model.wire import CONTEXT_LENGTH, NAME, Api, Asked, Frame, Json, ModelReply, tokens
 from harness.sandbox.supervisor.preload.harness_preload.routes import MODEL_KEY
 
 _LARGEST_CALL = 64 * 1024 * 1024
-_VARIABLE = re.compile(rf"\{{({'|'.join(OF_THE_CALL)})\}}")
 _LOOKALIKE_WAIT = 5.0
-_CUT_SHORT = "This answer was going well until the line went dead in the middle of it."
 _MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 _CARD = {
     "id": NAME,
     "object": "model",
     "created": 0,
     "owned_by": "harness",
-    "context_length": 200_000,
+    "context_length": CONTEXT_LENGTH,
     "type": "model",
     "display_name": NAME,
     "created_at": "2025-01-01T00:00:00Z",
@@ -57,6 +55,8 @@ class ScriptedModel:
         """Answers the calls that belong to no step, side calls apart. It is cancelled if the bot hangs up."""
         self._numbers, self._run = itertools.count(1), secrets.token_hex(6)
         self._callers: dict[str, Playing] = {}
+        self._too_large: dict[str, tuple[int, int]] = {}
+        """By nonce: the step and the size of a request that a script found too long."""
         self._apis: dict[str, Api] = {
             "chat/completions": chat_completions,
             "responses": Responses(),
@@ -89,96 +89,110 @@ class ScriptedModel:
         if request.method != "POST" or not (api := self._apis.get(path)):
             served = ", ".join(f"POST /v1/{each}" for each in self._apis)
             return _refusal(chat_completions, 404, f"The scripted model serves {served} and GET /v1/models.")
+        data = await request.read()
+        asked, body = Asked(()), {}
         try:
-            body = json.loads(await request.read())
-            if not (asked := api.read(body)).messages:
+            body = json.loads(data)
+            asked = api.read(body)
+            if self._options.strict:
+                api.check(body, request.headers.get("anthropic-beta", ""))
+            if not asked.messages:
                 raise ValueError("there is no message")
+        except InvalidRequest as fault:
+            turns = "" if fault.turn is None else excerpt(api.history(body), fault.turn)
+            return self._refuse(api, asked, data, fault, turns)
         except _MALFORMED as error:
-            return _refusal(api, 400, f"This is not a call of /v1/{path}: {error!r}")
+            return self._refuse(
+                api, asked, data, InvalidRequest(f"This is not a call of /v1/{path}: {error!r}")
+            )
         return await self._answer(request, api, body, asked)
 
-    async def _answer(self, request: web.Request, api: Api, body: Json, asked: Asked) -> web.StreamResponse:
-        number, aside = next(self._numbers), self.cues.is_aside(asked)
-        playing = None if aside else self.cues.find(asked, self._callers.get(asked.result_of))
+    def _step_of(self, asked: Asked) -> Playing | None:
+        return self.cues.find(asked, self._callers.get(asked.result_of))
+
+    def _begin(self, asked: Asked, playing: Playing | None) -> ModelCalled:
         nonce, step = (playing.cue.nonce, playing.cue.step) if playing else ("", 0)
-        called = ModelCalled(number, nonce, step, asked.messages, tuple(asked.tools))
-        ending: ModelAnswered | None = ModelAnswered(number)
+        called = ModelCalled(next(self._numbers), nonce, step, asked.messages, tuple(asked.tools))
+        self._tell(playing, called)
+        return called
 
-        def tell(event: ModelCalled | ModelAnswered | None) -> None:
-            for listener in self.listeners:
-                if event:
-                    listener(playing.cue.platform if playing else None, event)
+    def _tell(self, playing: Playing | None, event: ModelCalled | ModelAnswered) -> None:
+        for listener in self.listeners:
+            listener(playing.cue.platform if playing else None, event)
 
-        tell(called)
+    def _refuse(
+        self, api: Api, asked: Asked, data: bytes, fault: InvalidRequest, turns: str = ""
+    ) -> web.Response:
+        """A side call that is refused, such as for a summary, counts against the chat that it is about."""
+        playing = self._step_of(asked) if asked.messages else None
+        playing = playing or self.cues.last_named_in(data.decode(errors="replace"))
+        call = self._begin(asked, playing).call
+        self._tell(playing, ModelAnswered(call, fails="400", invalid=str(fault), invalid_turns=turns))
+        return web.json_response(api.error(400, str(fault), fault.param), status=400)
+
+    async def _answer(self, request: web.Request, api: Api, body: Json, asked: Asked) -> web.StreamResponse:
+        aside = self.cues.is_aside(asked)
+        playing = None if aside else self._step_of(asked)
+        called = self._begin(asked, playing)
+        ending: ModelAnswered | None = ModelAnswered(called.call)
         try:
             line, last = await self._line(called, asked, playing, aside=aside)
-            answer, answered = self._spoken(line, asked, ModelAnswered(number, script_used=last))
-            if playing and answer.tool:
-                self._callers[answer.call_id] = playing
+            blank = ModelReply(f"{self._run}{called.call}", tokens_in=asked.tokens)
+            record = ModelAnswered(called.call, script_used=last)
+            answer, record = spoken(line, asked, self._options, blank, record)
+            if playing:
+                self._callers |= dict.fromkeys((call.id for call in answer.tool_calls), playing)
             await anyio.sleep(max(line.after, playing.cue.lag if playing and last and line.fails else 0.0))
             if line.fails == "hang":
-                tell(answered)
+                self._tell(playing, record)
                 ending = None
                 await anyio.sleep_forever()
-            if line.fails.isdecimal():
-                ending = answered
-                return _refusal(api, int(line.fails), _complaint(int(line.fails)))
-            if body.get("stream"):
-                pause = line.after if line.pieces else 0.0
-                response = await _stream(
-                    request, api.stream(body, answer), pause, answer, line.fails == "cut"
-                )
-            else:
-                response = await _whole(request, api.whole(body, answer), line.fails == "cut")
-            ending = answered
+            response = await _respond(request, api, body, line, answer)
+            ending = record
             return response
         finally:
-            tell(ending)
+            if ending:
+                self._tell(playing, ending)
 
     async def _line(
         self, called: ModelCalled, asked: Asked, playing: Playing | None, *, aside: bool
     ) -> tuple[ScriptLine, bool]:
+        if self._overflows(called, asked):
+            return ScriptLine(fails="context"), False
         usual = ScriptLine("{}" if asked.wants_json else f"Noted ({called.call}).")
         if not playing:
             return (self.manual_model and not aside and await self.manual_model(called)) or usual, False
-        line, last = playing.next_line(usual, attachment_in(asked.messages))
+        self._too_large.pop(called.nonce, None)
+        line, last = playing.next_line(usual, asked.messages)
+        if line.fails == "context":
+            self._too_large[called.nonce] = (called.step, asked.size)
         if last and line.says and not line.fails and (earlier := self.cues.passed_over(playing, asked)):
             line = replace(line, says="\n\n".join([*earlier, line.says]), pieces=())
         return line, last
 
-    def _spoken(
-        self, line: ScriptLine, asked: Asked, ended: ModelAnswered
-    ) -> tuple[ModelReply, ModelAnswered]:
-        read = sum(tokens(message.text) for message in asked.messages)
-        answer = ModelReply(f"{self._run}{ended.call}", tokens_in=read)
-        if line.fails not in ("", "cut"):
-            return answer, replace(ended, fails=line.fails)
-        line = _filled(line, asked)
-        if line.fails:
-            says = line.says or _CUT_SHORT
-            half = says[: (len(says) + 1) // 2]
-            return replace(answer, pieces=deltas(half)), replace(ended, says=half, fails=line.fails)
-        try:
-            tool, arguments = tool_call(line, asked.tools, self._options)
-        except NoSuchTool as lack:
-            return replace(answer, pieces=(f"I have no tool for that ({ended.call}).",)), replace(
-                ended, lacks_tool=str(lack)
-            )
-        pieces = line.pieces or deltas(line.says)
-        answer = replace(answer, pieces=pieces, thinks=line.thinks, tool=tool, arguments=arguments)
-        return answer, replace(ended, says=answer.says, thinks=line.thinks, tool=tool, arguments=arguments)
+    def _overflows(self, called: ModelCalled, asked: Asked) -> bool:
+        if called.nonce in self._too_large:
+            step, size = self._too_large[called.nonce]
+            # A later prompt that comes with no history cannot be made any smaller.
+            is_fresh = called.step != step and all(told.role != "assistant" for told in asked.messages)
+            if asked.size >= size and not is_fresh:
+                return True
+        return self._options.strict and asked.tokens > CONTEXT_LENGTH
 
 
-def _filled(line: ScriptLine, asked: Asked) -> ScriptLine:
-    result = next((message.text for message in reversed(asked.messages) if message.role == "tool"), "")
-    values = {"result": result, "attachment": attachment_in(asked.messages)}
-
-    def fill(text: str, spelled: Callable[[str], str] = str) -> str:
-        return _VARIABLE.sub(lambda found: spelled(values[found[1]]), text)
-
-    arguments = fill(line.arguments, lambda value: json.dumps(value)[1:-1])
-    pieces = tuple(map(fill, line.pieces))
-    return replace(line, says=fill(line.says), runs=fill(line.runs), arguments=arguments, pieces=pieces)
+async def _respond(
+    request: web.Request, api: Api, body: Json, line: ScriptLine, answer: ModelReply
+) -> web.StreamResponse:
+    if line.fails == "context":
+        # Agents read these numbers, so a scripted overflow too is over the limit that the card gives.
+        tokens = answer.tokens_in if answer.tokens_in > CONTEXT_LENGTH else CONTEXT_LENGTH + answer.tokens_in
+        return web.json_response(api.context_error(tokens), status=400)
+    if line.fails.isdecimal():
+        return _refusal(api, int(line.fails), _complaint(int(line.fails)))
+    if body.get("stream"):
+        pause = line.after if line.pieces else 0.0
+        return await _stream(request, api.stream(body, answer), pause, answer, line.fails == "cut")
+    return await _whole(request, api.whole(body, answer), line.fails == "cut")
 
 
 def _complaint(status: int) -> str:

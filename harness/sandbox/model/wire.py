@@ -12,6 +12,8 @@ from harness.core.model import Told
 
 Json = dict[str, Any]
 NAME = "scripted"
+CONTEXT_LENGTH = 200_000
+"""In tokens, as the model's card says."""
 _DATA_URL = re.compile(r"data:([\w.+-]+/[\w.+-]+)")
 _SHORTEST_DELTA, _MOST_DELTAS = 16, 40
 
@@ -25,6 +27,23 @@ class Asked:
     """The id of the latest tool call whose output is among the messages."""
     wants_json: bool = False
 
+    @property
+    def size(self) -> int:
+        """In characters."""
+        return sum(len(message.text) for message in self.messages)
+
+    @property
+    def tokens(self) -> int:
+        return sum(tokens(message.text) for message in self.messages)
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    id: str
+    name: str
+    arguments: str
+    """As JSON."""
+
 
 @dataclass(frozen=True, slots=True)
 class ModelReply:
@@ -32,21 +51,18 @@ class ModelReply:
     pieces: tuple[str, ...] = ()
     """Its words, as they are streamed."""
     thinks: str = ""
-    tool: str = ""
-    arguments: str = ""
+    tool_calls: tuple[ToolCall, ...] = ()
     tokens_in: int = 0
+    out_of_tokens: bool = False
+    """It stops at the token limit."""
 
     @property
     def says(self) -> str:
         return "".join(self.pieces)
 
     @property
-    def call_id(self) -> str:
-        return f"call_{self.id}"
-
-    @property
     def tokens_out(self) -> int:
-        return tokens(self.says + self.thinks + self.arguments)
+        return tokens(self.says + self.thinks + "".join(call.arguments for call in self.tool_calls))
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,11 +83,20 @@ class Api(Protocol):
     def read(self, body: Json) -> Asked:
         """May raise anything for a body of the wrong shape."""
 
+    def check(self, body: Json, betas: str) -> None:
+        """Raises `InvalidRequest` if the provider would refuse it. `betas` is the header `anthropic-beta`."""
+
+    def history(self, body: Json) -> list[Json]:
+        """The turns, as they were sent."""
+
     def whole(self, body: Json, answer: ModelReply) -> Json: ...
 
     def stream(self, body: Json, answer: ModelReply) -> Iterator[Frame]: ...
 
-    def error(self, status: int, message: str) -> Json: ...
+    def error(self, status: int, message: str, param: str | None = None) -> Json: ...
+
+    def context_error(self, tokens: int) -> Json:
+        """The body of the 400 for a request of so many tokens."""
 
 
 def tokens(text: str) -> int:

@@ -22,9 +22,9 @@ def call(number=1, at=0.01, ends=0.05, step=0, told=f"ask {NONCE}", files=(), **
 
 
 def run(steps, *scripts, platform=Platform.TELEGRAM, scripted=True, later=()):
-    scripted = ScriptedChat(check_of(*([steps] if isinstance(steps, str) else steps)), platform)
-    scripted.ledger = Ledger(replace(scripted.ledger.header, scripted_model=scripted))
-    return scripted.play(lambda bot: [script(bot) for script in scripts], *later)
+    chat = ScriptedChat(check_of(*([steps] if isinstance(steps, str) else steps)), platform)
+    chat.ledger = Ledger(replace(chat.ledger.header, scripted_model=scripted))
+    return chat.play(lambda bot: [script(bot) for script in scripts], *later)
 
 
 def reason(*args, **options):

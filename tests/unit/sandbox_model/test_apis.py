@@ -21,7 +21,8 @@ PROMPT = "What is in the box? b1bbbbbbbb"
 class Heard:
     says: str = ""
     thinks: str = ""
-    call: tuple | None = None
+    calls: tuple = ()
+    out_of_tokens: bool = False
 
 
 def openai_client(model):
@@ -47,16 +48,22 @@ class Chat:
         tools = [{"type": "function", "function": {"name": "exec", "parameters": SCHEMA}}]
         call, api = {"model": "any", "messages": self.history, "tools": tools}, self.client.chat.completions
         if self.streamed:
-            async with api.stream(**call, stream_options={"include_usage": True}) as stream:
-                whole = await stream.get_final_completion()
+            # The SDK's helper would raise for an answer that stops at the token limit.
+            from openai.lib.streaming.chat import ChatCompletionStreamState
+
+            state = ChatCompletionStreamState()
+            async for chunk in await api.create(**call, stream=True, stream_options={"include_usage": True}):
+                state.handle_chunk(chunk)
+            whole = state.current_completion_snapshot
         else:
             whole = await api.create(**call)
         assert whole.usage.total_tokens > 0
         message = whole.choices[0].message
         self.history.append(message.model_dump(exclude_none=True))
         heard = Heard(message.content or "", getattr(message, "reasoning_content", ""))
+        heard.out_of_tokens = whole.choices[0].finish_reason == "length"
         for each in message.tool_calls or ():
-            heard.call = (each.function.name, json.loads(each.function.arguments))
+            heard.calls += ((each.function.name, json.loads(each.function.arguments)),)
             self.history.append({"role": "tool", "tool_call_id": each.id, "content": "a cat"})
         return heard
 
@@ -70,19 +77,22 @@ class Responses:
         call = {"model": "any", "instructions": "Be kind.", "tools": tools, **self.call}
         if self.streamed:
             async with self.client.responses.stream(**call) as stream:
-                pieces = [event.delta async for event in stream if event.type == "response.output_text.delta"]
-                whole = await stream.get_final_response()
+                events = [event async for event in stream]
+            whole = events[-1].response
+            assert events[-1].type == f"response.{whole.status}"
+            pieces = [event.delta for event in events if event.type == "response.output_text.delta"]
             assert "".join(pieces) == whole.output_text
         else:
             whole = await self.client.responses.create(**call)
-        heard = Heard(whole.output_text)
+        heard = Heard(whole.output_text, out_of_tokens=whole.status == "incomplete")
+        self.call = {"previous_response_id": whole.id, "input": []}
         for item in whole.output:
             if item.type == "reasoning":
                 heard.thinks = item.summary[0].text
             elif item.type == "function_call":
-                heard.call = (item.name, json.loads(item.arguments))
+                heard.calls += ((item.name, json.loads(item.arguments)),)
                 output = {"type": "function_call_output", "call_id": item.call_id, "output": "a cat"}
-                self.call = {"previous_response_id": whole.id, "input": [output]}
+                self.call["input"].append(output)
         return heard
 
 
@@ -100,12 +110,12 @@ class Messages:
         else:
             whole = await self.client.messages.create(**call, tools=tools)
         self.history.append({"role": "assistant", "content": whole.content})
-        heard = Heard()
+        heard = Heard(out_of_tokens=whole.stop_reason == "max_tokens")
         for block in whole.content:
             heard.says += getattr(block, "text", "")
             heard.thinks += getattr(block, "thinking", "")
             if block.type == "tool_use":
-                heard.call = (block.name, block.input)
+                heard.calls += ((block.name, block.input),)
                 result = {"type": "tool_result", "tool_use_id": block.id, "content": "a cat"}
                 self.history.append({"role": "user", "content": [result]})
         return heard
@@ -125,7 +135,7 @@ async def cue(model, *script):
 async def test_a_script_of_words_tools_and_reasoning_is_played_in_order(model, agent):
     long = "It holds **{result}** 🦊, " + "and more besides, " * 9
     await cue(model, ScriptLine("Let me look.", runs="cat 'the box'"), ScriptLine(long, "In private, " * 4))
-    assert await agent.ask() == Heard("Let me look.", call=("exec", {"command": "cat 'the box'"}))
+    assert await agent.ask() == Heard("Let me look.", calls=(("exec", {"command": "cat 'the box'"}),))
     assert await agent.ask() == Heard(long.replace("{result}", "a cat"), "In private, " * 4)
     called, answered = model.events[-2:]
     assert (called.nonce, called.tools, answered.script_used) == ("b1bbbbbbbb", ("exec",), True)
@@ -144,6 +154,27 @@ async def test_a_status_fails_as_often_as_asked(model, agent, status, name):
     assert [event.script_used for event in model.events[1::2]] == [False, False, True]
 
 
+async def test_several_tools_are_called_in_one_answer_and_the_result_is_all_their_outputs(model, agent):
+    both = (ScriptLine(runs="cat a"), ScriptLine(calls="exec", arguments='{"command": "cat b"}'))
+    await cue(model, ScriptLine(parallel=both), ScriptLine("{result}"))
+    assert (await agent.ask()).calls == (("exec", {"command": "cat a"}), ("exec", {"command": "cat b"}))
+    assert len(model.events[-1].tool_calls) == 2
+    assert await agent.ask() == Heard("a cat\na cat")
+
+
+async def test_an_answer_stops_at_the_token_limit_and_goes_on_when_it_is_sent_back(model, agent):
+    await cue(model, ScriptLine("One two three four.", fails="length"))
+    assert await agent.ask() == Heard("One two", out_of_tokens=True)
+    assert await agent.ask() == Heard(" three four.")
+
+
+async def test_a_full_context_is_a_bad_request(model, agent):
+    await cue(model, ScriptLine(fails="context"))
+    with pytest.raises(Exception, match=r"context (length|window)|prompt is too long") as raised:
+        await agent.ask()
+    assert type(raised.value).__name__ == "BadRequestError"
+
+
 async def test_an_empty_answer_is_well_formed(model, agent):
     await cue(model, ScriptLine(fails="empty"))
     assert await agent.ask() == Heard()
@@ -153,7 +184,7 @@ async def test_a_cut_answer_breaks_the_connection(model, agent):
     await cue(model, ScriptLine("One two three four.", fails="cut"))
     with pytest.raises(Exception, match=r"Connection error|peer closed"):
         await agent.ask()
-    assert model.events[-1] == ModelAnswered(1, "One two th", fails="cut", script_used=True)
+    assert model.events[-1] == ModelAnswered(1, "One two", fails="cut", script_used=True)
 
 
 async def test_a_hang_is_told_of_once_and_a_call_that_is_given_up_ends(model):
@@ -214,8 +245,8 @@ async def test_a_file_is_known_by_its_type(model, path, part, kind):
 )
 async def test_a_malformed_call_is_refused(model, path, body):
     async with aiohttp.request("POST", f"{model.url}/v1/{path}", data=body) as response:
-        assert (response.status, model.events) == (400, [])
-        assert path in (await response.json())["error"]["message"]
+        assert response.status == 400
+        assert (await response.json())["error"]["message"] == model.events[-1].invalid
 
 
 async def test_what_is_not_served_is_named(model):

@@ -23,7 +23,7 @@ async def ask(model, *turns, system="Be kind.", tools=TOOLS):
     """The turns are the user's and the model's by turns, and end with the user's."""
     roles = ["user", "assistant"] * len(turns)
     messages = [{"role": role, "content": text} for role, text in zip(roles, turns, strict=False)]
-    body = {"messages": [{"role": "system", "content": system}, *messages], "tools": tools}
+    body = {"model": "any", "messages": [{"role": "system", "content": system}, *messages], "tools": tools}
     async with aiohttp.request("POST", f"{model.url}/v1/chat/completions", json=body) as response:
         return (await response.json())["choices"][0]["message"]["content"]
 
@@ -114,6 +114,8 @@ def takes(*required, **kinds):
             {},
             {"cmd": "ls", "why": "As asked."},
         ),
+        ("exec", takes(command="string", yieldMs="number"), {}, {"command": "ls", "yieldMs": 120_000}),
+        ("exec", takes(cmd="string", yield_time_ms="number"), {}, {"cmd": "ls", "yield_time_ms": 120_000}),
         ("do", takes(a="string", b="string"), {"shell_tool": "do", "shell_argument": "b"}, {"b": "ls"}),
     ],
 )
@@ -129,11 +131,49 @@ def test_the_shell_tool_is_found(name, schema, options, arguments):
         (ScriptLine(runs="ls"), {"search": {}}, r"a shell tool.*search.*`shell_tool` under \[model\]"),
         (ScriptLine(runs="ls"), {"exec": takes(a="string", b="string")}, "a, b.*`shell_argument`"),
         (ScriptLine(calls="weather"), {}, "`weather`.*offers none"),
+        (
+            ScriptLine(calls="save", arguments='{"text": 1, "name": "a"}'),
+            {"save": takes("path", path="string", text="string")},
+            "`text`: 1 is not of type 'string'; 'path' is a required.*gives: text, name.*takes: path",
+        ),
+        (ScriptLine(calls="post", file="/a.txt"), {"post": takes(text="string")}, "how `post` takes a file"),
     ],
 )
 def test_a_missing_tool_is_named_with_the_setting_to_change(line, offered, message):
     with pytest.raises(NoSuchTool, match=message):
         tool_call(line, offered, ModelOptions())
+
+
+ACTION = {"action": {"type": "string", "enum": ["react", "send"]}}
+
+
+@pytest.mark.parametrize(
+    ("schema", "arguments"),
+    [
+        (takes("content", content="string", media="array"), {"content": "Here.", "media": ["/a.txt"]}),
+        (
+            {
+                "properties": takes(message="string", media="string")["properties"] | ACTION,
+                "required": ["action"],
+            },
+            {"action": "send", "message": "Here.", "media": "/a.txt"},
+        ),
+    ],
+)
+def test_a_file_is_sent_with_the_arguments_that_the_tool_takes(schema, arguments):
+    line = ScriptLine(calls="message", file="/a.txt", caption="Here.")
+    assert json.loads(tool_call(line, {"message": schema}, ModelOptions())[1]) == arguments
+
+
+async def test_a_schema_that_points_elsewhere_is_not_fetched_and_blocks_nothing():
+    visits = []
+    async with await anyio.create_tcp_listener(local_host="127.0.0.1") as listener:
+        port = listener.extra(anyio.abc.SocketAttribute.local_port)
+        offered = {"f": {"$ref": f"http://127.0.0.1:{port}/schema"}}
+        called = await anyio.to_thread.run_sync(tool_call, ScriptLine(calls="f"), offered, ModelOptions())
+        with anyio.move_on_after(0.05):
+            visits.append(await listener.listeners[0].accept())
+    assert (called, visits) == (("f", "{}"), [])
 
 
 @pytest.mark.parametrize(
