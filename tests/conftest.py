@@ -13,6 +13,17 @@ gc.set_threshold(50_000, 20, 20)
 
 AMBIENT = re.compile(r"(TELEGRAM|DISCORD|LEMON|HARNESS)_|GITHUB_(SHA|STEP_SUMMARY)$")
 
+SLOW = ("tests/scenario/", "tests/chaos/", "tests/page/test_in_", "tests/unit/api/test_plugin.py")
+"""These start many processes or a browser. `scripts/test slow` runs them."""
+QUICK_ENOUGH = tuple(f"tests/scenario/test_{name}.py" for name in ("runs", "docs", "init", "threads"))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.nodeid.startswith(SLOW) and not item.nodeid.startswith(QUICK_ENOUGH):
+            item.add_marker(pytest.mark.slow)
+
 
 @pytest.fixture(scope="session")
 def anyio_backend():

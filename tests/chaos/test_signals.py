@@ -125,7 +125,8 @@ def test_during_a_hook_and_twice_in_a_row(tmp_path):
         done = running.finish()
     assert (done.code, proven(tmp_path, done)) == (130, [{"seeded": "blocked"}])
     assert (tmp_path / "tidied-telegram").exists()
-    assert working_in(tmp_path) == []
+    # The hook's own child has been killed, but nobody can wait for it, so it may not be gone yet.
+    until(lambda: not working_in(tmp_path), "the end of the hook's child")
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=lambda number: number.name)

@@ -8,9 +8,9 @@ import pytest
 
 from harness import recorder
 from harness.app.fuzz.search import as_matrix
+from harness.authoring.saving import save
 from harness.errors import InputError
 from harness.files import outputs
-from harness.page.saving import save
 from tests.support import ROOT, harness
 from tests.unit.evidence.desk import Desk, cell
 

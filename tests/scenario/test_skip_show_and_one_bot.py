@@ -2,7 +2,7 @@ import shlex
 import sys
 
 from tests.scenario.shop import PING, run_shop
-from tests.support import harness
+from tests.support import KEEP_WRITES, harness
 
 NEVER = PING.replace('"ping"', '"other"').replace("pong", "never")
 
@@ -49,6 +49,7 @@ def test_show_prints_a_cells_conversation_with_its_edits(tmp_path):
 
 
 def test_one_copy_of_the_demo_bot_serves_both_platforms(tmp_path):
+    (tmp_path / "harness.toml").write_text(KEEP_WRITES)
     bot = f"echo $HARNESS_PLATFORM >> copies; exec {shlex.quote(sys.executable)} -m harness.sandbox.demo"
     options = ("--one-bot", "--bot-cmd", bot, "--check", "group/round_trip", "--settle", "100ms")
     assert harness("run", "--sandbox", *options, cwd=tmp_path).code == 0

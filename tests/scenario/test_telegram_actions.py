@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from tests.media import mp4, ogg, wav, webp
-from tests.support import harness
+from tests.support import KEEP_WRITES, harness
 from tests.unit.sandbox_telegram.clients import png
 
 BOT = shlex.join([sys.executable, str(Path(__file__).parent / "bots" / "kiosk_bot.py")])
@@ -131,6 +131,7 @@ def test_a_second_bot_does_what_a_bot_can_and_says_why_not_the_rest(tmp_path):
 
 
 def test_with_spread_each_cell_has_a_lane_of_its_own_that_the_bot_was_told_of(tmp_path):
+    (tmp_path / "harness.toml").write_text(KEEP_WRITES)
     script = f'echo "$HARNESS_USER_IDS $HARNESS_CHAT_IDS" > ids; exec {BOT}'
     own = {name: steps for name, steps in CHECKS.items() if not name.startswith("other")}
     done, statuses = run(tmp_path, own, "--spread", "--timeout", "15", bot=shlex.join(["sh", "-c", script]))

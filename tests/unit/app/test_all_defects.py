@@ -31,5 +31,5 @@ def test_a_verdict_that_was_not_expected_is_shown_with_its_cause(monkeypatch):
     )
     result = CliRunner().invoke(command.demo, ["--all-defects"], standalone_mode=False)
     assert result.return_value == 1
-    assert "parse-error on telegram: The sandbox refused the bot's sendMessage" in result.output
+    assert "parse-error on telegram: The message was: 6 * 7 < 43" in result.output
     assert "Look closer: harness demo --defect parse-error" in result.output
