@@ -117,6 +117,8 @@ class Action(StrEnum):
     LEAVE = ("leave", Takes.TRUE, Trait.MEMBERSHIP, (_S, _S), "Leaves the group or server.")
     HOOK = ("hook", Takes.NAME, Trait.PASSIVE, (_L, _L), "Runs a hook from harness.toml.")
     WAIT = ("wait", Takes.DURATION, Trait.PASSIVE, (_L, _L), "Watches for at least this long.")
+    OUTAGE = ("outage", Takes.DURATION, Trait.PASSIVE, (_S, _S),
+        "Fails the bot's connections for this long, then waits up to `timeout` for it to connect again.")
     RECALL = ("recall", Takes.TEXT, Trait.WORDS | Trait.ANSWERED, (_L, _L),
         "Takes up the newest earlier prompt with this text, and judges all that the bot has said since.")
     # fmt: on

@@ -26,7 +26,7 @@ def _milliseconds(seconds: float) -> int:
 
 def _first_reply(judging: Judging, now: float) -> int | None:
     for index, spec in enumerate(judging.specs):
-        if spec.action not in (Action.RECALL, Action.WAIT, Action.HOOK):
+        if spec.action not in (Action.RECALL, Action.WAIT, Action.HOOK, Action.OUTAGE):
             try:
                 turn = answer(judging, index, now)
             except SlowPattern:

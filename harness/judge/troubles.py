@@ -5,6 +5,7 @@ import re
 import shlex
 from dataclasses import replace
 
+from harness.core.actions import Action
 from harness.core.reasons import Reason
 from harness.core.sandbox_events import HostRefused, Refused
 from harness.judge import errors, timing
@@ -51,6 +52,7 @@ def _provoked(ledger: Ledger, conversation: Conversation, incident: Incident) ->
     return (
         cut_off
         or step.hook in _TAKES_THE_BOT_DOWN
+        or step.began.action is Action.OUTAGE
         or any(call.answer and call.answer.fails for call in calls)
         or any(isinstance(event, Refused) and errors.is_injected(event) for event in refusals)
         or (errors.is_timeout(incident.trace) and timing.stalled(ledger, conversation.at, incident.at) > 1)

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from harness.core.actions import PASSIVE, Action, By, Reach, Trait
+from harness.core.outages import Outage
 from harness.core.user_actions import FileKind
 from harness.core.values import Platform
 from harness.files.durations import parse_duration
@@ -17,7 +18,7 @@ from harness.matrix.model import CheckTable, Expect, Step
 
 DEFAULT_CONTROL = "ping {nonce}"
 
-DURATIONS = frozenset({"timeout", "settle", "wait", "silence", "first_within"})
+DURATIONS = frozenset({"timeout", "settle", "wait", "outage", "silence", "first_within"})
 
 Loc = tuple[str | int, ...]
 
@@ -37,6 +38,8 @@ def step_reach(step: Step, platform: Platform) -> Reach:
     if step.expect.modal:
         reach.append(Reach.SANDBOX if Action.FILL.reach[platform] is not Reach.NONE else Reach.NONE)
     if platform is Platform.DISCORD and any(file.kind is FileKind.STICKER for file in step.attach):
+        reach.append(Reach.NONE)
+    if platform is Platform.TELEGRAM and step.fault is Outage.RECONNECT:
         reach.append(Reach.NONE)
     if people_click and step.actor is not By.SENDER:
         typed = step.action is Action.SEND and not (step.attach or step.reply)
@@ -89,7 +92,11 @@ class Check:
     def steps(self) -> tuple[Step, ...]:
         """The written steps, and a control prompt if they could all pass with the bot dead."""
         written = self.table.step
-        silent = [index for index, step in enumerate(written) if step.expect.silence is not None]
+        silent = [
+            index
+            for index, step in enumerate(written)
+            if step.expect.silence is not None or step.action is Action.OUTAGE
+        ]
         last = silent[-1] if silent else -1
         if any(map(wants_answer, written[last + 1 :])):
             return written
@@ -111,6 +118,10 @@ class Check:
     @property
     def hooks(self) -> set[str]:
         return {step.hook for step in self.table.step if step.hook} | set(self.table.cleanup)
+
+    @property
+    def has_outage(self) -> bool:
+        return any(step.action is Action.OUTAGE for step in self.table.step)
 
     @cached_property
     def _meaning(self) -> dict[str, Any]:

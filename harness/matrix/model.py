@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, ConfigDict, Field, create_model, model_validator
 
 from harness.core.actions import PASSIVE, Action, By, Takes, Trait
+from harness.core.outages import Outage
 from harness.core.user_actions import FileKind
 from harness.core.values import PLACE_ALIASES, Format, Place, Platform
-from harness.files.fields import Folded, Many, Name, Table, Text, folded
+from harness.files.fields import Folded, Many, Name, Table, Text, as_text, folded
 from harness.matrix.fields import Contact, Duration, Point, Position, Positive, Words, shorthand, text_or
 from harness.matrix.script import ModelLine
 
@@ -216,6 +217,8 @@ class Step(_Actions):
     """Who acts."""
     overlap: bool = False
     """Go on as soon as the expectations hold, while the bot is still working."""
+    fault: Annotated[Folded[Outage], BeforeValidator(as_text)] = Outage.CUT
+    """How the connections fail in an `outage`."""
     lane: Positive | None = None
     """Which of the check's `lanes` this step uses, from 1."""
     model: Many[ModelLine] = ()
@@ -231,6 +234,8 @@ class Step(_Actions):
             raise ValueError(f"a step has one action of {', '.join(Action)}; this has {found}")
         if given != [Action.SEND] and (self.attach or self.reply):
             raise ValueError("`attach` and `reply` go with `send`")
+        if given != [Action.OUTAGE] and self.fault is not Outage.CUT:
+            raise ValueError("`fault` goes with `outage`")
         if (self.model or self.by) and given[0] in PASSIVE:
             raise ValueError(
                 f"`{given[0]}` sends the bot nothing, so it takes no `{'by' if self.by else 'model'}`"

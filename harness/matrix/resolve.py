@@ -87,6 +87,8 @@ def resolve(check: Check, index: int, variables: Mapping[str, str], overrides: O
         expect = filled(expect.model_copy(update={"never": expect.never + check.table.never}), variables)
         counted = {"sequence": "\n".join(expect.sequence.parts)} if expect.sequence and step.model else {}
         wait = step.argument if action is Action.WAIT else None
+        if action is Action.OUTAGE:
+            seconds(step.argument)  # Raises for a variable that holds no duration.
         return Resolved(
             step=step,
             action=action,

@@ -158,7 +158,7 @@ def user_action_of(user_action: UserAction, spec: Resolved, chat: ChatSoFar) -> 
             return _of_kind(user_action, chat, ButtonKind.PAY, "invoice")
         case Action.SLASH | Action.INLINE | Action.SUGGEST | Action.LOCATION | Action.CONTACT:
             return user_action
-        case Action.JOIN | Action.LEAVE | Action.HOOK | Action.WAIT | Action.RECALL:
+        case Action.JOIN | Action.LEAVE | Action.HOOK | Action.WAIT | Action.OUTAGE | Action.RECALL:
             return user_action
         case _:
             assert_never(action)

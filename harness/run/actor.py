@@ -19,6 +19,7 @@ from harness.core.user_actions import ActionResult, FileKind, Offer, Upload, Use
 from harness.core.values import Lane, Message, Place, Platform, Role
 from harness.drivers.base import Channel, Prompt
 from harness.errors import Blocked, ungrouped
+from harness.files.durations import parse_duration
 from harness.files.media import misfit
 from harness.judge.records import Conversation
 from harness.matrix import templates
@@ -80,8 +81,17 @@ class Actor:
         began = replace(began, text=spec.argument, nonce=nonce)
         if step.action in PASSIVE:
             self._recording.add(began)
+            if step.action is Action.OUTAGE:
+                await self._outage(spec)
             return self._acted(index)
         return await self._take(began, spec)
+
+    async def _outage(self, spec: Resolved) -> None:
+        sandbox = self._session.context.sandbox
+        assert sandbox, "a check with an outage is skipped in a live run"
+        await sandbox.outage(
+            self._session.platform, spec.step.fault, parse_duration(spec.argument), spec.timeout
+        )
 
     async def _other_dm(self) -> Lane:
         if (lane := self._conversation.began.lanes[-1]) != self._channel.connection.other_dm:

@@ -49,12 +49,13 @@ def hands(session: PlatformSession, step: Step, lane: Lane) -> Channel | None:
 
 
 def runs_alone(check: Check) -> bool:
-    """It takes the bot down, changes who is in the group, or looks back at what other cells have done."""
+    """It takes the bot down or cuts it off, changes who is in the group, or looks back at other cells."""
     return bool(
         check.hooks & RESTARTS
         or (check.hooks and check.table.level == 4)
         or check.steps[0].action is Action.RECALL
         or _changes_members(check)
+        or check.has_outage
     )
 
 
@@ -66,18 +67,19 @@ def _step_obstacle(session: PlatformSession, cell: PlannedCell, step: Step, lane
     )
     if unseen:
         return Blocked(Reason.UNSUPPORTED, unseen)
-    if action in PASSIVE:
-        return None
     reach, sandbox = step_reach(step, session.platform), session.context.sandbox
     if reach is Reach.NONE or (reach is Reach.SANDBOX and not sandbox):
         where = "there is no such thing" if reach is Reach.NONE else "that can be done only in the sandbox"
+        article = "an" if action[0] in "aeiou" else "a"
         return Blocked(
             Reason.UNSUPPORTED,
-            f"A step is a `{action}`, and as it is written {where} on {session.platform.title()}.",
+            f"A step is {article} `{action}`, and as it is written {where} on {session.platform.title()}.",
             "Leave this platform out of the check's `platforms`."
             if reach is Reach.NONE
             else "Add --sandbox.",
         )
+    if action in PASSIVE:
+        return None
     if step.actor is By.OTHER and (why := channel.lacks_other(lane)):
         return Blocked(Reason.UNSUPPORTED, why)
     driver = hands(session, step, lane)

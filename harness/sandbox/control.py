@@ -24,6 +24,7 @@ from anyio.streams.buffered import BufferedByteReceiveStream
 from harness import __version__
 from harness.core.actions import Action, By
 from harness.core.model import Cue, Model, ScriptLine, Told
+from harness.core.outages import Outage
 from harness.core.reasons import Reason
 from harness.core.sandbox_events import SandboxEvent
 from harness.core.user_actions import ActionResult, FileKind, Offer, Upload, UserAction
@@ -49,7 +50,7 @@ _GREETING_LIMIT = 10.0
 _BROKEN = (OSError, anyio.BrokenResourceError, anyio.IncompleteRead, anyio.DelimiterNotFound, ValueError)
 _FORWARDED = {
     *("events", "person_does", "bystanders_say"),
-    *("stop_bot", "start_bot", "restart_bot", "throttle_second_send"),
+    *("stop_bot", "start_bot", "restart_bot", "throttle_second_send", "outage"),
 }
 _TYPES: dict[str, Callable[..., object]] = {
     kind.__name__: kind
@@ -58,7 +59,7 @@ _TYPES: dict[str, Callable[..., object]] = {
         *(settings_module.DiscordSettings, settings_module.DiscordTarget),
         *(*get_args(SandboxEvent), Told, Cue, ScriptLine),
         *(UserAction, ActionResult, Offer, Upload, FileKind, Action, By, Button, ButtonKind, Span, Format),
-        *(Lane, Place, Platform, SenderKind, Secret, Path, Launch),
+        *(Lane, Place, Platform, SenderKind, Secret, Path, Launch, Outage),
     )
 } | {"bytes": base64.b64decode}
 
@@ -292,6 +293,9 @@ class _Attached:
 
     async def throttle_second_send(self, platform: Platform) -> None:
         await self.call("throttle_second_send", platform)
+
+    async def outage(self, platform: Platform, outage: Outage, seconds: float, patience: float) -> None:
+        await self.call("outage", platform, outage, seconds, patience)
 
 
 async def _greet(url: str, platforms: Iterable[Platform], threads: Sequence[int]) -> _Attached:

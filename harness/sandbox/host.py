@@ -23,6 +23,7 @@ from anyio.abc import TaskGroup
 from harness.config.bot_credentials import guard_bot_credentials
 from harness.config.isolation import ISOLATED, Isolation
 from harness.core.model import Model, ModelOptions
+from harness.core.outages import Outage
 from harness.core.sandbox_events import BotRaised, CommandsOffered, HostRefused, Refused, SandboxEvent
 from harness.core.user_actions import ActionResult, UserAction
 from harness.core.values import Lane, Place, Platform, SenderKind
@@ -92,6 +93,9 @@ class Sandbox(Protocol):
 
     async def throttle_second_send(self, platform: Platform) -> None:
         """The bot's next message but one gets a 429."""
+
+    async def outage(self, platform: Platform, outage: Outage, seconds: float, patience: float) -> None:
+        """Return once the outage is over and the bot listens again, or has had `patience` seconds to."""
 
 
 def demo_bot(*args: str) -> BotCommand:
@@ -242,6 +246,17 @@ class LocalSandbox:
 
     async def throttle_second_send(self, platform: Platform) -> None:
         self.servers[platform].send_throttle.arm(2)
+
+    async def outage(self, platform: Platform, outage: Outage, seconds: float, patience: float) -> None:
+        server = self.servers[platform]
+        server.begin_outage(outage)
+        try:
+            await anyio.sleep(seconds)
+        finally:
+            server.end_outage()
+        # Discord keeps no prompt for a bot that starts a new session, so none is sent before it is back.
+        with anyio.move_on_after(patience):
+            await server.bot_listening()
 
     async def bot_exit(self, platform: Platform) -> str | None:
         """Its exit code and the end of its output, if it has exited without being asked to."""
