@@ -211,6 +211,11 @@ class Chat:
         __tracebackhide__ = True
         return self._step({"wait": duration}, expect)
 
+    def outage(self, duration: Duration, fault: str = "cut", **expect: Unpack[Expectations]) -> Turn:
+        """Fail the bot's connections for this long, then wait for it to connect again. Sandbox only."""
+        __tracebackhide__ = True
+        return self._step({"outage": duration, "fault": fault}, expect)
+
     def hook(self, hook: str | Callable[[], object], **expect: Unpack[Expectations]) -> Turn:
         """Run a hook from harness.toml, or call a function in another thread, and judge what the bot does."""
         __tracebackhide__ = True

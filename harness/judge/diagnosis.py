@@ -120,6 +120,10 @@ def _why_not_counted(turn: Turn, post: Post) -> str:
 def _explain_silence(turn: Turn) -> tuple[str, str | None]:
     """The cause of `no_reply`, and the fix if the reason's own does not fit."""
     ledger, step, text = turn.judging.ledger, turn.spec.step, turn.spec.argument
+    if turn.index and turn.judging.check.steps[turn.index - 1].action is Action.OUTAGE:
+        patience = show_duration(turn.judging.specs[turn.index - 1].timeout)
+        cause = f"The bot stopped answering after the outage. It was given {patience} to connect again."
+        return cause, "Have it retry after any network error, and give up on a connection that goes silent."
     if turn.judging.check.is_control(turn.index):
         cause = "The bot was silent, but it did not answer the control prompt either, so it may be dead."
         return f"{cause} If it ignores that prompt, set `control` to one that it answers.", None

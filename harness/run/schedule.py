@@ -102,6 +102,10 @@ class Schedule:
             job = self._alone.pop(0)
             self._queues[job.need].append(job)
             await self._drain(1)
+            failed = any(result.status is Status.FAILED for result in self._tries[job.cell.id][-1:])
+            # A bot that an outage left deaf would fail every later check too.
+            if failed and job.cell.check.has_outage:
+                await self._start_afresh()
 
     async def run_solos(self) -> None:
         """In the sandbox, where repeating a check does no harm."""
@@ -146,7 +150,7 @@ class Schedule:
                     await self._start_afresh()
 
     async def _start_afresh(self) -> None:
-        """Every check that is left needs a chat in which another has failed."""
+        """Restart the bot, so that what a failed check left behind does not fail the next."""
         self._left_open.clear()
         try:
             await restart_bot(self._session)

@@ -53,6 +53,7 @@ ARGUMENTS = {
     "fill": ({"Name": "Ada"},),
     "click": ({"row": 1, "column": 2},),
     "wait": ("1s",),
+    "outage": ("1s",),
 }
 
 
