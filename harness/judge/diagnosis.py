@@ -13,7 +13,7 @@ from harness.core.results import NearMiss
 from harness.core.sandbox_events import Refused
 from harness.core.values import Message, Place, Role
 from harness.files.durations import show_duration
-from harness.judge import doubts, errors, strays, timing, troubles
+from harness.judge import doubts, errors, other_presses, strays, timing, troubles
 from harness.judge.expectations import TEXT_RULES, first_unmet, shown, unmet
 from harness.judge.guards import LEFT_OUT_THREAD
 from harness.judge.incidents import Incident
@@ -259,6 +259,7 @@ def diagnose(judging: Judging, index: int, finding: Finding, now: float) -> Find
                 finding = _diagnose(turn, finding, now)
             elif finding.reason is Reason.CONNECTION_LOST:
                 finding = doubts.name_a_stall(turn, finding)
+    finding = other_presses.explain(judging.conversation, index, finding)
     return _with_incidents(judging, index, finding, now) if finding.reason in _AFTER_TROUBLE else finding
 
 

@@ -278,7 +278,7 @@ CONTENT_RULES: tuple[Rule, ...] = (
     model_calls.relayed,
 )
 _RULES: tuple[Rule, ...] = (
-    *(model_calls.script, model_calls.saw, model_calls.enough),
+    *(model_calls.unserved, model_calls.overflowed, model_calls.script, model_calls.saw, model_calls.enough),
     *CONTENT_RULES,
     *(_reaction, _messages, _replies_to_prompt),
 )
@@ -301,7 +301,7 @@ def unmet(turn: Turn) -> Finding | None:
     """The first expectation that does not hold, if any. Raises `SlowPattern`."""
     spec = turn.spec
     finding = first_unmet(turn, _RULES)
-    if not spec.wants_answer:
+    if not spec.wants_answer or (finding and finding.reason in model_calls.WITH_NO_REPLY_TOO):
         return finding
     if turn.messages:
         return (

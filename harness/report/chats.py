@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import takewhile
+from difflib import SequenceMatcher
 
 from harness.core.actions import Action, By
 from harness.core.model import ModelAnswered, ModelCalled, Told
@@ -132,21 +132,28 @@ def _exit_text(exit: BotExited) -> str:
 
 
 def _asked(called: ModelCalled, before: tuple[Told, ...]) -> str:
-    """Every message, but for those that the conversation's previous call began with too."""
-    same = len(list(takewhile(lambda pair: pair[0] == pair[1], zip(before, called.messages, strict=False))))
-    rows = [
-        f"the model was sent {len(called.messages)} message(s)" + f", the first {same} as before" * bool(same)
+    """The messages that the conversation's previous call did not have."""
+    changes = SequenceMatcher(None, before, called.messages, autojunk=False).get_opcodes()
+    new = [
+        told for kind, _, _, start, end in changes if kind != "equal" for told in called.messages[start:end]
     ]
-    for told in called.messages[same:]:
+    kept = len(called.messages) - len(new)
+    heading = f"the model was sent {len(called.messages)} message(s)"
+    if kept:
+        heading += f", {kept} of them as before"
+    rows = [heading]
+    for told in new:
         rows += [f"{told.role}: {told.text}", *(f"file: {kind}" for kind in told.files)]
     return "\n".join(rows)
 
 
 def _answered(answer: ModelAnswered) -> str:
+    if answer.invalid:
+        return f"the model refused the request: {answer.invalid}\n{answer.invalid_turns}".strip()
     parts = (
         answer.thinks and f"the model thought: {answer.thinks}",
         answer.says and f"the model said: {answer.says}",
-        answer.tool and f"the model called {answer.tool}: {answer.arguments}",
+        *(f"the model called {tool}: {arguments}" for tool, arguments in answer.tool_calls),
         answer.fails and f"the model failed: {answer.fails}",
         answer.lacks_tool,
     )

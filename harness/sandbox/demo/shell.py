@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import re
+from pathlib import PurePosixPath
 
 import anyio
 
@@ -21,6 +22,21 @@ async def run(script: str, files: dict[str, bytes]) -> tuple[bool, str]:
             printed.append(_digest(found[1]))
         elif found := re.fullmatch(r"echo (\S+) \| cat - (\S+) 2>/dev/null \| sha256sum", command):
             printed.append(_digest(f"{found[1]}\n{files.get(found[2], b'').decode()}"))
+        elif found := re.fullmatch(r"mkdir -p (\S+)", command):
+            files[found[1]] = b""
+        elif found := re.fullmatch(r"mktemp (\S+)XXXXXX", command):
+            printed.append(f"{found[1]}{len(files):06}")
+            files[printed[-1]] = b""
+        elif found := re.fullmatch(r"ls (\S+) \| cut -d\. -f1 \| sha256sum", command):
+            inside = sorted(PurePosixPath(path).stem for path in files if path.startswith(f"{found[1]}/"))
+            printed.append(_digest("".join(f"{name}\n" for name in inside)))
+        elif found := re.fullmatch(r"printf 'FINISH%s' '(.*)'", command):
+            printed.append(f"FINISH{found[1]}")
+        elif found := re.fullmatch(r"seq (\d{1,7}) (\d{1,7})", command):
+            printed += map(str, range(int(found[1]), int(found[2]) + 1))
+        elif (found := re.fullmatch(r"realpath (\S+)", command)) and found[1] in files:
+            printed.append(str(PurePosixPath("/pretended", found[1])))
+            files[printed[-1]] = files[found[1]]
         elif found := re.fullmatch(r"echo (\S+) >> (\S+)", command):
             files[found[2]] = files.get(found[2], b"") + f"{found[1]}\n".encode()
         elif found := re.fullmatch(r"echo ((?:[A-Za-z0-9+/=]{4})+) \| base64 -d > (\S+)", command):
