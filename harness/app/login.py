@@ -50,8 +50,13 @@ def log_in(
     typed = {each: _ask_for(each, person) for each in (API_ID, API_HASH) if not secrets.has(each)}
     if session is None:
         api_id, api_hash = (typed.get(each) or secrets.text(each) or "" for each in (API_ID, API_HASH))
+        test_server = project.telegram.test_server
+        if test_server:
+            person.tell("Signing in to Telegram's test environment, which has accounts of its own.")
         phone = None if qr else phone or person.ask("Phone number")
-        session, name = anyio.run(signing.sign_in, int(api_id), Secret(api_hash), None, phone, person)
+        session, name = anyio.run(
+            signing.sign_in, int(api_id), Secret(api_hash), None, phone, person, test_server
+        )
         say(f"Signed in as {name}.")
     save_secrets(path, {**typed, SESSION: session.reveal()})
     say(f"The session is saved in {path}. Next: harness preflight")

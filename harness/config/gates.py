@@ -54,6 +54,8 @@ class GateSpec(Table):
     """Count a pass that followed a failure of the same build under the same settings."""
     allow_scripted_model: bool = False
     """Count a live pass in which the bot's model was played from a script."""
+    allow_test_server: bool = False
+    """Count a pass in Telegram's test environment."""
     allow_unsigned: bool = False
     """Count a click record that was checked after the fact, though it is only the bot's own word."""
     unsigned_dir: Filled | None = None

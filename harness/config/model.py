@@ -64,6 +64,7 @@ class TelegramTable(Table):
     topics: Annotated[tuple[Topic, ...], BeforeValidator(_ids)] = ()
     person: UserId | None = None
     sender: Folded[SenderKind] | None = None
+    test_server: bool = False
 
 
 class DiscordTable(Table):

@@ -102,6 +102,7 @@ def _telegram_target(layers: Sequence[TelegramTable]) -> TelegramTarget:
         group=group,
         topics=tuple(topic for topic in dict.fromkeys(topics) if topic != GENERAL_TOPIC),
         person=_first(layer.person for layer in layers),
+        test_server=any(layer.test_server for layer in layers),
     )
 
 

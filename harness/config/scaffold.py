@@ -1,10 +1,13 @@
 """The files of a new project. Nothing that exists is replaced."""
 
+import json
 import os
 import re
 import shlex
 from collections.abc import Iterator
+from importlib import metadata
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import jinja2
 import tomlkit
@@ -28,6 +31,20 @@ _FILES = {
 }
 
 
+def _installed_from() -> str:
+    """The commit that pip installed the harness from, with no credential. Empty if CI could not fetch it."""
+    try:
+        origin = json.loads(metadata.distribution("channel-harness").read_text("direct_url.json") or "{}")
+    except metadata.PackageNotFoundError:
+        return ""
+    url, repository = urlsplit(origin.get("url", "")), origin.get("vcs_info")
+    if not repository or url.scheme != "https":
+        return ""
+    host = url.netloc.rpartition("@")[2]
+    folder = f"#subdirectory={origin['subdirectory']}" if "subdirectory" in origin else ""
+    return f"{repository['vcs']}+https://{host}{url.path}@{repository['commit_id']}{folder}"
+
+
 def write_files(
     folder: Path, bot: Guess, public_key: str, *, workflow: bool, configured: str | None
 ) -> Iterator[tuple[str, str]]:
@@ -47,6 +64,7 @@ def write_files(
     values = {
         "bot": bot,
         "public_key": public_key,
+        "harness_source": _installed_from(),
         "sandbox_run": _sandbox_run(bot.command, configured),
         "credentials": [each.variable for each in CREDENTIALS if each.table in bot.platforms],
         "keys": [each.variable for each in CREDENTIALS if each.table == "proofs"],

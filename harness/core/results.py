@@ -183,6 +183,8 @@ class PlatformResult:
     """The dotted names of the settings that each cell would use, whether they are set or not."""
     code: TestedCode | None = None
     """None in a live run, whose bot is elsewhere."""
+    test_server: bool = False
+    """It ran in Telegram's test environment."""
 
 
 def overall(statuses: Iterable[Status]) -> Status:

@@ -15,7 +15,7 @@ from itertools import takewhile
 from harness.core.reasons import Status
 from harness.core.values import Environment
 from harness.doctor import actions
-from harness.doctor.evidence import SCRIPTED, Context, Result
+from harness.doctor.evidence import SCRIPTED, TEST_SERVER, Context, Result
 from harness.doctor.gates import Gate
 from harness.doctor.proof_settings import Doubt, doubt_about, is_retired, may_count
 from harness.files.durations import show_duration
@@ -117,6 +117,8 @@ def _doubt(result: Result, gate: Gate, context: Context) -> Doubt | None:
     scripted = SCRIPTED in result.settings.values
     if scripted and context.environment is Environment.LIVE and not gate.allow_scripted_model:
         return Doubt("with a scripted model, and the gate does not set `allow_scripted_model`")
+    if TEST_SERVER in result.settings.values and not gate.allow_test_server:
+        return Doubt("on Telegram's test server, and the gate does not set `allow_test_server`")
     return doubt_about(result, context) or _too_few(result, gate)
 
 

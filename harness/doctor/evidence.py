@@ -24,6 +24,7 @@ _SHORTEST_PREFIX = 7
 
 RANK = attrgetter("rank")
 SCRIPTED = ("model", "scripted")
+TEST_SERVER = ("server", "test")
 
 K = TypeVar("K")
 
@@ -277,7 +278,11 @@ def bears_on(name: str, uses: tuple[str, ...]) -> bool:
 def _settings(proof: "Proof", uses: tuple[str, ...], place: Place) -> Settings:
     uses += (THREADS,) if place in (Place.THREAD, Place.ANY) else ()
     own = [setting for setting in proof.settings or () if bears_on(setting.name, uses)]
-    plain = [("sender", proof.sender.value), *([SCRIPTED] if proof.model else [])]
+    plain = [("sender", proof.sender.value)]
+    if proof.model:
+        plain.append(SCRIPTED)
+    if proof.server:
+        plain.append(TEST_SERVER)
     values = frozenset([*((setting.name, setting.hash) for setting in own), *plain])
     return Settings(values, frozenset(setting.name for setting in own if setting.overridden), uses)
 

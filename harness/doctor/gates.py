@@ -53,6 +53,7 @@ class Gate:
     min_pass_rate: float | None = None
     allow_flaky: bool = False
     allow_scripted_model: bool = False
+    allow_test_server: bool = False
     allow_unsigned: bool = False
     unsigned_dir: str | None = None
     claims: tuple[str, ...] = ()
@@ -83,6 +84,7 @@ def _written(spec: GateSpec) -> Gate:
         min_pass_rate=spec.min_pass_rate,
         allow_flaky=spec.allow_flaky,
         allow_scripted_model=spec.allow_scripted_model,
+        allow_test_server=spec.allow_test_server,
         allow_unsigned=spec.allow_unsigned,
         unsigned_dir=spec.unsigned_dir,
         claims=tuple(pattern for pattern in spec.requires if "/" not in pattern),

@@ -13,6 +13,13 @@ from harness.redact import Secret
 TELEGRAM_API = "https://api.telegram.org"
 DISCORD_API = "https://discord.com/api/v10"
 
+TEST_SIGN_IN = (2, "149.154.167.40", 80)
+"""The data centre, address and port at which a sign-in to Telegram's test environment begins."""
+
+_TEST_DATA_CENTRES = frozenset(
+    {"149.154.175.10", "149.154.175.40", "149.154.167.40", "149.154.175.117"}
+    | {"2001:b28:f23d:f001::e", "2001:67c:4e8:f002::e", "2001:b28:f23d:f003::e"}
+)
 _DISCORD_DOMAINS = ("discord.gg", "discord.com", "discordapp.com", "discordapp.net")
 # URL parsers disagree about where the host is once one of these comes before the path.
 _AMBIGUOUS = re.compile(r"[@\\%\s]")
@@ -90,6 +97,26 @@ def check_addresses(settings: Settings) -> None:
                     f"The Telegram session leads to {host}, which is neither Telegram nor loopback.",
                     "Run `harness login` to make a new one.",
                 )
+            _require_chosen_server(host, test_server=settings.target.test_server)
+
+
+def _require_chosen_server(host: str, *, test_server: bool) -> None:
+    """Otherwise a trial would use a real account, or a pass on the test server would count as a real one."""
+    if test_server and host not in _TEST_DATA_CENTRES:
+        raise InputError(
+            f"`test_server` is on, but the Telegram session leads to {host}, which is no test server.",
+            "Run `harness login --force` to sign in to the test environment.",
+        )
+    if not test_server and host in _TEST_DATA_CENTRES:
+        raise InputError(
+            "The Telegram session is for Telegram's test environment.",
+            "Set `test_server = true` under [telegram] in harness.toml, or run `harness login --force`.",
+        )
+
+
+def bot_path(token: Secret, *, test_server: bool) -> str:
+    """What comes before a method's name, or a file's path, in an address of the Bot API."""
+    return f"bot{token.reveal()}/test" if test_server else f"bot{token.reveal()}"
 
 
 def may_follow(url: str, api_url: str) -> bool:

@@ -15,11 +15,14 @@ class TelegramTarget:
     """A lower-case `@name`, or a numeric id in the Bot API's form (`-100…`)."""
     topics: tuple[int, ...] = ()
     person: int | None = None
+    test_server: bool = False
+    """The bot and its chats are in Telegram's test environment, which shares nothing with the real one."""
 
     @property
     def identity(self) -> str | None:
         """What a proof's target hash is made from. Known offline; None when nothing is configured."""
-        return f"telegram {self.bot} {self.group or ''}" if self.bot else None
+        service = "telegram-test" if self.test_server else "telegram"
+        return f"{service} {self.bot} {self.group or ''}" if self.bot else None
 
 
 @dataclass(frozen=True, slots=True)

@@ -41,12 +41,16 @@ _CONTAINS: Mapping[Platform, Mapping[str, Sequence[str]]] = {
 _SHORTEST_BODY = 16
 
 
+def _is_rehearsal(result: PlatformResult) -> bool:
+    return result.environment is Environment.SANDBOX or result.test_server
+
+
 def flat_proof(
     result: PlatformResult, rows: Sequence[Row], hash: Hash, now: datetime, *, whole: bool = True
 ) -> Json:
     """`whole`: the run did all that it was asked to."""
-    # Lemon's doctor reads no environment, so a sandbox proof must hold no name or reason that it looks for.
-    prefix = "sandbox_" if result.environment is Environment.SANDBOX else ""
+    # Lemon's doctor reads no environment, so a rehearsal must hold no name or reason that it looks for.
+    prefix = "sandbox_" if _is_rehearsal(result) else ""
     scope = f"{prefix}{result.platform}_live_matrix"
     scan = _Scan(result, rows)
     checks = [_check(row, prefix, scan.safe_name(row.name), result.platform, hash) for row in rows]
@@ -104,7 +108,7 @@ def _coverage(result: PlatformResult, rows: Sequence[Row]) -> Json:
         prompted = any(row.prompts for row in rows)
         coverage["bot_to_bot_sender"] = prompted and result.sender is SenderKind.BOT
         coverage["non_bot_user_sender"] = prompted and result.sender is not SenderKind.BOT
-    if result.environment is Environment.LIVE:
+    if not _is_rehearsal(result):
         # Lemon opens a gate on such a flag in any completed proof, and one with a skipped check is completed.
         ran = {row.name for row in rows if row.status is not Status.SKIPPED}
         for flag, names in _CONTAINS[result.platform].items():

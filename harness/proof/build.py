@@ -47,6 +47,7 @@ def build_proof(result: PlatformResult, *, at: datetime, commit: str | None, key
         shard=shard,
         settings=None if result.settings is None else tuple(_setting(each, key) for each in result.settings),
         model="scripted" if result.scripted_model else None,
+        server="test" if result.test_server else None,
         cells=tuple(build_cell(cell, result.uses.get(cell.id, ())) for cell in result.cells),
     )
 

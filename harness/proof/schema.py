@@ -111,6 +111,7 @@ class Proof(_Part):
         default=None, description="Absent when they are not known."
     )
     model: Literal["scripted"] | None = Field(default=None, description="Absent for the bot's own model.")
+    server: Literal["test"] | None = Field(default=None, description="Set for Telegram's test environment.")
     dismisses: RunId | None = Field(default=None, description="No run: this sets that run's failures aside.")
     cells: tuple[ProofCell, ...]
 

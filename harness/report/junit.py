@@ -1,4 +1,7 @@
-"""JUnit XML: a suite for each platform and a case for each cell. It holds only what a proof may hold."""
+"""JUnit XML: a suite for each platform and a case for each cell. It holds only what a proof may hold.
+
+It fits junit-10.xsd, against which Jenkins's xUnit plugin validates a report.
+"""
 
 from collections.abc import Mapping, Sequence
 from xml.etree import ElementTree
@@ -22,6 +25,7 @@ _COUNTS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 def junit_xml(results: Sequence[PlatformResult]) -> str:
     suites = [(result, wording.shareable_cells(result)) for result in results]
     root = Element("testsuites", _totals([cell for _, cells in suites for cell in cells]), name="harness")
+    del root.attrib["skipped"]
     for result, cells in suites:
         suite = SubElement(root, "testsuite", _totals(cells), name=result.platform.value)
         facts = {
@@ -29,8 +33,10 @@ def junit_xml(results: Sequence[PlatformResult]) -> str:
             "sender": result.sender,
             "overrides": wording.overrides(wording.shareable_settings(result)) or None,
             "model": "scripted" if result.scripted_model else None,
+            "server": "test" if result.test_server else None,
         }
-        _properties(suite, facts)
+        figures = {f"{cell.name}.{name}": value for cell in cells for name, value in _figures(cell).items()}
+        _properties(suite, {**facts, **figures})
         suite.extend(map(_case, cells))
     ElementTree.indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
@@ -46,16 +52,19 @@ def _seconds(cells: Sequence[ProofCell]) -> str:
     return f"{sum(attempt.duration_ms for cell in cells for attempt in cell.tries) / 1000:.3f}"
 
 
-def _case(cell: ProofCell) -> Element:
-    case = Element(
-        "testcase", classname=f"{cell.matrix}.{cell.platform}", name=cell.name, time=_seconds([cell])
-    )
+def _figures(cell: ProofCell) -> dict[str, object]:
     figures: dict[str, object] = {"tries": len(cell.tries), "pass_rate": cell.pass_rate}
     if wording.is_flaky(cell):
         figures["flaky"] = "true"
     if cell.latency_ms:
         figures |= {"p50_ms": cell.latency_ms.p50, "p95_ms": cell.latency_ms.p95}
-    _properties(case, figures)
+    return figures
+
+
+def _case(cell: ProofCell) -> Element:
+    case = Element(
+        "testcase", classname=f"{cell.matrix}.{cell.platform}", name=cell.name, time=_seconds([cell])
+    )
     if element := _ELEMENTS.get(cell.status):
         message = f"{cell.reason}: {cell.reason.summary}" if cell.reason else cell.status.value
         problem = SubElement(case, element, message=message)

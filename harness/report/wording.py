@@ -80,6 +80,7 @@ def shareable_settings(result: PlatformResult) -> list[Setting]:
 def origin(proof: Proof) -> str:
     parts = (
         f"{proof.platform}, {proof.environment}",
+        proof.server and "test server",
         f"{proof.generated_at:%Y-%m-%d %H:%M:%S} UTC",
         f"run {proof.run[:12]}",
         proof.shard and f"shard {proof.shard.index}/{proof.shard.count}",

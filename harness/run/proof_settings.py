@@ -12,7 +12,7 @@ from harness.config.proof_settings import (
     variable,
 )
 from harness.core.results import PlatformResult, Setting
-from harness.core.values import Platform
+from harness.core.values import Environment, Platform
 from harness.matrix.checks import Check
 from harness.matrix.select import cells_of
 from harness.run.request import RunRequest
@@ -36,7 +36,9 @@ def with_settings(result: PlatformResult, request: RunRequest, setup: str | None
         for setting in _settings(request, result.platform, setup)
         if "." not in setting.name or setting.name in used
     )
-    return replace(result, settings=tuple(settings), uses=uses)
+    on_telegram = result.platform is Platform.TELEGRAM and result.environment is Environment.LIVE
+    test_server = on_telegram and request.project.telegram.test_server
+    return replace(result, settings=tuple(settings), uses=uses, test_server=test_server)
 
 
 def _settings(request: RunRequest, platform: Platform, setup: str | None) -> Iterator[Setting]:

@@ -1,8 +1,10 @@
+import json
 import shlex
 import stat
 import sys
 import tomllib
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from click.testing import CliRunner
@@ -217,3 +219,19 @@ def test_with_no_command_the_demo_bot_answers_and_opens_no_gate(tmp_path):
     assert harness("run", "--sandbox", "--settle", "100ms", cwd=tmp_path).code == 0
     done = harness("doctor", "--env", "sandbox", cwd=tmp_path)
     assert (done.code, "tested the demo bot" in done.out) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("url", "source"),
+    [("https://me:secret@git.example/h.git", "git+https://git.example/h.git@abc"), ("file:///home/me/h", "")],
+)
+def test_the_workflow_names_the_harnesss_source_itself_since_forks_get_no_variables(monkeypatch, url, source):
+    origin = json.dumps({"url": url, "vcs_info": {"vcs": "git", "commit_id": "abc"}})
+    installed = SimpleNamespace(read_text=lambda name: origin)
+    monkeypatch.setattr(
+        "harness.config.scaffold.metadata", SimpleNamespace(distribution=lambda name: installed)
+    )
+    run("--github")
+    workflow = Path(".github/workflows/harness.yml").read_text()
+    assert f'HARNESS_SOURCE: "{source}"\n' in workflow
+    assert "vars." not in workflow

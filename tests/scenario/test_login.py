@@ -51,9 +51,9 @@ class Person:
 def only_local_sessions(monkeypatch):
     make = signing.new_client
 
-    def checked(api_id, api_hash, session):
+    def checked(api_id, api_hash, session, **options):
         assert StringSession(session).server_address == "127.0.0.1"
-        return make(api_id, api_hash, session)
+        return make(api_id, api_hash, session, **options)
 
     monkeypatch.setattr(signing, "new_client", checked)
 
@@ -190,10 +190,13 @@ def test_input_that_ends_is_an_error_and_saves_nothing(session_file):
     assert not Path("secrets.toml").exists()
 
 
-def test_the_typed_answers_end_in_secrets_toml(tmp_path, monkeypatch):
+@pytest.mark.parametrize("configured", [False, True])
+def test_the_typed_answers_end_in_secrets_toml(tmp_path, monkeypatch, configured):
     real = signing.sign_in
+    (tmp_path / "harness.toml").write_text("[telegram]\ntest_server = true\n" if configured else "")
 
-    async def at_the_sandbox(api_id, api_hash, _, phone, person):
+    async def at_the_sandbox(api_id, api_hash, _, phone, person, test_server):
+        assert test_server is configured
         async with serve(Switches()) as server:
             server.sign_in.api_id, server.sign_in.api_hash, server.sign_in.code = 123, "abc123", "54321"
             return await real(api_id, api_hash, server.new_session(), phone, person)

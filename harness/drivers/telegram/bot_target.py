@@ -90,7 +90,9 @@ async def _group(api: BotApi, name: str, me: Json) -> tuple[Json, Json]:
 
 async def _bot(api: BotApi, settings: TelegramSettings, name: str, group: Json | None) -> Json:
     if settings.bot_token:
-        async with open_bot_api(settings.bot_token, settings.api_url) as own:
+        async with open_bot_api(
+            settings.bot_token, settings.api_url, test_server=settings.target.test_server
+        ) as own:
             with entering("The Telegram token of the bot under test", NEW_TOKEN):
                 bot: Json = await own.call("getMe")
         if name not in _names(bot):

@@ -12,7 +12,7 @@ from harness.core.chat_events import Sink
 from harness.core.reasons import Reason
 from harness.core.values import Lane
 from harness.drivers import web
-from harness.drivers.addresses import TELEGRAM_API, check_override
+from harness.drivers.addresses import TELEGRAM_API, bot_path, check_override
 from harness.drivers.base import Upload
 from harness.drivers.call_log import CallLog
 from harness.drivers.calls import TIMEOUTS, CallRefused, Limited, ignore, persist, upload_time
@@ -32,13 +32,19 @@ _NOT_ALLOWED = ("not enough rights", "have no rights", "TOPIC_CLOSED", "CHAT_ADM
 
 class BotApi:
     def __init__(
-        self, session: aiohttp.ClientSession, token: Secret, url: str, sink: Sink, calls: CallLog
+        self,
+        session: aiohttp.ClientSession,
+        token: Secret,
+        url: str,
+        sink: Sink,
+        calls: CallLog,
+        test_server: bool,
     ) -> None:
         self.calls = calls
         self.lock: AccountLock | None = None
         """Where a long wait is remembered."""
         self._session = session
-        self._token = token
+        self._path = bot_path(token, test_server=test_server)
         self._url = url
         self._sink = sink
         self._stopped: Blocked | None = None
@@ -71,7 +77,7 @@ class BotApi:
             answer = await web.exchange(
                 self._session,
                 "POST",
-                f"{self._url}/bot{self._token.reveal()}/{method}",
+                f"{self._url}/{self._path}/{method}",
                 noting=self.calls.call(method),
                 extra=extra + upload_time(sum(len(file.content) for file in (files or {}).values())),
                 json=None if files else given,
@@ -82,7 +88,7 @@ class BotApi:
         return await persist(attempt, what, sink or self._sink, lane, repeatable=repeatable)
 
     def download(self, file_path: str) -> AsyncGenerator[bytes, None]:
-        url = f"{self._url}/file/bot{self._token.reveal()}/{quote(file_path)}"
+        url = f"{self._url}/file/{self._path}/{quote(file_path)}"
         return web.stream(self._session, url, self._sink)
 
     def _read(self, answer: web.HttpResponse, what: str) -> Any:
@@ -110,9 +116,16 @@ class BotApi:
 
 @asynccontextmanager
 async def open_bot_api(
-    token: Secret, api_url: str | None, sink: Sink = ignore, calls: CallLog | None = None
+    token: Secret,
+    api_url: str | None,
+    sink: Sink = ignore,
+    calls: CallLog | None = None,
+    *,
+    test_server: bool = False,
 ) -> AsyncIterator[BotApi]:
     check_override(api_url)
     web.require_token(token, "Telegram")
     async with web.open_session() as session:
-        yield BotApi(session, token, (api_url or TELEGRAM_API).rstrip("/"), sink, calls or CallLog())
+        yield BotApi(
+            session, token, (api_url or TELEGRAM_API).rstrip("/"), sink, calls or CallLog(), test_server
+        )

@@ -5,6 +5,7 @@ from typing import Any
 from telethon import TelegramClient
 from telethon.sessions import StringSession
 
+from harness.drivers.addresses import TEST_SIGN_IN
 from harness.drivers.calls import TIMEOUTS
 from harness.drivers.telegram.wire import DEVICE, require_same_side
 from harness.redact import Secret
@@ -18,9 +19,11 @@ class _Client(TelegramClient):  # type: ignore[misc]
         return found
 
 
-def new_client(api_id: int, api_hash: Secret, session: str) -> Any:
-    """Not yet connected. An empty session leads to the real Telegram."""
+def new_client(api_id: int, api_hash: Secret, session: str, *, test_server: bool = False) -> Any:
+    """Not yet connected. An empty session leads to the real Telegram, or to its test environment."""
     stored = StringSession(session)
+    if test_server and not session:
+        stored.set_dc(*TEST_SIGN_IN)
     client = _Client(
         stored,
         api_id,

@@ -49,14 +49,19 @@ class Dialogue(Protocol):
 
 
 async def sign_in(
-    api_id: int, api_hash: Secret, start: Secret | None, phone: str | None, person: Dialogue
+    api_id: int,
+    api_hash: Secret,
+    start: Secret | None,
+    phone: str | None,
+    person: Dialogue,
+    test_server: bool = False,
 ) -> tuple[Secret, str]:
     """The session and the account's name. No phone means by QR code; no `start`, at Telegram itself."""
     if phone is not None and not utils.parse_phone(phone):
         raise InputError(
             "this is not a phone number", "Give it with its country code, as in +44 20 7946 0000."
         )
-    client = new_client(api_id, api_hash, start.reveal() if start else "")
+    client = new_client(api_id, api_hash, start.reveal() if start else "", test_server=test_server)
     try:
         with _translated():
             await _timed(client.connect())

@@ -61,7 +61,8 @@ async def inspect(settings: TelegramSettings, survey: Survey) -> None:
         async def sign_in(token: Secret | None, subject: Subject, title: str) -> tuple[BotApi, _Bot] | None:
             if token is None:
                 return None
-            api = await stack.enter_async_context(open_bot_api(token, settings.api_url))
+            opening = open_bot_api(token, settings.api_url, test_server=settings.target.test_server)
+            api = await stack.enter_async_context(opening)
             return (api, bot) if (bot := await _token(api, subject, title, survey)) else None
 
         target = settings.target

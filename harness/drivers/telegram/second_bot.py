@@ -297,7 +297,7 @@ async def open_second_bot(
             "Set TELEGRAM_SENDER_BOT_TOKEN or add it to secrets.toml; or use --sender user.",
         )
     async with (
-        open_bot_api(token, settings.api_url, sink, calls) as api,
+        open_bot_api(token, settings.api_url, sink, calls, test_server=settings.target.test_server) as api,
         lock_account(token.reveal().encode(), _TOKEN, settings.state_dir) as api.lock,
     ):
         with entering(_TOKEN, NEW_TOKEN), calls.understanding():

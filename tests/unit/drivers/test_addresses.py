@@ -2,12 +2,14 @@
 
 import base64
 import ipaddress
+from contextlib import nullcontext
 
 import pytest
 
 from harness.core.values import Environment, SenderKind
 from harness.drivers.addresses import (
     DISCORD_API,
+    bot_path,
     check_addresses,
     environment_of,
     is_loopback,
@@ -16,6 +18,7 @@ from harness.drivers.addresses import (
     session_address,
 )
 from harness.drivers.settings import DiscordSettings, DiscordTarget, TelegramSettings, TelegramTarget
+from harness.drivers.telegram.client import new_client
 from harness.drivers.telegram.wire import require_same_side
 from harness.errors import Blocked, InputError
 from harness.redact import Secret
@@ -149,3 +152,40 @@ def test_a_data_centre_must_be_on_the_side_of_the_session():
     for start, destination in (("127.0.0.1", TELEGRAM), (TELEGRAM, "127.0.0.1")):
         with pytest.raises(Blocked, match="not followed"):
             require_same_side(start, destination)
+
+
+TEST_SERVER = "149.154.167.40"
+
+
+@pytest.mark.parametrize(
+    ("host", "test_server", "refusal"),
+    [
+        (TEST_SERVER, True, None),
+        ("2001:67c:4e8:f002::e", True, None),
+        (TELEGRAM, True, "no test server"),
+        (TEST_SERVER, False, "for Telegram's test environment"),
+    ],
+)
+def test_a_session_must_be_for_the_telegram_that_was_chosen(host, test_server, refusal):
+    settings = TelegramSettings(TelegramTarget("@a_bot", test_server=test_server), session=session(host))
+    with pytest.raises(InputError, match=refusal) if refusal else nullcontext():
+        check_addresses(settings)
+
+
+def test_a_second_account_on_the_real_telegram_is_refused_with_the_test_server():
+    target = TelegramTarget("@a_bot", test_server=True)
+    with pytest.raises(InputError, match="no test server"):
+        check_addresses(
+            TelegramSettings(target, session=session(TEST_SERVER), other_session=session(TELEGRAM))
+        )
+
+
+def test_a_sign_in_to_the_test_server_is_aimed_there():
+    stored = new_client(1, Secret("0" * 32), "", test_server=True).session
+    assert (stored.dc_id, stored.server_address, stored.port) == (2, TEST_SERVER, 80)
+
+
+def test_the_test_server_has_its_own_bot_api_path_and_is_another_target():
+    assert bot_path(TOKEN, test_server=True) == f"{bot_path(TOKEN, test_server=False)}/test"
+    assert TelegramTarget("@a_bot").identity == "telegram @a_bot "
+    assert TelegramTarget("@a_bot", test_server=True).identity != TelegramTarget("@a_bot").identity

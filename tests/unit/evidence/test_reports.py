@@ -54,8 +54,15 @@ def converse(desk, text, *cells, file="a.txt", lane=LANE, **more):
 def test_junit_tells_failed_from_blocked_from_skipped():
     reasons = (None, "no_reply", "rate_limited", "undecided", "no_lane")
     root = ElementTree.fromstring(junit_xml([result(*(cell(f"telegram/dm/{r}", r) for r in reasons))]))
-    assert [root.get(key) for key in ("tests", "failures", "errors", "skipped")] == ["5", "1", "2", "1"]
+    assert [root[0].get(key) for key in ("tests", "failures", "errors", "skipped")] == ["5", "1", "2", "1"]
     assert root.find(".//testcase[@name='telegram/dm/no_reply']/failure").get("type") == "no_reply"
+
+
+def test_junit_keeps_to_what_jenkins_schema_allows():
+    root = ElementTree.fromstring(junit_xml([result(cell("telegram/dm/ping", "no_lane"))]))
+    assert set(root.attrib) <= {"name", "time", "tests", "failures", "errors"}
+    assert {part.tag for part in root.find(".//testcase")} <= {"skipped", "error", "failure", "system-out"}
+    assert root.find("testsuite/properties/property[@name='telegram/dm/ping.tries']").get("value") == "1"
 
 
 def test_every_format_gives_the_pass_rate_and_latency_of_a_repeated_cell(desk):

@@ -218,7 +218,7 @@ def test_every_report_names_overrides_flakiness_and_a_scripted_model(desk):
     facts = {
         p.get("name"): p.get("value") for p in ElementTree.fromstring(junit_xml([found])).iter("property")
     }
-    assert (facts["overrides"], facts["flaky"], facts["model"]) == ("timeout", "true", "scripted")
+    assert (facts["overrides"], facts[f"{PING}.flaky"], facts["model"]) == ("timeout", "true", "scripted")
 
 
 def test_the_page_names_the_build_and_is_not_ready_beside_a_failure(desk):
