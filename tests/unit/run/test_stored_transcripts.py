@@ -33,3 +33,8 @@ def test_so_does_one_with_an_exception_a_refused_message_and_solos():
         "telegram/group/save": "bot_raised",
         "telegram/thread/lose": "message_refused",
     }
+
+
+def test_so_does_one_with_an_outage():
+    _, cells = replay(ROOT / "tests" / "fixtures" / "transcript" / "v1-outage.jsonl", [], {}, Overrides())
+    assert {cell.id.name: cell.status for cell in cells} == {"telegram/any/outage_502": "passed"}
