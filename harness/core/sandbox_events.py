@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
+from harness.core.http import HttpCalled
 from harness.core.model import ModelAnswered, ModelCalled
+from harness.core.people import Membership
 from harness.core.values import Lane
 
 
@@ -71,6 +73,21 @@ class CommandsOffered:
     names: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True, slots=True)
+class MemberChanged:
+    """The bot has banned, kicked or muted a member, has undone that, or has changed their roles."""
+
+    member: int
+    membership: Membership
+
+
+@dataclass(frozen=True, slots=True)
+class PinChanged:
+    lane: Lane
+    id: int
+    pinned: bool
+
+
 SandboxEvent = (
     Switched
     | Refused
@@ -79,6 +96,9 @@ SandboxEvent = (
     | BotExited
     | BotStarted
     | CommandsOffered
+    | MemberChanged
+    | PinChanged
+    | HttpCalled
     | ModelCalled
     | ModelAnswered
 )

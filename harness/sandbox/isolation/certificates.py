@@ -1,8 +1,9 @@
-"""A certificate authority for one bot. Its key signs one certificate and is never stored."""
+"""A certificate authority for one bot. Its key is never stored."""
 
+import ipaddress
 import os
 import ssl
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -32,6 +33,8 @@ class Trust:
     server: ssl.SSLContext
     variables: dict[str, str]
     """They make a program trust the server."""
+    server_for: Callable[[str], ssl.SSLContext]
+    """For one more host."""
 
 
 def bundle_in(folder: Path) -> Path:
@@ -40,7 +43,7 @@ def bundle_in(folder: Path) -> Path:
 
 def make_trust(hosts: Iterable[str], folder: Path, *, real_roots: bool) -> Trust:
     """Write the bot's trust stores into the folder. With `real_roots`, it can also verify real hosts."""
-    authority_key, key = (ec.generate_private_key(ec.SECP256R1()) for _ in range(2))
+    authority_key = ec.generate_private_key(ec.SECP256R1())
     signs_certificates = x509.KeyUsage(False, False, False, False, False, True, True, False, False)
     authority = (
         _certificate("harness sandbox authority", authority_key, authority_key)
@@ -48,12 +51,16 @@ def make_trust(hosts: Iterable[str], folder: Path, *, real_roots: bool) -> Trust
         .add_extension(signs_certificates, critical=True)
         .sign(authority_key, hashes.SHA256())
     )
-    certificate = (
-        _certificate("harness sandbox", key, authority_key)
-        .add_extension(x509.SubjectAlternativeName(map(x509.DNSName, hosts)), critical=False)
-        .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
-        .sign(authority_key, hashes.SHA256())
-    )
+
+    def server_for(*names: str) -> ssl.SSLContext:
+        key = ec.generate_private_key(ec.SECP256R1())
+        certificate = (
+            _certificate("harness sandbox", key, authority_key)
+            .add_extension(x509.SubjectAlternativeName(map(_subject_name, names)), critical=False)
+            .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
+            .sign(authority_key, hashes.SHA256())
+        )
+        return _server_context(certificate, key, folder)
 
     roots = authority.public_bytes(_PEM) + (_real_roots() if real_roots else b"")
     bundle_in(folder).write_bytes(roots)
@@ -64,7 +71,14 @@ def make_trust(hosts: Iterable[str], folder: Path, *, real_roots: bool) -> Trust
     )
     variables = dict.fromkeys(_BUNDLE_VARIABLES, str(bundle_in(folder)))
     variables["JAVA_TOOL_OPTIONS"] = f"{os.environ.get('JAVA_TOOL_OPTIONS', '')} {java_options}".strip()
-    return Trust(_server_context(certificate, key, folder), variables)
+    return Trust(server_for(*hosts), variables, server_for)
+
+
+def _subject_name(host: str) -> x509.GeneralName:
+    try:
+        return x509.IPAddress(ipaddress.ip_address(host))
+    except ValueError:
+        return x509.DNSName(host)
 
 
 def _certificate(

@@ -9,6 +9,7 @@ from typing import Protocol
 
 from harness.config.isolation import Isolation
 from harness.sandbox.base import Service
+from harness.sandbox.outside_apis import OutsideApis
 from harness.sandbox.supervisor.trouble import Trouble
 
 
@@ -20,12 +21,13 @@ class Placement:
     """With no link in its path."""
     isolation: Isolation
     services: Mapping[str, Service]
-    """The servers for this copy, by the name of their platform, or `model`."""
+    """The servers for this copy, by the name of their platform, `model` or `outside`."""
     scratch: Path
     """An empty folder, which is removed afterwards."""
     shared: Path
     """A folder that the bot and the harness both see as it is. It holds `HARNESS_BOT_DIR`."""
     report: Callable[[Trouble], None]
+    outside_apis: OutsideApis
 
     @property
     def keeps_the_project(self) -> bool:

@@ -195,9 +195,7 @@ async def open_namespaces(site: Placement) -> AsyncIterator[Namespaces]:
             shared_copy = await anyio.to_thread.run_sync(_shared_copy, site)
             plan = make_plan(site, decoys, shared_copy if isinstance(shared_copy, Mirror) else None)
             process = await holder.build(plan, site.scratch)
-            network = await stack.enter_async_context(
-                open_network(site, process, holder.new_socket, trust.server)
-            )
+            network = await stack.enter_async_context(open_network(site, process, holder.new_socket, trust))
         except OSError as error:
             raise Unavailable(error.strerror or str(error)) from None
         variables = {**trust.variables, "HARNESS_ISOLATION": "namespaces"}

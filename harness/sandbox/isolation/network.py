@@ -15,6 +15,7 @@ from anyio.abc import TaskGroup
 from harness.config.isolation import LOCALHOST, Address
 from harness.errors import ungrouped
 from harness.sandbox.isolation import entrance
+from harness.sandbox.isolation.certificates import Trust
 from harness.sandbox.isolation.enclosure import Placement
 from harness.sandbox.isolation.listeners import ListeningPort, tcp_listeners
 from harness.sandbox.isolation.names import NAME_SERVER, Names
@@ -51,9 +52,12 @@ def redirected_services(site: Placement) -> list[str]:
 
 
 class Network:
-    def __init__(self, site: Placement, process: int, new_socket: NewSocket, tasks: TaskGroup) -> None:
+    def __init__(
+        self, site: Placement, process: int, new_socket: NewSocket, trust: Trust, tasks: TaskGroup
+    ) -> None:
         self._site, self._process, self._new_socket, self._tasks = site, process, new_socket, tasks
         self._names = Names(self._open_allowed_ports)
+        self._trust = trust
         self._own_ports = {service.port for service in site.services.values()}
         self._dialled_from: deque[int] = deque(maxlen=1000)
         self._publishing: dict[int, anyio.CancelScope] = {}
@@ -66,9 +70,12 @@ class Network:
             self._dialled_from.append(made.getsockname()[1])
         return made
 
-    async def open(self, stack: AsyncExitStack, tls: SSLContext) -> None:
+    async def open(self, stack: AsyncExitStack) -> None:
         for name in redirected_services(self._site):
-            await self._open_service(name, stack, tls)
+            await self._open_service(name, stack, self._trust.server)
+        outside = self._site.services["outside"]
+        self._listen("127.0.0.1", outside.port, partial(entrance.let_in, outside.server))
+        self._site.outside_apis.listeners.append(self._open_scripted_hosts)
         for allowed in self._site.isolation.allow_hosts:
             self._open_allowed_address(allowed)
         name_server = self._new_socket(socket.AF_INET, socket.SOCK_DGRAM, 0)
@@ -121,7 +128,29 @@ class Network:
     def _open_way_out(self, address: str, host: str, port: int) -> None:
         # It fails if the port is open already, or if the machine has no IPv6.
         with suppress(OSError):
-            self._listen(address, port, partial(relay, host=host, port=port, new_socket=socket.socket))
+            self._listen(address, port, partial(self._lead_out, host, port))
+
+    def _open_scripted_hosts(self) -> None:
+        for host, port in self._site.outside_apis.endpoints:
+            if host == LOCALHOST:
+                self._open_way_out("127.0.0.1", host, port)
+            else:
+                is_address = host.replace(".", "").isdigit()
+                self._open_way_out(host if is_address else self._names.address_of(host), host, port)
+
+    async def _lead_out(self, host: str, port: int, connection: socket.socket) -> None:
+        """While a host is scripted, the real one is not reached, even if it is allowed."""
+        scripted, server = self._site.outside_apis.endpoints, self._site.services["outside"].server
+        if scripted.get((host, port)):
+            untrusted = partial(self._site.report, Trouble(TroubleKind.UNTRUSTED, host))
+            await entrance.let_in_over_tls(server, self._trust.server_for(host), untrusted, connection)
+        elif (host, port) in scripted:
+            await entrance.let_in(server, connection)
+        elif self._site.isolation.allows(host, port):
+            await relay(connection, host, port, socket.socket)
+        else:
+            self._site.report(Trouble(TroubleKind.HOST, str(Address(host, port))))
+            connection.close()
 
     def _refusal_socket(self) -> socket.socket:
         watcher = self._new_socket(socket.AF_INET, socket.SOCK_RAW, socket.IPPROTO_TCP)
@@ -189,11 +218,11 @@ def _is_a_users_server(port: int) -> bool:
 
 @asynccontextmanager
 async def open_network(
-    site: Placement, process: int, new_socket: NewSocket, tls: SSLContext
+    site: Placement, process: int, new_socket: NewSocket, trust: Trust
 ) -> AsyncIterator[Network]:
     with ungrouped():
         async with AsyncExitStack() as stack, anyio.create_task_group() as tasks:
-            network = Network(site, process, new_socket, tasks)
-            await network.open(stack, tls)
+            network = Network(site, process, new_socket, trust, tasks)
+            await network.open(stack)
             yield network
             tasks.cancel_scope.cancel()

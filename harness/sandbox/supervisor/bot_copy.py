@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,6 +10,7 @@ import anyio
 from anyio.abc import TaskGroup, TaskStatus
 
 from harness.config.isolation import Isolation
+from harness.core.http import HttpScript
 from harness.core.sandbox_events import BotExited, BotRaised, BotStarted, HostRefused, Refused, SandboxEvent
 from harness.core.values import Platform
 from harness.errors import InputError, ungrouped
@@ -18,6 +19,7 @@ from harness.sandbox.base import Server, Service
 from harness.sandbox.isolation.choose import open_enclosure
 from harness.sandbox.isolation.enclosure import Enclosure, Launch, Placement
 from harness.sandbox.isolation.scratch import scratch_folder
+from harness.sandbox.outside_apis import OutsideApis, serve_outside_apis
 from harness.sandbox.supervisor.command import BotCommand
 from harness.sandbox.supervisor.environment import bot_environment
 from harness.sandbox.supervisor.process import BotProcess
@@ -48,6 +50,7 @@ class _Room:
 
     enclosure: Enclosure
     shared: Path
+    outside_apis: OutsideApis
     read_preloads: Callable[[], None]
     processes: TaskGroup
     leave: anyio.Event
@@ -143,18 +146,22 @@ class BotCopy:
         with scratch_folder() as scratch:
             shared = scratch / "shared"
             (shared / "bot").mkdir(parents=True)
-            site = Placement(
-                setup.project.resolve(), setup.isolation, self._services, scratch, shared, self._report
-            )
-            async with (
-                hear_preloads(shared / "trouble", self._report) as read_preloads,
-                open_enclosure(site, setup.command) as enclosure,
-                anyio.create_task_group() as processes,
-            ):
+            async with AsyncExitStack() as stack:
+                enter = stack.enter_async_context
+                apis, outside = await enter(serve_outside_apis(shared / "scripted", self._note))
+                project, services = setup.project.resolve(), {**self._services, "outside": outside}
+                site = Placement(project, setup.isolation, services, scratch, shared, self._report, apis)
+                read_preloads = await enter(hear_preloads(shared / "trouble", self._report))
+                enclosure = await enter(open_enclosure(site, setup.command))
+                processes = await enter(anyio.create_task_group())
                 setup.tell_user(_isolation_line(enclosure, setup.isolation))
                 for server in self._servers.values():
                     server.bot_network.new_socket = enclosure.new_socket
-                yield _Room(enclosure, shared, read_preloads, processes, leave, left)
+                yield _Room(enclosure, shared, apis, read_preloads, processes, leave, left)
+
+    def script_http(self, script: HttpScript | None) -> None:
+        if self._room:
+            self._room.outside_apis.script(script)
 
     def for_hook(self) -> Launch | None:
         """How to start a hook so that it sees what the bot sees."""
@@ -171,7 +178,9 @@ class BotCopy:
         users, chats = zip(*(server.spread_ids() for server in self._servers.values()), strict=True)
         for name, ids in (("HARNESS_USER_IDS", users), ("HARNESS_CHAT_IDS", chats)):
             env[name] = ",".join(str(id) for own in ids for id in own)
-        return env | self._own_variables(room) | {"HARNESS_TROUBLE": str(room.shared / "trouble")}
+        env["HARNESS_TROUBLE"] = str(room.shared / "trouble")
+        env["HARNESS_SCRIPTED"] = str(room.shared / "scripted")
+        return env | self._own_variables(room)
 
     async def _launch(self, room: _Room) -> None:
         setup, launch = self._setup, room.enclosure.for_bot()

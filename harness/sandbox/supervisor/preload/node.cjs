@@ -26,7 +26,7 @@ const sandbox = Object.fromEntries(
 const redirect = Object.entries(sandbox).map((pair) => pair.join("=")).join(" ");
 process.env.HARNESS_REDIRECT = redirect;
 const inherited = Object.fromEntries(
-  Object.entries(process.env).filter(([name]) => /^HARNESS_(ISOLATION|LIMITS|TROUBLE)$/.test(name)),
+  Object.entries(process.env).filter(([name]) => /^HARNESS_(ISOLATION|LIMITS|TROUBLE|SCRIPTED)$/.test(name)),
 );
 
 const MODEL_HOSTS = ["api.openai.com", "api.anthropic.com", "openrouter.ai"];
@@ -73,7 +73,25 @@ const leadsToSandbox = (host) =>
   inherited.HARNESS_ISOLATION === "namespaces" &&
   (standInAddress(host) || Object.values(STAND_IN_ADDRESSES).includes(host));
 
-const { closeSync, openSync, writeSync } = fs;
+const { closeSync, openSync, readFileSync, writeSync } = fs;
+
+// The sandbox's port that stands in for this host, while a check scripts it with `http`.
+function scriptedPort(host, port) {
+  try {
+    const [ownPort, ...scripted] = readFileSync(inherited.HARNESS_SCRIPTED, "utf8").split("\n");
+    return scripted.includes(`${String(host).toLowerCase()}:${port}`) ? Number(ownPort) : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+function scriptedRoute(url, authorization) {
+  const port = url.port || (url.protocol === "https:" ? 443 : 80);
+  const ownPort = scriptedPort(url.hostname, port);
+  if (!ownPort) return undefined;
+  const where = `/.outside/${url.hostname}:${port}${url.pathname}${url.search}`;
+  return { url: new URL(`http://127.0.0.1:${ownPort}${where}`), authorization };
+}
 
 // Tells the harness, in the terms of supervisor/trouble.py. False if no harness started this bot.
 function report(kind, subject) {
@@ -111,7 +129,7 @@ const withOwnId = (where, token) =>
     `/applications/${Buffer.from(token.split(".")[0], "base64")}/`,
   );
 
-// Gives {url, authorization} to use instead, {error}, or nothing for a request that is not a platform's.
+// Gives {url, authorization} to use instead, {error}, or nothing for a request that goes where it is sent.
 function route(address, authorization = "") {
   let url;
   try {
@@ -130,7 +148,7 @@ function route(address, authorization = "") {
   const rest = /^\/api(?:\/v\d+)?(\/.*)/.exec(url.pathname);
   const asBot = String(authorization).startsWith("Bot ");
   platform = platform || (botApi ? "telegram" : rest && asBot ? "discord" : undefined);
-  if (!platform) return undefined;
+  if (!platform) return scriptedRoute(url, authorization);
   const token = tokenFor(platform);
   if (!token || (platform === "telegram" && !botApi && !ours)) {
     return { error: refusal(platform, "a request to", url.hostname) };
@@ -228,8 +246,18 @@ requests.subscribe(({ request }) => {
   else request.headers = headers.replace(listed[at], routed.authorization || "");
 });
 
+// A connection to the sandbox in the clear, which the caller of tls.connect takes for an encrypted one.
+function connectInTheClear(port, args) {
+  const socket = net.connect({ host: "127.0.0.1", port }, () => socket.emit("secureConnect"));
+  const callback = args.find((arg) => typeof arg === "function");
+  if (callback) socket.once("secureConnect", callback);
+  return Object.assign(socket, { authorized: true, encrypted: true });
+}
+
 wrap(tls, "connect", (original, args) => {
   const options = args.find((arg) => arg && typeof arg === "object") || {};
+  const scripted = scriptedPort(options.servername || options.host, options.port || 443);
+  if (scripted) return connectInTheClear(scripted, args);
   const host = [options.servername, options.host, args[1]].find((name) => typeof name === "string" && platformOf(name));
   if (!host) return original(...args);
   const platform = platformOf(host);
@@ -238,15 +266,14 @@ wrap(tls, "connect", (original, args) => {
     return failedSocket(new net.Socket(), refusal(platform, "a connection to", host));
   }
   const { port } = new URL(host.startsWith("gateway") ? sandbox.DISCORD_GATEWAY_URL : apiOf(platform));
-  const socket = net.connect({ host: "127.0.0.1", port }, () => socket.emit("secureConnect"));
-  const callback = args.find((arg) => typeof arg === "function");
-  if (callback) socket.once("secureConnect", callback);
-  return Object.assign(socket, { authorized: true, encrypted: true });
+  return connectInTheClear(port, args);
 });
 
 wrap(net.Socket.prototype, "connect", (original, args, socket) => {
   const [first, second] = Array.isArray(args[0]) ? args[0] : args;
   const host = first && typeof first === "object" ? first.host : second;
+  const scripted = typeof host === "string" && scriptedPort(host, first.port);
+  if (scripted) return original({ ...first, host: "127.0.0.1", port: scripted }, second);
   const platform = typeof host === "string" && !leadsToSandbox(host) && platformOf(host);
   return platform ? failedSocket(socket, refusal(platform, "a connection to", host)) : original(...args);
 });

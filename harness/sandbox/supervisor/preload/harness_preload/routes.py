@@ -13,7 +13,8 @@ _NAMES = (
     "DISCORD_GATEWAY_URL",
     "HARNESS_MODEL_URL",
 )
-_INHERITED = ("HARNESS_ISOLATION", "HARNESS_LIMITS", "HARNESS_TROUBLE")
+_INHERITED = ("HARNESS_ISOLATION", "HARNESS_LIMITS", "HARNESS_TROUBLE", "HARNESS_SCRIPTED")
+OUTSIDE_PREFIX = "/.outside/"
 MODEL_HOSTS = ("api.openai.com", "api.anthropic.com", "openrouter.ai")
 SERVED_HOSTS = {
     "telegram": ("api.telegram.org",),
@@ -151,8 +152,32 @@ def with_own_id(path: str, token: str) -> str:
     return re.sub(r"^/applications/(?!@me/|%40me/)[^/]*/", own, path)
 
 
+def endpoint_of(url: str) -> tuple[str, int]:
+    from urllib.parse import urlsplit
+
+    parts = urlsplit(url)
+    return parts.hostname or "", parts.port or (443 if parts.scheme == "https" else 80)
+
+
+def _scripted(url: str) -> str | None:
+    """The URL to use instead, while a check scripts that host with `http`."""
+    from urllib.parse import urlsplit
+
+    try:
+        with open(_inherited.get("HARNESS_SCRIPTED", ""), encoding="utf-8") as listing:
+            own_port, *scripted = listing.read().split()
+        host, port = endpoint_of(url)
+    except (OSError, ValueError):
+        return None
+    if f"{host}:{port}" not in scripted:
+        return None
+    parts = urlsplit(url)
+    query = f"?{parts.query}" if parts.query else ""
+    return f"http://127.0.0.1:{own_port}{OUTSIDE_PREFIX}{host}:{port}{parts.path or '/'}{query}"
+
+
 def route(url: str, authorization: str = "") -> tuple[str, str] | None:
-    """The URL and the Authorization header to use instead, or None for a request that is not a platform's.
+    """The URL and the Authorization header to use instead, or None for a request that goes where it is sent.
 
     A bot's call is known by its token wherever it is sent, because a mirror of the API is as real.
     """
@@ -172,7 +197,8 @@ def route(url: str, authorization: str = "") -> tuple[str, str] | None:
     if not platform:
         platform = "telegram" if bot_api else "discord" if rest and authorization.startswith("Bot ") else None
     if not platform:
-        return None
+        scripted = _scripted(url)
+        return (scripted, "") if scripted else None
     token = token_for(platform)
     if not token or (platform == "telegram" and not bot_api and not ours):
         import errno
