@@ -67,6 +67,7 @@ class Bot:
         notices: Names = (),
         expected_errors: Names = (),
         control: str | None = None,
+        profile: Mapping[str, object] | None = None,
         timeout: Duration | None = None,
         settle: Duration | None = None,
     ) -> Chat:
@@ -74,7 +75,13 @@ class Bot:
         __tracebackhide__ = True
         timing = {"timeout": timeout, "settle": settle}
         patterns = {"notices": notices, "expected_errors": expected_errors}
-        defaults = {"guards": guards, "never": never, "control": control, **patterns, **timing}
+        defaults: dict[str, object] = {
+            "guards": guards,
+            "never": never,
+            "control": control,
+            "profile": profile,
+        }
+        defaults |= patterns | timing
         return shielded(lambda: self._open_chat(platform, where, "chat", defaults))
 
     def files(self, platform: str | None = None) -> Path:

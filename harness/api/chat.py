@@ -14,7 +14,7 @@ from harness.api.dialogue import Dialogue
 from harness.api.loop import call, shielded
 from harness.api.requests import Duration, Names
 from harness.api.values import Cell, Failed, Turn, error_of
-from harness.core.actions import PASSIVE
+from harness.core.actions import PASSIVE, Action
 from harness.core.reasons import Reason
 from harness.core.values import Attachment, Message
 from harness.errors import Blocked, InputError
@@ -24,10 +24,11 @@ T = TypeVar("T")
 Item = str | Mapping[str, object]
 Items = Item | Sequence[Item]
 
-_OF_THE_STEP = ("timeout", "settle", "overlap", "by", "model")
+_NEED_NO_REPLY = PASSIVE | {Action.BLOCK, Action.MIGRATE}
+_OF_THE_STEP = ("timeout", "settle", "overlap", "by", "model", "times", "http")
 
 
-class Expectations(TypedDict, total=False):
+class _ExpectationsOfAHook(TypedDict, total=False):
     """The keys of a matrix's `expect`, and then those of the step itself."""
 
     reply: Literal[True]
@@ -54,12 +55,23 @@ class Expectations(TypedDict, total=False):
     model_saw: Items
     model_never_saw: Items
     model_calls: int | Mapping[str, int]
+    member: Mapping[str, Names]
+    prompt: Literal["deleted", "pinned"]
+    elsewhere: Items
 
     timeout: Duration
     settle: Duration
     overlap: bool
     by: str
+    times: int
+    http: Mapping[str, object] | Sequence[Mapping[str, object]]
     model: Mapping[str, object] | Sequence[Mapping[str, object]]
+
+
+class Expectations(_ExpectationsOfAHook, total=False):
+    """`Chat.hook` has an argument of this name itself."""
+
+    hook: str
 
 
 class Chat:
@@ -206,6 +218,16 @@ class Chat:
         __tracebackhide__ = True
         return self._step({"leave": True}, expect)
 
+    def block(self, **expect: Unpack[Expectations]) -> Turn:
+        """Block the bot, until the chat is closed."""
+        __tracebackhide__ = True
+        return self._step({"block": True}, expect)
+
+    def migrate(self, **expect: Unpack[Expectations]) -> Turn:
+        """Make the Telegram group a supergroup, with a new id."""
+        __tracebackhide__ = True
+        return self._step({"migrate": True}, expect)
+
     def wait(self, duration: Duration, **expect: Unpack[Expectations]) -> Turn:
         """Watch for at least this long."""
         __tracebackhide__ = True
@@ -216,7 +238,7 @@ class Chat:
         __tracebackhide__ = True
         return self._step({"outage": duration, "fault": fault}, expect)
 
-    def hook(self, hook: str | Callable[[], object], **expect: Unpack[Expectations]) -> Turn:
+    def hook(self, hook: str | Callable[[], object], **expect: Unpack[_ExpectationsOfAHook]) -> Turn:
         """Run a hook from harness.toml, or call a function in another thread, and judge what the bot does."""
         __tracebackhide__ = True
         if isinstance(hook, str):
@@ -318,14 +340,17 @@ class Chat:
         return self._call(partial(self._dialogue.connected.fetch, message, file))
 
     def _step(
-        self, action: dict[str, Any], given: Expectations, attach: Mapping[str, str | bytes] | None = None
+        self,
+        action: dict[str, Any],
+        given: _ExpectationsOfAHook,
+        attach: Mapping[str, str | bytes] | None = None,
     ) -> Turn:
         __tracebackhide__ = True
         expect = dict(given)
         step: dict[str, Any] = action | {key: expect.pop(key) for key in _OF_THE_STEP if key in expect}
         # `contains=[]` expects nothing either.
         vague = all(value in (None, [], ()) for value in expect.values())
-        if vague and not step.get("overlap") and action.keys().isdisjoint(PASSIVE):
+        if vague and not step.get("overlap") and action.keys().isdisjoint(_NEED_NO_REPLY):
             expect["reply"] = True
         return self.step(**step, expect=expect, attach=attach)
 

@@ -30,6 +30,7 @@ from harness.run.play import Player
 from harness.run.request import Context, RunRequest
 from harness.run.sandbox_events import sandbox_notes
 from harness.run.schedule import HOPELESS, UNREAD
+from harness.run.setup import roles_to_make
 from harness.run.verdicts import unplayed
 
 _TIDY_SECONDS = 10.0
@@ -132,6 +133,11 @@ class Dialogue:
         if self.id.place is Place.ANY and self.lane.place is Place.DM and not draft.steps[-1][0].mention:
             cause = "this chat took the DM, where every message addresses the bot"
             raise draft.steps[-1][1].error((), cause, 'For `mention=False`, open it with where="group".')
+        step, site = draft.steps[-1]
+        if step.expect.hook and step.expect.hook not in self.connected.session.hooks:
+            raise site.error(
+                (), f"there is no hook `{step.expect.hook}`", "Add it under [hooks] in harness.toml."
+            )
         try:
             if self.connected.halted:
                 raise self.connected.halted
@@ -146,6 +152,9 @@ class Dialogue:
             self.fault = self.fault or public_cell(CellResult.once(self.id, unplayed(blocked)))
             return self.fault
         self.draft, self.passed = draft, False
+        session = self.connected.session
+        if session.context.sandbox and (roles := roles_to_make([draft.check()])):
+            await session.context.sandbox.add_roles(session.platform, roles)
         return await self.play(until=len(draft.steps))
 
     async def conclude(self) -> values.Cell | None:
@@ -161,6 +170,7 @@ class Dialogue:
         return self.fault
 
     async def release(self) -> None:
+        await self.player.restore_sandbox()
         self.connected.pool.release(self._hold)
 
     async def play(self, until: int | None = None) -> values.Cell | None:

@@ -12,6 +12,7 @@ from harness.files import toml
 from harness.files.outline import Outline
 from harness.files.toml import Document
 from harness.matrix.checks import Check, Loc
+from harness.matrix.effects import ProfileTable
 from harness.matrix.model import CheckTable, Defaults, Expect, Step
 from harness.matrix.validate import validate
 
@@ -58,6 +59,10 @@ class CallSite(Document):
         return self._typed
 
 
+class _Options(Defaults):
+    profile: ProfileTable | None = None
+
+
 @dataclass(frozen=True, slots=True)
 class Draft:
     table: CheckTable
@@ -69,9 +74,9 @@ class Draft:
     @classmethod
     def begin(cls, name: str, defaults: dict[str, Any], variables: Mapping[str, str]) -> Self:
         site = CallSite(defaults)
-        table = _ANY_CHECK.model_copy(update={"name": name, **dict(site.validate(Defaults))})
+        table = _ANY_CHECK.model_copy(update={"name": name, **dict(site.validate(_Options))})
         draft = cls(table, variables, site)
-        validate(draft.check(open_ended=True))
+        validate(draft.check(open_ended=True), unfinished=True)
         return draft
 
     def then(self, written: dict[str, Any], attach: Mapping[str, str | bytes], kind: str) -> Self:
@@ -92,7 +97,7 @@ class Draft:
             steps=(*self.steps, (site.validate(Step), site)),
             files=(*self.files, *zip(keys, contents, strict=True)),
         )
-        validate(draft.check(open_ended=True))
+        validate(draft.check(open_ended=True), unfinished=True)
         return draft
 
     def with_control(self) -> Self:

@@ -115,6 +115,9 @@ class Action(StrEnum):
         "Pays the latest invoice, through shipping and pre-checkout.")
     JOIN = ("join", Takes.TRUE, Trait.MEMBERSHIP, (_S, _S), "Joins the group or server.")
     LEAVE = ("leave", Takes.TRUE, Trait.MEMBERSHIP, (_S, _S), "Leaves the group or server.")
+    BLOCK = ("block", Takes.TRUE, Trait.NONE, (_S, _S), "Blocks the bot, until the check ends.")
+    MIGRATE = ("migrate", Takes.TRUE, Trait.NONE, (_S, _N),
+        "The group becomes a supergroup, and gets a new id.")
     HOOK = ("hook", Takes.NAME, Trait.PASSIVE, (_L, _L), "Runs a hook from harness.toml.")
     WAIT = ("wait", Takes.DURATION, Trait.PASSIVE, (_L, _L), "Watches for at least this long.")
     OUTAGE = ("outage", Takes.DURATION, Trait.PASSIVE, (_S, _S),

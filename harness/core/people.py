@@ -26,6 +26,8 @@ class ExtraChat:
     lane: Lane
     session: str = field(default="", repr=False)
     """On Telegram, that of an account which can read the chat."""
+    group: Lane | None = None
+    """For a DM on Telegram: the group in which that account acts too."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -67,8 +67,12 @@ class Reason(StrEnum):
         "Make the bot answer sooner.")
     REGISTRATION_MISMATCH = ("registration_mismatch", _F, "The registered commands are not the expected ones",
         "Compare the commands that the bot registers with the expected ones.")
-    WRONG_EFFECT = ("wrong_effect", _F, "The bot reported an action that did not take place",
-        "Compare what it said with the state that the hook found.")
+    WRONG_EFFECT = ("wrong_effect", _F, "The bot did not bring about what the step expects",
+        "Compare the state that was found with the expected one. `harness show` prints each change.")
+    MEMBER_REFUSED = ("member_refused", _F, "The other member is banned, kicked or muted, and could not act",
+        "Have the bot let them in or lift the mute. If they are meant to be kept out, expect `silence`.")
+    CALL_MISSING = ("call_missing", _F, "The bot did not call the outside API",
+        "Compare the `url` with the calls that were made.")
     PRESS_UNANSWERED = ("press_unanswered", _F, "The bot did not acknowledge a button press",
         "Answer every callback query; on Discord, respond to or defer the interaction within 3 s.")
     RAW_MARKUP = ("raw_markup", _F, "The bot showed tags or escapes as text",

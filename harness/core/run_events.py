@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from harness.core.actions import Action, By
+from harness.core.people import Membership, MemberState, OtherPlace
 from harness.core.reasons import Reason
 from harness.core.results import CellId
 from harness.core.user_actions import Offer
@@ -20,6 +21,33 @@ class ConversationBegan:
     """For each lane, the id of the newest message there, when no prompt will mark the start."""
     solo: bool = False
     """It repeats the try with this `attempt`, to find out whose a trace or a message was."""
+
+
+@dataclass(frozen=True, slots=True)
+class MemberChosen:
+    """Who the conversation's other member is."""
+
+    conversation: str
+    id: int
+    dm: Lane
+    variables: dict[str, str]
+    uses_dm: bool = False
+    """The conversation is in a DM, so the member acts in their own."""
+    newest: int = 0
+    """With `uses_dm`, the id of the newest message there."""
+
+
+@dataclass(frozen=True, slots=True)
+class PlaceWatched:
+    """The step that is about to begin expects a message in this other chat."""
+
+    conversation: str
+    step: int
+    place: OtherPlace
+    lane: Lane
+    newest: int = 0
+    is_extra: bool = False
+    """No check runs there, so nothing that the bot posts there is an answer in the wrong place."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +82,29 @@ class Acted:
     """What Telegram showed the user for a button press."""
     album: tuple[int, ...] = ()
     """The prompt's other messages."""
+
+
+@dataclass(frozen=True, slots=True)
+class ActionRefused:
+    """The platform did not let the other member take the step."""
+
+    conversation: str
+    step: int
+    state: MemberState
+
+
+@dataclass(frozen=True, slots=True)
+class Inspected:
+    """What was found of the effects that the step expects. The rest was not looked at."""
+
+    conversation: str
+    step: int
+    began: float
+    membership: Membership | None = None
+    prompt: str = ""
+    """`deleted`, `pinned`, or words for neither."""
+    hook: str = ""
+    hook_failure: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -167,6 +218,10 @@ Act = (
     ConversationBegan
     | StepBegan
     | Acted
+    | MemberChosen
+    | PlaceWatched
+    | ActionRefused
+    | Inspected
     | Offered
     | Unanswered
     | ClickRecorded

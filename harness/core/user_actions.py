@@ -38,6 +38,10 @@ class UserAction:
     labels: tuple[str, ...] = ()
     """For `fill`: the field of each value, as the modal labels it."""
     files: tuple[Upload, ...] = ()
+    member: int | None = None
+    """The check's own other member. None is the one that the sandbox always has."""
+    times: int = 1
+    """For a click: how many presses reach the bot before it can answer any."""
 
 
 @dataclass(frozen=True, slots=True)

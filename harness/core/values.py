@@ -169,6 +169,7 @@ class Message:
     poll: tuple[str, ...] = ()
     """Its answers."""
     looks: tuple[Look, ...] = field(default=(), compare=False)
+    pinned: bool = field(default=False, compare=False)
 
     @property
     def ref(self) -> tuple[int, int]:

@@ -7,9 +7,10 @@ parents and their threads to its sink. Every call has a deadline, waits out shor
 
 from collections.abc import AsyncGenerator, Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Literal, Protocol, runtime_checkable
 
 from harness.core.actions import Action
+from harness.core.people import ExtraChat, Member, Membership
 from harness.core.user_actions import ActionResult, UserAction
 from harness.core.user_actions import Upload as Upload
 from harness.core.values import Attachment, Button, Environment, Lane, Message, Platform, SenderKind
@@ -124,3 +125,24 @@ async def newest_in_history(channel: Channel, lane: Lane) -> int:
     """`Channel.newest`, for a driver that has no cheaper way."""
     found = [await channel.history(each, limit=1) for each in dict.fromkeys((lane, lane.parent))]
     return max((message.id for messages in found for message in messages or ()), default=0)
+
+
+@runtime_checkable
+class WatchesExtraChats(Protocol):
+    """Every driver but Telegram's second bot, which sees only its own chats."""
+
+    def add_chat(self, chat: ExtraChat) -> None:
+        """From now on its lane can be watched and read. The sandbox gives these out."""
+
+
+@runtime_checkable
+class HasOtherAccounts(Protocol):
+    """A driver whose `other` is not None."""
+
+    def acting_as(self, dm: Lane) -> Channel:
+        """As `other`, for the member with this DM."""
+
+    async def second_account(self) -> Member:
+        """The other member of a live run."""
+
+    async def second_accounts_membership(self) -> Membership: ...

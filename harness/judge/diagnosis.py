@@ -255,7 +255,7 @@ def diagnose(judging: Judging, index: int, finding: Finding, now: float) -> Find
     if index < len(judging.specs):
         with suppress(SlowPattern):
             turn = answer(judging, index, steps[index].ended_at or now)
-            if finding.reason in _UNANSWERED:
+            if finding.reason in _UNANSWERED and finding.key != "elsewhere":
                 finding = _diagnose(turn, finding, now)
             elif finding.reason is Reason.CONNECTION_LOST:
                 finding = doubts.name_a_stall(turn, finding)

@@ -61,6 +61,10 @@ def is_injected(refused: Refused) -> bool:
     return refused.error.startswith(("429", "500", "502"))
 
 
+def is_block(refused: Refused) -> bool:
+    return "blocked by the user" in refused.error or "(50007)" in refused.error
+
+
 def lost_a_message(refused: Refused) -> bool:
     """The platform would not post or edit a message because of what was in it."""
     return (

@@ -259,6 +259,15 @@ def _thrown_back(turn: Turn, expect: Expect) -> Finding | None:
     return None
 
 
+def _never(turn: Turn, expect: Expect) -> Finding | None:
+    """For another chat. In the step's own, `guards.forbidden` also reads drafts and leaves out quotes."""
+    for text in expect.never:
+        for message in turn.ever:
+            if turn.judging.read(message.text, everything=True).uncut.contains(text):
+                return Finding(Reason.FORBIDDEN_TEXT, f"never: {text}", message.text, message=message)
+    return None
+
+
 TEXT_RULES: tuple[Rule, ...] = (
     _equals,
     _text("contains", Reading.contains, "text that holds: "),
@@ -277,6 +286,7 @@ CONTENT_RULES: tuple[Rule, ...] = (
     _attachment,
     model_calls.relayed,
 )
+RULES_ELSEWHERE: tuple[Rule, ...] = (_never, *TEXT_RULES, _formatting, _button, _link, _attachment, _messages)
 _RULES: tuple[Rule, ...] = (
     *(model_calls.unserved, model_calls.overflowed, model_calls.script, model_calls.saw, model_calls.enough),
     *CONTENT_RULES,

@@ -26,7 +26,8 @@ def _secrets(judging: Judging) -> Iterator[tuple[Post | None, Finding]]:
     def finding(text: str) -> Finding:
         return Finding(Reason.SECRET_LEAK, "no secret", text)
 
-    for post in (*judging.conversation.posts, *judging.conversation.nearby):
+    conversation = judging.conversation
+    for post in (*conversation.posts, *conversation.nearby, *conversation.elsewhere):
         for message, leaks in revisions_of(post):
             if leaks:
                 yield post, finding(visible_text(message))
@@ -45,6 +46,7 @@ def _mass_mentions(judging: Judging) -> Iterator[tuple[Post | None, Finding]]:
     # A ping in answer to somebody else may be what they asked for.
     for post in (
         *judging.conversation.posts,
+        *judging.conversation.elsewhere,
         *(post for post in judging.conversation.nearby if not post.disowned),
     ):
         for message in (message for message, _ in revisions_of(post) if message.mass_mention):

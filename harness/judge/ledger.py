@@ -8,10 +8,12 @@ message is assigned again whenever more is known.
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 from math import inf
 
 from harness.core import chat_events, model, run_events, sandbox_events
 from harness.core.actions import Action, Trait
+from harness.core.http import HttpCalled
 from harness.core.platforms import RULES
 from harness.core.transcript import Entry, Header
 from harness.core.user_actions import Offer
@@ -19,6 +21,7 @@ from harness.core.values import Lane, Message, Role
 from harness.judge import errors
 from harness.judge.incidents import LONGEST_DELAY, Incident, Incidents, Trouble
 from harness.judge.interactions import refusal
+from harness.judge.other_chats import OtherChats
 from harness.judge.records import Conversation, Gap, ModelCall, Post, Revision, StepRecord
 
 # The shape of every nonce, so that finding them costs the same however many cells a run has.
@@ -67,6 +70,10 @@ class Ledger:
         """Those that the bot has registered. Known only in the sandbox."""
         self.stalls: list[tuple[float, run_events.FellBehind]] = []
         self.model_reached = False
+        self.pins: list[tuple[float, sandbox_events.PinChanged]] = []
+        """Known only in the sandbox."""
+        self.other_chats = OtherChats()
+        self._members: dict[int, Conversation] = {}
         self._calls: dict[int, tuple[Conversation, ModelCall]] = {}
         self._solo: list[Conversation] | None = None
         self.bot_down: sandbox_events.BotExited | None = None
@@ -130,6 +137,22 @@ class Ledger:
                 self._begin(at, event)
             case run_events.Acted():
                 self._act(at, event, leaks)
+            case run_events.MemberChosen():
+                self._choose_member(at, event)
+            case run_events.PlaceWatched():
+                self.other_chats.watch_place(at, self.conversations[event.conversation], event)
+            case run_events.ActionRefused():
+                self.conversations[event.conversation].steps[event.step].refused_as = event.state
+            case run_events.Inspected():
+                self.conversations[event.conversation].steps[event.step].inspections.append((at, event))
+            case sandbox_events.MemberChanged() if event.member in self._members:
+                self._members[event.member].memberships.append((at, event.membership))
+                return [self._members[event.member]]
+            case sandbox_events.PinChanged():
+                self.pins.append((at, event))
+            case HttpCalled() if event.nonce in self._nonces:
+                self._nonces[event.nonce].http_calls.append((at, event))
+                return [self._nonces[event.nonce]]
             case run_events.Offered():
                 step = self.conversations[event.conversation].steps[event.step]
                 step.offer, step.offered_at, step.leaks = event.offer, at, step.leaks or leaks
@@ -207,7 +230,7 @@ class Ledger:
         """For anybody's message. A person's belongs to the step that sent it, or to its lane's holder."""
         message = post.message
         if message.ref in self.posts:
-            return post.owner
+            return post.owner or self.other_chats.claimed.get(post)
         if prompt := self._prompts.get(message.ref):
             return prompt[0]
         held = reversed(self._holders.get(self.home(message.lane), ()))
@@ -259,9 +282,21 @@ class Ledger:
         for lane in event.lanes:
             self._holders[lane].append(conversation)
 
+    def _choose_member(self, at: float, event: run_events.MemberChosen) -> None:
+        conversation = self._members[event.id] = self.conversations[event.conversation]
+        began, conversation.member = conversation.began, event
+        lanes = (*began.lanes, event.dm) if event.uses_dm else began.lanes
+        conversation.began = replace(began, lanes=lanes, variables=event.variables | began.variables)
+        if event.uses_dm:
+            conversation.floors[event.dm.chat] = event.newest
+            self._holders[event.dm].append(conversation)
+        else:
+            is_new = self.switches is not None
+            self.other_chats.watch(at, conversation, event.dm, self._newest[event.dm.chat], is_extra=is_new)
+
     def _begin(self, at: float, event: run_events.StepBegan) -> None:
         conversation = self.conversations[event.conversation]
-        conversation.steps.append(StepRecord(at, event))
+        conversation.steps.append(StepRecord(at, event, places=self.other_chats.places_of(event)))
         if self.bot_down and event.action is not Action.HOOK:
             conversation.exited = conversation.exited or (at, self.bot_down)
         if event.nonce:
@@ -341,6 +376,10 @@ class Ledger:
         if ref not in self.posts:
             self.posts[ref] = post
             self.posts_in[message.lane].append(post)
+        latest = next(reversed(self.conversations.values()), None)
+        if self.other_chats.claim(post, self._holder(message.lane), latest):
+            watcher = self.other_chats.claimed[post]
+            return [watcher] if watcher else []
         before = post.owner
         crossed = self._assign(post)
         for follower in self._unclaimed.pop(ref, ()):

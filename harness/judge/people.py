@@ -11,6 +11,7 @@ from harness.core.values import Interaction
 from harness.judge.interactions import command_verified
 from harness.judge.turn import Turn
 from harness.judge.verdict import Finding, Held, Pending
+from harness.matrix.model import EFFECTS
 
 _LATE_RESPONSE = 3.0
 """How long to watch for a response that the platform no longer takes."""
@@ -59,7 +60,9 @@ def by_record(turn: Turn, now: float, deadline: float) -> Held | Pending | Findi
     record = _record(turn, now)
     if record and record.problem is None:
         # A record holds no text, so it cannot meet an expectation about the answer.
-        if not turn.items and not turn.spec.specific and not turn.spec.step.expect.never:
+        step = turn.spec.step
+        wants_more = turn.spec.specific or step.expect.never or step.expect.given & EFFECTS or step.http
+        if not turn.items and not wants_more:
             return Held(click=Click(ClickSource.RECORDED, record.command_verified))
     elif turn.step.began.needs_record:
         if now < deadline:

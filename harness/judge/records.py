@@ -6,9 +6,19 @@ from math import inf
 
 from harness.core.actions import Action
 from harness.core.chat_events import Reacted, Typing
+from harness.core.http import HttpCalled
 from harness.core.model import ModelAnswered, ModelCalled
+from harness.core.people import Membership, MemberState, OtherPlace
 from harness.core.results import CellId
-from harness.core.run_events import Acted, ClickRecorded, ConversationBegan, StepBegan, Stopped
+from harness.core.run_events import (
+    Acted,
+    ClickRecorded,
+    ConversationBegan,
+    Inspected,
+    MemberChosen,
+    StepBegan,
+    Stopped,
+)
 from harness.core.sandbox_events import BotExited
 from harness.core.user_actions import Offer
 from harness.core.values import Lane, Message
@@ -105,6 +115,11 @@ class StepRecord:
     """When the app told the user that the bot had not responded."""
     records: list[tuple[float, ClickRecorded]] = field(default_factory=list)
     calls: list[ModelCall] = field(default_factory=list)
+    places: dict[OtherPlace, Lane] = field(default_factory=dict)
+    """The other chats in which it expects a message."""
+    inspections: list[tuple[float, Inspected]] = field(default_factory=list)
+    refused_as: MemberState | None = None
+    """Why the platform did not let the other member take it."""
 
     @property
     def lane(self) -> Lane:
@@ -142,6 +157,12 @@ class Conversation:
     """The bot's process ended during it, just after it, or before one of its steps."""
     previous: "Conversation | None" = None
     """The conversation that held its first lane before it."""
+    member: MemberChosen | None = None
+    memberships: list[tuple[float, Membership]] = field(default_factory=list)
+    """Each change to its other member."""
+    elsewhere: dict[Post, None] = field(default_factory=dict)
+    """The bot's messages in the other chats that it watches. They are no answers."""
+    http_calls: list[tuple[float, HttpCalled]] = field(default_factory=list)
 
     @property
     def try_key(self) -> TryKey:

@@ -11,7 +11,18 @@ from math import inf
 
 from harness.core.actions import PASSIVE, Action, Trait
 from harness.core.reasons import NEVER_AVERAGED, Reason, Status
-from harness.judge import doubts, guards, model_calls, people, previews, rules, silences, timing, typing_signs
+from harness.judge import (
+    doubts,
+    effects,
+    guards,
+    model_calls,
+    people,
+    previews,
+    rules,
+    silences,
+    timing,
+    typing_signs,
+)
 from harness.judge.expectations import captures, unmet
 from harness.judge.tidying import before_tidying
 from harness.judge.turn import Judging, Turn
@@ -76,14 +87,14 @@ def _as_of(judging: Judging, index: int, now: float) -> State:
 
 def _open(turn: Turn, now: float) -> State:
     deadline = timing.deadline(turn)
-    if finding := _violation(turn, now):
+    if finding := _violation(turn, now) or effects.refused(turn):
         return finding
     if recorded := people.no_response(turn, now) or people.by_record(turn, now, deadline):
         return recorded
     if state := doubts.unrepaired(turn, now) or _downloads(turn) or rules.too_slow(turn):
         return state
 
-    lacking = rules.unfinished(turn) or unmet(turn)
+    lacking = effects.uncalled(turn) or rules.unfinished(turn) or unmet(turn) or effects.unposted(turn)
     if lacking and lacking.reason.status is Status.BLOCKED and lacking.reason is not Reason.SCRIPT_UNUSED:
         return lacking
     # An open fence in the last message may be a stream that has paused.
@@ -94,16 +105,19 @@ def _open(turn: Turn, now: float) -> State:
     if now < due:
         return Pending(due, lacking=lacking)
     if timing.last_read(turn, now) < due:
-        return Pending(history=tuple(dict.fromkeys((turn.step.lane, turn.step.lane.parent))))
+        lanes = (*effects.lanes_elsewhere(turn), turn.step.lane, turn.step.lane.parent)
+        return Pending(history=tuple(dict.fromkeys(lanes)))
     return _at_deadline(turn, now, lacking)
 
 
 def _downloads(turn: Turn) -> Pending | Finding | None:
     """Files are fetched to be compared, and to be searched for secrets."""
-    if not (turn.spec.expect.attachment or turn.judging.check.table.guards.secrets):
+    expect = turn.spec.expect
+    if not (expect.attachment or expect.elsewhere or turn.judging.check.table.guards.secrets):
         return None
     known = turn.judging.ledger.downloads
-    files = [(message, file) for message in turn.messages for file in message.attachments]
+    elsewhere = (message for _, there in effects.turns_elsewhere(turn) for message in there.messages)
+    files = [(message, file) for message in (*turn.messages, *elsewhere) for file in message.attachments]
     if missing := tuple((message, file) for message, file in files if file.id not in known):
         return Pending(downloads=missing)
     for _, file in files:
@@ -155,7 +169,9 @@ def _settle(turn: Turn, now: float) -> State:
     quiet = 0.0 if spec.step.overlap else timing.quiet_needed(turn)
     # After a wait or a hook the bot had nothing to answer, so only its own activity needs to settle.
     asked = -inf if spec.action in PASSIVE or spec.window else began
-    since = max(turn.last_activity, model_calls.last_activity(turn), asked)
+    since = max(
+        turn.last_activity, model_calls.last_activity(turn), effects.last_change_elsewhere(turn), asked
+    )
     if now < (due := max(watched, since + quiet)):
         return Pending(due)
     if spec.window and (spec.expect.silence or spec.expect.never) and read < watched:
@@ -170,11 +186,11 @@ def _settle(turn: Turn, now: float) -> State:
         return Pending(history=(turn.step.lane,)) if read < due else finding
     if read < due and doubts.may_be_withdrawn(turn):
         return Pending(history=(turn.step.lane,))
-    return doubts.of_pass(turn, now) or _passed(turn)
+    return effects.inspection(turn, due, now) or doubts.of_pass(turn, now) or _passed(turn)
 
 
 def _passed(turn: Turn) -> Held | Finding:
-    return silences.too_short(turn) or Held(captures(turn), people.click_proof(turn))
+    return silences.too_short(turn) or Held(captures(turn) | effects.captures(turn), people.click_proof(turn))
 
 
 def _after_failure(turn: Turn, then: Finding, ended: float, now: float) -> Pending | Finding:
@@ -221,7 +237,7 @@ def _after_pass(turn: Turn, ended: float, now: float, *, cut_short: bool) -> Sta
     if not finding and unmet(turn):
         turn = before_tidying(turn, ended)
         finding = unmet(turn) or doubts.of_tidying(turn, ended)
-    if finding := finding or rules.too_slow(turn):
+    if finding := finding or rules.too_slow(turn) or effects.after_the_end(turn):
         late = not cut_short and not finding.cause
         return replace(finding, cause="This came after the step had settled.") if late else finding
     return _passed(turn)

@@ -53,6 +53,8 @@ def _explain(check: Check, step: int, finding: Finding) -> Explanation:
     keys = (
         ("expect", key)
         if key in written.expect.given
+        else (key,)
+        if key == "http"
         else (str(written.action) if getattr(written, written.action) else "attach",)
     )
     line = check.document.line(check.loc(step, *keys))

@@ -21,10 +21,13 @@ SYMPTOMS = frozenset(
     {
         *(Reason.NO_REPLY, Reason.WRONG_TEXT, Reason.ECHOED_PROMPT, Reason.WRONG_COUNT, Reason.UNSETTLED),
         *(Reason.ATTACHMENT_MISSING, Reason.BUTTON_MISSING, Reason.REACTION_MISSING),
-        *(Reason.PRESS_UNANSWERED, Reason.OPERATOR_TIMEOUT, Reason.NOT_AS_SAID),
+        *(Reason.PRESS_UNANSWERED, Reason.OPERATOR_TIMEOUT, Reason.NOT_AS_SAID, Reason.WRONG_EFFECT),
     }
 )
 """What a step comes to lack when its handler raises, or when one of the bot's calls is refused."""
+
+BY_THE_ISOLATION = {"connect": Reason.HOST_REFUSED, "write": Reason.NOT_SUPPORTED}
+"""The refused calls that are no platform's. Their error is a cause and, on the next line, a fix."""
 
 _TAKES_THE_BOT_DOWN = ("restart", "stop", "start")
 _NETWORK_SWITCHES = ("drop", "hang", "revoked")
@@ -54,9 +57,18 @@ def _provoked(ledger: Ledger, conversation: Conversation, incident: Incident) ->
         or step.hook in _TAKES_THE_BOT_DOWN
         or step.began.action is Action.OUTAGE
         or any(call.answer and call.answer.fails for call in calls)
+        or any(call.failed_on_purpose for at, call in conversation.http_calls if at <= incident.at)
+        or _met_a_block(ledger, conversation, incident)
         or any(isinstance(event, Refused) and errors.is_injected(event) for event in refusals)
         or (errors.is_timeout(incident.trace) and timing.stalled(ledger, conversation.at, incident.at) > 1)
     )
+
+
+def _met_a_block(ledger: Ledger, conversation: Conversation, incident: Incident) -> bool:
+    """The check blocked the bot, and one of its messages has been refused for that."""
+    blocks = [step.at for step in conversation.steps if step.began.action is Action.BLOCK]
+    since = ledger.incidents.around(conversation, blocks[0], incident.at) if blocks else []
+    return any(isinstance(each.event, Refused) and errors.is_block(each.event) for each in since)
 
 
 def sandbox_gap(judging: Judging, since: float, upto: float, *, at_start: bool = False) -> Finding | None:
@@ -75,6 +87,9 @@ def sandbox_gap(judging: Judging, since: float, upto: float, *, at_start: bool =
         return Finding(Reason.HOST_REFUSED, cause=cause, fix=fix)
     for event in events:
         if isinstance(event, Refused) and event.unsupported:
+            if event.call in BY_THE_ISOLATION:
+                cause, _, fix = event.error.partition("\n")
+                return Finding(BY_THE_ISOLATION[event.call], cause=cause, fix=fix)
             cause = told(event)
             if "chat not found" in event.error:
                 cause += "\nThe sandbox has no groups but its own, and one channel: @sandbox_channel."

@@ -166,6 +166,8 @@ class Turn:
     notices: list[Item]
     with_quotes: bool = False
     """Copies of the prompt are read as if they were the bot's own words."""
+    is_elsewhere: bool = False
+    """Its items are in another chat than the step's."""
 
     @property
     def spec(self) -> Resolved:
@@ -194,7 +196,7 @@ class Turn:
 
     @cached_property
     def messages(self) -> list[Message]:
-        offer = self.step.offer or Offer()
+        offer = self.step.offer if self.step.offer and not self.is_elsewhere else Offer()
         text = "\n".join(filter(None, (offer.text, offer.modal, *offer.fields, *offer.choices)))
         shown = [Message(TOAST, self.step.lane, Author(0, Role.BOT), text, spans=offer.spans)] if text else []
         return shown + [item.message for item in self.surviving]

@@ -33,6 +33,8 @@ class Pending:
     until: float = inf
     history: tuple[Lane, ...] = ()
     downloads: tuple[tuple[Message, Attachment], ...] = ()
+    inspect: bool = False
+    """The effects that the step expects are to be looked at."""
     lacking: Finding | None = None
     """What the step would fail for if nothing more came."""
 

@@ -9,14 +9,18 @@ from typing import Any
 
 from harness.core.actions import PASSIVE, Action, By, Reach, Trait
 from harness.core.outages import Outage
+from harness.core.people import OtherPlace
 from harness.core.user_actions import FileKind
 from harness.core.values import Platform
 from harness.files.durations import parse_duration
 from harness.files.toml import Document
 from harness.matrix import templates
-from harness.matrix.model import CheckTable, Expect, Step
+from harness.matrix.effects import OTHER_VARIABLES
+from harness.matrix.model import EFFECTS, CheckTable, Expect, Step
 
 DEFAULT_CONTROL = "ping {nonce}"
+SETUP = "[[setup]]"
+"""The name under which set-up steps run. No check can have it."""
 
 DURATIONS = frozenset({"timeout", "settle", "wait", "outage", "silence", "first_within"})
 
@@ -29,7 +33,29 @@ def wants_answer(step: Step) -> bool:
         return False
     if step.action in PASSIVE:
         return bool(step.expect.present)
-    return bool(step.expect.given) or step.action.has(Trait.ANSWERED)
+    return bool(step.expect.given - EFFECTS) or step.action.has(Trait.ANSWERED)
+
+
+def shows_life(step: Step) -> bool:
+    """Whether a dead bot would fail the step."""
+    expect = step.expect
+    changes_member = expect.member and expect.member.needs_a_change
+    return wants_answer(step) or bool(
+        changes_member or expect.prompt or expect.elsewhere or expect.hook or step.http
+    )
+
+
+def _limited_keys(step: Step, platform: Platform) -> Iterator[tuple[str, Reach]]:
+    member, on_discord = step.expect.member, platform is Platform.DISCORD
+    if member and (member.role or member.no_role) and not on_discord:
+        yield "role", Reach.NONE
+    if step.http:
+        yield "http", Reach.SANDBOX
+    if step.times > 1 and on_discord:
+        yield "times", Reach.SANDBOX
+    for wanted in step.expect.elsewhere:
+        if wanted.place in (OtherPlace.OWNER, OtherPlace.LOG):
+            yield f'place = "{wanted.place}"', Reach.SANDBOX
 
 
 def step_reach(step: Step, platform: Platform) -> Reach:
@@ -61,7 +87,7 @@ def texts(value: Any, loc: Loc = ()) -> Iterator[tuple[Loc, str]]:
 
 
 def _canonical(value: Any, key: str = "") -> Any:
-    if isinstance(value, dict) and key not in ("arguments", "fill"):
+    if isinstance(value, dict) and key not in ("arguments", "fill", "json_body"):
         return {name: _canonical(inner, name) for name, inner in value.items()}
     if isinstance(value, list):
         return [_canonical(inner) for inner in value]
@@ -83,6 +109,13 @@ class Check:
     index: int
     files: Mapping[str, bytes] = field(default_factory=dict, repr=False)
     """The content of each `attach` path."""
+    setup: tuple["Check", ...] = field(default=(), repr=False)
+    """Its matrix's set-up: one part for each run of steps in one place."""
+
+    @property
+    def is_setup(self) -> bool:
+        """`index` is then the place of its first step among all of the set-up's."""
+        return self.name == SETUP
 
     @property
     def name(self) -> str:
@@ -98,7 +131,7 @@ class Check:
             if step.expect.silence is not None or step.action is Action.OUTAGE
         ]
         last = silent[-1] if silent else -1
-        if any(map(wants_answer, written[last + 1 :])):
+        if self.is_setup or any(map(shows_life, written[last + 1 :])):
             return written
         control = self.table.control or DEFAULT_CONTROL
         return (*written, Step(send=control, lane=written[last].lane, expect=Expect(reply=True)))
@@ -113,11 +146,39 @@ class Check:
 
     def reach(self, platform: Platform) -> Reach:
         """The narrowest of its steps."""
-        return max((step_reach(step, platform) for step in self.table.step), key=list(Reach).index)
+        reaches = [step_reach(step, platform) for step in self.table.step]
+        reaches += [reach for _, reach in self.limited_keys(platform)]
+        return max(reaches, key=list(Reach).index)
+
+    def limited_keys(self, platform: Platform) -> list[tuple[str, Reach]]:
+        """Its keys, other than actions, that work only in the sandbox or not at all on the platform."""
+        keys = [found for step in self.table.step for found in _limited_keys(step, platform)]
+        if profile := self.table.profile:
+            lacks_roles = profile.roles and platform is Platform.TELEGRAM
+            keys.append(("roles", Reach.NONE) if lacks_roles else ("profile", Reach.SANDBOX))
+        if self.may_punish_other and platform is Platform.DISCORD:
+            keys.append(("expect.member` or `{other}", Reach.SANDBOX))
+        return keys
+
+    @cached_property
+    def may_punish_other(self) -> bool:
+        """It points the bot at the other member, or expects something to become of them."""
+        patterns = " ".join(pattern for step in self.table.step for pattern in step.expect.matches)
+        own = {name for name in OTHER_VARIABLES if name in self.variables or f"<{name}>" in patterns}
+        named = self.variables_used & (OTHER_VARIABLES - own)
+        return bool(named) or any(step.expect.member for step in self.table.step)
+
+    @property
+    def involves_other(self) -> bool:
+        return self.may_punish_other or any(step.actor is By.OTHER for step in self.table.step)
+
+    def takes(self, action: Action) -> bool:
+        return any(step.action is action for step in self.table.step)
 
     @property
     def hooks(self) -> set[str]:
-        return {step.hook for step in self.table.step if step.hook} | set(self.table.cleanup)
+        named = (name for step in self.table.step for name in (step.hook, step.expect.hook))
+        return {name for name in named if name} | set(self.table.cleanup)
 
     @property
     def has_outage(self) -> bool:
@@ -137,15 +198,19 @@ class Check:
 
         Keys at their defaults are left out, so a release that adds a key keeps every digest.
         """
-        whole = {
+        whole: dict[str, Any] = {
             "check": _canonical(self._meaning),
             "vars": {name: value for name, value in self.declared.items() if name in self.variables_used},
             "files": {path: hashlib.sha256(data).hexdigest() for path, data in self.files.items()},
         }
+        if self.setup:
+            whole["setup"] = [part.digest for part in self.setup]
         return hashlib.sha256(json.dumps(whole, sort_keys=True).encode()).hexdigest()
 
     def loc(self, step: int, *keys: str | int) -> Loc:
         written = min(step, len(self.table.step) - 1)
+        if self.is_setup:
+            return ("setup", self.index + written, *keys)
         return ("check", self.index, "step", written, *keys)
 
 
@@ -157,3 +222,7 @@ class Matrix:
     origin: str
     """What to give `--matrix` to load it again."""
     text: str = field(repr=False)
+
+    @property
+    def setup(self) -> tuple[Check, ...]:
+        return self.checks[0].setup

@@ -1,7 +1,8 @@
 """Finding matrices, by built-in name, file or folder, and loading them."""
 
+import itertools
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from types import MappingProxyType
 
@@ -9,8 +10,8 @@ from harness.errors import InputError
 from harness.files import toml
 from harness.files.media import misfit
 from harness.files.text import read_text
-from harness.matrix.checks import Check, Matrix
-from harness.matrix.model import CheckTable, Defaults, Guards, MatrixTable
+from harness.matrix.checks import SETUP, Check, Loc, Matrix
+from harness.matrix.model import CheckTable, Defaults, Guards, MatrixTable, Step
 from harness.matrix.validate import nearest, validate
 
 MOST_CELLS = 5000
@@ -118,16 +119,40 @@ def parse_matrix(
         raise document.error(("vars", "nonce"), "`nonce` is always random", "Use another name.")
     matrix = table.name or re.sub(r"[^\w .-]+|^\W+", "_", Path(name).stem)[:100]
     merged = {**table.vars, **variables}
+    setup = []
+    for first, part in _setup_parts(table):
+        places = [("setup", first + number) for number in range(len(part.step))]
+        files = _read_files(document, places, part, folder) if folder else {}
+        setup.append(
+            Check(matrix, _inherit(part, table.defaults), table.vars, merged, document, first, files)
+        )
+        validate(setup[-1], allow_unset=allow_unset)
     checks: dict[str, Check] = {}
     for index, written in enumerate(table.check):
         if written.name in checks:
             cause = f"an earlier check is also named `{written.name}`"
             raise document.error(("check", index, "name"), cause, "Give each check its own name.")
-        files = _read_files(document, index, written, folder) if folder else {}
-        check = Check(matrix, _inherit(written, table.defaults), table.vars, merged, document, index, files)
+        locs = [("check", index, "step", number) for number in range(len(written.step))]
+        files = _read_files(document, locs, written, folder) if folder else {}
+        inherited = _inherit(written, table.defaults)
+        check = Check(matrix, inherited, table.vars, merged, document, index, files, tuple(setup))
         validate(check, allow_unset=allow_unset)
         checks[check.name] = check
     return Matrix(matrix, table.description, tuple(checks.values()), origin or name, text)
+
+
+def _setup_parts(table: MatrixTable) -> Iterator[tuple[int, CheckTable]]:
+    """A run of steps in one place is one conversation. Each comes with its first step's index."""
+    first = 0
+    for (where, platforms), run in itertools.groupby(table.setup, lambda step: (step.where, step.platforms)):
+        steps = tuple(
+            Step.model_construct(**{key: getattr(each, key) for key in Step.model_fields}) for each in run
+        )
+        part = CheckTable.model_construct(
+            name=SETUP, where=(where,), platforms=platforms, level=4, step=steps
+        )
+        yield first, part
+        first += len(steps)
 
 
 def _refuse_early(document: toml.Document) -> None:
@@ -155,11 +180,13 @@ def _inherit(check: CheckTable, defaults: Defaults) -> CheckTable:
     return merged
 
 
-def _read_files(document: toml.Document, index: int, check: CheckTable, folder: Path) -> dict[str, bytes]:
+def _read_files(
+    document: toml.Document, locs: Iterable[Loc], check: CheckTable, folder: Path
+) -> dict[str, bytes]:
     files = {}
-    for number, step in enumerate(check.step):
+    for place, step in zip(locs, check.step, strict=True):
         for written, kind in ((file.path, file.kind) for file in step.attach if file.path):
-            loc, path = ("check", index, "step", number, "attach"), folder / written.replace("\\", "/")
+            loc, path = (*place, "attach"), folder / written.replace("\\", "/")
             try:
                 # A matrix from a pull request must not be able to send whatever this machine can read.
                 inside = path.resolve().relative_to(folder.resolve())

@@ -6,9 +6,11 @@ from pydantic import BeforeValidator, ConfigDict, Field, create_model, model_val
 
 from harness.core.actions import PASSIVE, Action, By, Takes, Trait
 from harness.core.outages import Outage
+from harness.core.people import OtherPlace
 from harness.core.user_actions import FileKind
 from harness.core.values import PLACE_ALIASES, Format, Place, Platform
 from harness.files.fields import Folded, Many, Name, Table, Text, as_text, folded
+from harness.matrix.effects import ExpectedMember, HttpEntry, ProfileTable
 from harness.matrix.fields import Contact, Duration, Point, Position, Positive, Words, shorthand, text_or
 from harness.matrix.script import ModelLine
 
@@ -91,6 +93,28 @@ class Sequence(Table):
         return [self.each.replace("{n}", str(n + 1)) for n in range(self.count)]
 
 
+class Elsewhere(Table):
+    """What the bot also posts in another chat. The other keys are those of `expect`."""
+
+    place: Folded[OtherPlace]
+    equals: Many[Words] = ()
+    contains: Many[Words] = ()
+    matches: Many[Words] = ()
+    sequence: Sequence | None = None
+    never: Many[Words] = ()
+    messages: Annotated[Count, BeforeValidator(_count)] | None = None
+    min_length: Positive | None = None
+    formatting: Many[Folded[Format]] = ()
+    button: Many[Annotated[Words | ExpectedButton, text_or(ExpectedButton)]] = ()
+    link: Many[Words] = ()
+    attachment: Many[Annotated[ExpectedFile, shorthand("name")]] = ()
+
+    def as_expect(self) -> "Expect":
+        return Expect.model_construct(**{key: value for key, value in self if key != "place"})
+
+
+EFFECTS = frozenset({"member", "prompt", "elsewhere", "hook"})
+"""The keys of `expect` that need no answer in the step's own chat."""
 OF_THE_MODEL = frozenset({"model_saw", "model_never_saw", "model_calls"})
 
 
@@ -141,6 +165,14 @@ class Expect(Table):
     model_never_saw: Many[Annotated[Words | SeenFile, text_or(SeenFile)]] = ()
     model_calls: Annotated[CallCount, BeforeValidator(_count)] | None = None
     """How often the scripted model was called for this step: a count, or `{ min, max }`."""
+    member: ExpectedMember | None = None
+    """The other member is now in this `state`, and has this `role` or `no_role`."""
+    prompt: Folded[Literal["deleted", "pinned"]] | None = None
+    """What has become of the latest prompt."""
+    elsewhere: Many[Annotated[Elsewhere, shorthand("place")]] = ()
+    """The bot also posts in this other `place`."""
+    hook: Name | None = None
+    """This hook from harness.toml exits 0."""
 
     @property
     def given(self) -> frozenset[str]:
@@ -149,7 +181,9 @@ class Expect(Table):
     @property
     def present(self) -> frozenset[str]:
         """The keys that need the bot to show something."""
-        return self.given - {"never", "silence", *OF_THE_MODEL, *(() if self.typing else ("typing",))}
+        return (
+            self.given - EFFECTS - {"never", "silence", *OF_THE_MODEL, *(() if self.typing else ("typing",))}
+        )
 
     @property
     def specific(self) -> bool:
@@ -158,7 +192,10 @@ class Expect(Table):
 
 
 class File(Table):
-    """A file to send: `text` under a `name`, or a `path` below the matrix's folder."""
+    """A file to send: `text` under a `name`, or a `path` below the matrix's folder.
+
+    A sticker or a photo with neither is a small built-in one.
+    """
 
     name: Words | None = None
     text: Text | None = None
@@ -168,11 +205,17 @@ class File(Table):
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
+        if self.is_sample:
+            return self
         if (self.path is None) == (self.text is None) or not (self.name or self.path):
             raise ValueError("give either `path`, or `name` and `text`")
         if self.text is not None and self.kind is not FileKind.DOCUMENT:
             raise ValueError(f"text cannot be sent as a {self.kind}; give the `path` of a real file")
         return self
+
+    @property
+    def is_sample(self) -> bool:
+        return self.path is None and self.text is None and self.kind in (FileKind.STICKER, FileKind.PHOTO)
 
 
 class Timing(Table):
@@ -223,6 +266,10 @@ class Step(_Actions):
     """Which of the check's `lanes` this step uses, from 1."""
     model: Many[ModelLine] = ()
     """What the scripted model answers to this step's calls, in order."""
+    times: int = Field(default=1, ge=1, le=5)
+    """With `click`: this many presses reach the bot before it answers any."""
+    http: Many[HttpEntry] = ()
+    """What outside APIs answer, from this step to the end of the check."""
     expect: Expect = Field(default_factory=Expect)
 
     @model_validator(mode="after")
@@ -236,6 +283,8 @@ class Step(_Actions):
             raise ValueError("`attach` and `reply` go with `send`")
         if given != [Action.OUTAGE] and self.fault is not Outage.CUT:
             raise ValueError("`fault` goes with `outage`")
+        if self.times > 1 and given != [Action.CLICK]:
+            raise ValueError("`times` goes with `click`")
         if (self.model or self.by) and given[0] in PASSIVE:
             raise ValueError(
                 f"`{given[0]}` sends the bot nothing, so it takes no `{'by' if self.by else 'model'}`"
@@ -277,6 +326,14 @@ class Step(_Actions):
     def argument(self) -> str:
         value = getattr(self, self.action)
         return value if isinstance(value, str) else ", ".join(self.values.values())
+
+
+class SetupStep(Step):
+    """A step that runs once, before the checks."""
+
+    where: Annotated[Literal[Place.DM, Place.GROUP, Place.ANY], BeforeValidator(_place)] = Place.ANY
+    """Left out: the group, or the DM if there is no group."""
+    platforms: Annotated[Many[Folded[Platform]], Field(min_length=1)] = (Platform.TELEGRAM, Platform.DISCORD)
 
 
 class Guards(Table):
@@ -323,6 +380,8 @@ class CheckTable(Defaults):
     """Run only when named with `--check`."""
     cleanup: Many[Name] = ()
     """Hooks that run when the check ends, however it ends."""
+    profile: ProfileTable | None = None
+    """Who the other member is. Sandbox only."""
     step: Many[Step] = Field(min_length=1)
 
 
@@ -334,4 +393,6 @@ class MatrixTable(Table):
     vars: dict[str, Text] = Field(default_factory=dict)
     """Variables and their default values. `--var` overrides them."""
     defaults: Defaults = Field(default_factory=Defaults)
+    setup: Many[SetupStep] = ()
+    """Steps that run once, before the checks, and also when one check runs alone."""
     check: Many[CheckTable] = Field(min_length=1)

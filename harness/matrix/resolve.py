@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from harness.core.actions import Action
+from harness.core.http import HttpAnswer
 from harness.core.model import ScriptLine
 from harness.files.durations import parse_duration
 from harness.matrix.checks import Check, wants_answer
@@ -46,6 +47,7 @@ class Resolved:
     """How long the step lasts at least: its `wait` and its `silence`."""
     first_within: float | None
     script: tuple[ScriptLine, ...]
+    http: tuple[HttpAnswer, ...] = ()
 
 
 def _words(text: str, variables: Mapping[str, str]) -> str:
@@ -103,6 +105,7 @@ def resolve(check: Check, index: int, variables: Mapping[str, str], overrides: O
             window=max(seconds(wait) or 0.0, seconds(step.expect.silence) or 0.0),
             first_within=seconds(step.expect.first_within),
             script=tuple(line.filled({**variables, **counted}) for line in step.model),
+            http=tuple(entry.answer(index, number, variables) for number, entry in enumerate(step.http)),
         )
     except KeyError as missing:
         raise Unresolved(f"nothing has set the variable `{missing.args[0]}`") from None

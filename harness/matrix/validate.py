@@ -6,16 +6,21 @@ from collections.abc import Iterable
 from harness.core.actions import Action, Reach, Trait
 from harness.core.model import OF_THE_CALL
 from harness.core.user_actions import FileKind
-from harness.core.values import Place
+from harness.core.values import Place, Platform
 from harness.errors import InputError
 from harness.files import validation
 from harness.files.durations import parse_duration
 from harness.files.patterns import compile_pattern
 from harness.matrix import templates
 from harness.matrix.checks import DURATIONS, Check, Loc, texts
+from harness.matrix.effects import OTHER_VARIABLES
 from harness.matrix.model import Step
 
 _IN_ALBUMS = {FileKind.PHOTO, FileKind.VIDEO}
+_POSTS = (Action.SEND, Action.SLASH, Action.FORWARD, Action.LOCATION, Action.CONTACT)
+_PLATFORM_HOST = re.compile(
+    r"\w+://(?:[\w.-]+\.)?(?:telegram\.org|discord(?:app)?\.(?:com|gg|net))(?:[:/]|$)"
+)
 
 
 def nearest(word: str, choices: Iterable[str]) -> str:
@@ -44,7 +49,7 @@ def _check_text(check: Check, loc: Loc, text: str, known: set[str] | None) -> No
             raise check.document.error(loc, f"unknown variable `{{{name}}}`", nearest(name, known) + fix)
     if counter and "n" not in used:
         raise check.document.error(loc, "`each` has no `{n}`", "Put `{n}` where the number stands.")
-    if {"matches", "with", "fill"} & set(loc) or not set(used) <= check.variables.keys():
+    if {"matches", "with", "fill", "json"} & set(loc) or not set(used) <= check.variables.keys():
         return
     filled = templates.fill(text, check.variables)
     if used and not filled.strip() and loc[-1] != "text":
@@ -99,24 +104,60 @@ def _step_problem(check: Check, index: int, step: Step) -> tuple[Loc, str] | Non
     return None
 
 
-def _check_problem(check: Check) -> tuple[Loc, str] | None:
+def _effect_problem(check: Check, index: int, step: Step) -> tuple[Loc, str] | None:
+    expect, table = step.expect, check.table
+    if check.is_setup and (step.action in (Action.RECALL, Action.MIGRATE) or step.lane):
+        key = "lane" if step.lane else str(step.action)
+        return (key,), f"`{key}` cannot be a part of the set-up"
+    if step.action is Action.MIGRATE and set(table.where) - {Place.GROUP, Place.ANY}:
+        return ("migrate",), 'only a group can migrate; write `where = "group"`'
+    has_roles = expect.member and (expect.member.role or expect.member.no_role)
+    if has_roles and Platform.DISCORD not in table.platforms:
+        return ("expect", "member"), "Telegram has no roles"
+    if expect.hook in ("restart", "stop", "start"):
+        return ("expect", "hook"), f"the hook `{expect.hook}` asserts nothing; run it as a step of its own"
+    if expect.prompt and (step.action.has(Trait.MEMBERSHIP) or step.action is Action.DELETE):
+        return ("expect", "prompt"), f"`{step.action}` leaves no prompt for the bot to delete or pin"
+    if expect.prompt and not any(earlier.action in _POSTS for earlier in table.step[: index + 1]):
+        return ("expect", "prompt"), "no step so far sends a prompt"
+    for wanted in expect.elsewhere:
+        if wanted.place.value in table.where:
+            return ("expect", "elsewhere"), f"the check runs in the {wanted.place}, so that is not elsewhere"
+    if step.http and table.lanes != 1 and not check.names_lanes:
+        return ("http",), "`http` cannot tell the calls of several lanes apart; use one lane"
+    if expect.elsewhere and table.lanes != 1:
+        return ("expect", "elsewhere"), "`elsewhere` needs a check with one lane"
+    for number, entry in enumerate(step.http):
+        if _PLATFORM_HOST.match(entry.url):
+            return ("http", number, "url"), "the sandbox itself answers for Telegram and Discord"
+    return None
+
+
+def _check_problem(check: Check, *, unfinished: bool) -> tuple[Loc, str] | None:
     table = check.table
-    if not any(step.expect.given or step.action.has(Trait.COMMAND) for step in table.step):
+    expects = any(step.expect.given or step.http or step.action.has(Trait.COMMAND) for step in table.step)
+    if not expects and not check.is_setup:
         return (), f"the check `{check.name}` expects nothing, so any bot would pass; add an `expect`"
     for key in ("where", "platforms"):
         if not getattr(table, key):
             return (key,), f"`{key}` is empty, so the check would never run"
+    if table.profile and not check.involves_other and not unfinished:
+        return (
+            "profile",
+        ), '`profile` says who the other member is, but no step has `by = "other"` or `{other}`'
+    if table.profile and table.profile.roles and Platform.DISCORD not in table.platforms:
+        return ("profile", "roles"), "Telegram has no roles"
     if table.new_thread and not set(table.where) <= {Place.THREAD, Place.ANY}:
         return ("new_thread",), '`new_thread` needs `where = "thread"`'
     return None
 
 
-def validate(check: Check, *, allow_unset: bool = False) -> None:
-    """Raises `InputError` for the first problem."""
-    here: Loc = ("check", check.index)
-    if problem := _check_problem(check):
+def validate(check: Check, *, allow_unset: bool = False, unfinished: bool = False) -> None:
+    """Raises `InputError` for the first problem. An `unfinished` check may yet gain steps."""
+    here: Loc = ("setup" if check.is_setup else "check", check.index)
+    if problem := _check_problem(check, unfinished=unfinished):
         raise _error(check, here, problem)
-    known: set[str] | None = None if allow_unset else {"nonce", *check.variables}
+    known: set[str] | None = None if allow_unset else {"nonce", *OTHER_VARIABLES, *check.variables}
     for loc, text in texts(check.table.model_dump(include={"timeout", "settle", "never", "control"})):
         written = loc[0] in check.table.model_fields_set
         _check_text(check, (*here, *loc) if written else ("defaults", *loc), text, known)
@@ -125,7 +166,7 @@ def validate(check: Check, *, allow_unset: bool = False) -> None:
         for pattern in getattr(check.table, key):
             _captures(check, (*here, key) if written else ("defaults", key), pattern)
     for index, step in enumerate(check.table.step):
-        if problem := _step_problem(check, index, step):
+        if problem := _step_problem(check, index, step) or _effect_problem(check, index, step):
             raise _error(check, check.loc(index), problem)
         if step.hook:
             known = None  # Its output may set any name.
@@ -138,7 +179,8 @@ def validate(check: Check, *, allow_unset: bool = False) -> None:
                 else set()
             )
             _check_text(check, check.loc(index, *loc), text, None if known is None else known | own)
-        for pattern in step.expect.matches:
+        elsewhere = (pattern for wanted in step.expect.elsewhere for pattern in wanted.matches)
+        for pattern in (*step.expect.matches, *elsewhere):
             captures = _captures(check, check.loc(index, "expect", "matches"), pattern)
             known = None if known is None else known | captures
 

@@ -11,6 +11,7 @@ from harness.core.sandbox_events import BotExited, BotRaised, HostRefused
 from harness.core.transcript import Transcript
 from harness.core.user_actions import Offer
 from harness.core.values import Platform
+from harness.judge.effects import describe
 from harness.judge.incidents import Incident
 from harness.judge.ledger import Ledger
 from harness.judge.records import Conversation, Post
@@ -35,7 +36,7 @@ def chats_of(transcript: Transcript) -> list[ShownChat]:
         conversation: _chat_of(conversation, platform) for conversation in ledger.conversations.values()
     }
     chats[None] = ShownChat(f"{platform}: outside any check", platform)
-    for owner, line in (*_messages(ledger), *_troubles(ledger)):
+    for owner, line in (*_messages(ledger), *_pins(ledger), *_troubles(ledger)):
         chats[owner].lines.append(line)
     for chat in chats.values():
         chat.lines.sort(key=lambda line: line.at)
@@ -52,6 +53,7 @@ def _chat_of(conversation: Conversation, platform: Platform) -> ShownChat:
         *_drafts(conversation),
         *_model_calls(conversation),
         *_context(conversation),
+        *_effects(conversation),
     ]
     return ShownChat(title, platform, began.cell, began.conversation, lines)
 
@@ -61,6 +63,8 @@ def _messages(ledger: Ledger) -> Iterator[tuple[Conversation | None, ChatLine]]:
         line = line_of(post)
         prompted = ledger.step_that_sent(ref)
         line.by_other = bool(prompted and prompted.began.by is By.OTHER)
+        if post in ledger.other_chats.claimed:
+            line.posted_in = str(post.message.lane)
         yield ledger.owner_of(post), line
     for at, message, conversation in ledger.found_elsewhere:
         yield conversation, ChatLine(at, [f"the bot wrote in its owner's DM: {message.text}"])
@@ -82,6 +86,32 @@ def _steps(conversation: Conversation) -> Iterator[ChatLine]:
             yield ChatLine(step.at, [f"{step.began.action} {step.began.text}".strip()])
         if step.offer:
             yield ChatLine(step.offered_at, [offer_text(step.offer)])
+
+
+def _effects(conversation: Conversation) -> Iterator[ChatLine]:
+    for at, membership in conversation.memberships:
+        yield ChatLine(at, [f"the other member is now {describe(membership)}"])
+    for at, call in conversation.http_calls:
+        answer = (
+            "which no `http` entry fits" if call.entry is None else f"and got {call.status or 'no answer'}"
+        )
+        yield ChatLine(at, [f"the bot called {call.method} {call.url}, {answer}"], trouble=call.entry is None)
+    for step in conversation.steps:
+        if step.refused_as:
+            text = f"the platform refused the other member's {step.began.action}: {step.refused_as}"
+            yield ChatLine(step.acted_at or step.at, [text])
+        for at, found in step.inspections[-1:]:
+            if found.prompt:
+                yield ChatLine(at, [f"the prompt is {found.prompt}"])
+            if found.hook:
+                yield ChatLine(at, [found.hook_failure or f"the hook `{found.hook}` exited with 0"])
+
+
+def _pins(ledger: Ledger) -> Iterator[tuple[Conversation | None, ChatLine]]:
+    for at, pin in ledger.pins:
+        post = ledger.all_posts.get((pin.lane.chat, pin.id))
+        text = f"{'pinned' if pin.pinned else 'unpinned'}: {post.message.text if post else 'a message'}"
+        yield ledger.owner_of(post) if post else None, ChatLine(at, [text])
 
 
 def _drafts(conversation: Conversation) -> Iterator[ChatLine]:

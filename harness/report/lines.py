@@ -27,6 +27,8 @@ class ChatLine:
     """The other member wrote it."""
     belongs_to: str = ""
     """Whose it is, if it is shown in a chat that it does not belong to."""
+    posted_in: str = ""
+    """Its chat, if that is not the one in which the check runs."""
 
     @property
     def text(self) -> str:
@@ -50,6 +52,7 @@ class ChatLine:
         parts = (
             "other member" if self.by_other else self.message and self.message.author.role.replace("_", " "),
             f"{self.at:.2f} s",
+            f"in {self.posted_in}" if self.posted_in else None,
             f"belongs to {self.belongs_to}" if self.belongs_to else None,
             self.edits or None,
             self.deleted and "deleted",

@@ -156,6 +156,8 @@ def user_action_of(user_action: UserAction, spec: Resolved, chat: ChatSoFar) -> 
             return _of_kind(user_action, chat, ButtonKind.WEB_APP, "Mini App button")
         case Action.PAY:
             return _of_kind(user_action, chat, ButtonKind.PAY, "invoice")
+        case Action.BLOCK | Action.MIGRATE:
+            return user_action
         case Action.SLASH | Action.INLINE | Action.SUGGEST | Action.LOCATION | Action.CONTACT:
             return user_action
         case Action.JOIN | Action.LEAVE | Action.HOOK | Action.WAIT | Action.OUTAGE | Action.RECALL:

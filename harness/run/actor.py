@@ -12,15 +12,18 @@ from pathlib import PurePosixPath
 import anyio
 
 from harness.core.actions import PASSIVE, Action, By, Reach, Trait
+from harness.core.http import HttpScript
 from harness.core.model import Cue
+from harness.core.people import MemberState
 from harness.core.reasons import Reason
-from harness.core.run_events import Acted, Offered, StepBegan, Unanswered
+from harness.core.run_events import Acted, ActionRefused, Offered, StepBegan, Unanswered
 from harness.core.user_actions import ActionResult, FileKind, Offer, Upload, UserAction
 from harness.core.values import Lane, Message, Place, Platform, Role
-from harness.drivers.base import Channel, Prompt
+from harness.drivers.base import Channel, HasOtherAccounts, Prompt
 from harness.errors import Blocked, ungrouped
 from harness.files.durations import parse_duration
 from harness.files.media import misfit
+from harness.files.samples import sample
 from harness.judge.records import Conversation
 from harness.matrix import templates
 from harness.matrix.checks import Check
@@ -32,6 +35,7 @@ from harness.run.action_targets import ChatSoFar, user_action_of
 from harness.run.hooks import RESTARTS
 from harness.run.masking import holds_configured_secret
 from harness.run.needs import hands
+from harness.run.people import read_membership, watch_places
 from harness.run.platform_session import PlatformSession
 from harness.run.request import HookCall
 from harness.run.sandbox_events import chat_lag
@@ -39,6 +43,7 @@ from harness.run.sandbox_events import chat_lag
 log = logging.getLogger(__name__)
 
 LOOK_BACK = 500
+_NOT_THE_MEMBERS_FAULT = (Reason.CONNECTION_LOST, Reason.RATE_LIMITED, Reason.AUTH_FAILED)
 _COMMAND_ADDRESS = re.compile(r"\A(/\w+)@\w+")
 
 
@@ -69,6 +74,9 @@ class Actor:
             lane = await self._other_dm()
         began = StepBegan(self._key, index, step.action, lane, step.argument, by=step.actor)
         log.debug("%s: step %d, %s", self._cell.name, index + 1, step.action)
+        await watch_places(self._session, self._conversation, self.check, index, lane)
+        if step.http:
+            await self._script_http(index)
         if step.action is Action.HOOK:
             self._recording.add(began)
             return self._acted(index, variables=await self._session.hooks[step.argument](self.call(lane)))
@@ -84,7 +92,36 @@ class Actor:
             if step.action is Action.OUTAGE:
                 await self._outage(spec)
             return self._acted(index)
-        return await self._take(began, spec)
+        try:
+            return await self._take(began, spec)
+        except Blocked as blocked:
+            if len(self._conversation.steps) == index:
+                raise  # It was never tried.
+            return await self._note_refusal(began, blocked)
+
+    async def _script_http(self, index: int) -> None:
+        sandbox, entries = self._session.context.sandbox, self.check.steps[index].http
+        assert sandbox is not None
+        try:
+            answers = tuple(
+                entry.answer(index, number, self.variables) for number, entry in enumerate(entries)
+            )
+        except (KeyError, ValueError) as error:
+            raise Blocked(Reason.HOOK_FAILED, f"A variable in `http` has no usable value: {error}") from None
+        await sandbox.script_http(self._session.platform, HttpScript(self._conversation.nonce, answers))
+
+    async def _note_refusal(self, began: StepBegan, blocked: Blocked) -> None:
+        """If the other member could not act because of what the bot did to them, that is for the judge."""
+        in_group = began.lane.place is not Place.DM
+        by_member = began.by is By.OTHER and self._conversation.member is not None
+        if not (in_group and by_member) or blocked.reason in _NOT_THE_MEMBERS_FAULT:
+            raise blocked
+        state = (await read_membership(self._session, self._conversation)).state
+        if state is MemberState.PRESENT:
+            raise blocked
+        self._recording.add(ActionRefused(self._key, began.step, state))
+        if self._conversation.steps[began.step].acted is None:
+            self._acted(began.step)
 
     async def _outage(self, spec: Resolved) -> None:
         sandbox = self._session.context.sandbox
@@ -94,7 +131,9 @@ class Actor:
         )
 
     async def _other_dm(self) -> Lane:
-        if (lane := self._conversation.began.lanes[-1]) != self._channel.connection.other_dm:
+        member = self._conversation.member
+        theirs = member.dm if member else self._channel.connection.other_dm
+        if (lane := self._conversation.began.lanes[-1]) != theirs:
             raise Blocked(
                 Reason.UNSUPPORTED,
                 "The other member's DM is not a part of this chat.",
@@ -104,6 +143,9 @@ class Actor:
 
     async def _take(self, began: StepBegan, spec: Resolved) -> None:
         session, driver = self._session, hands(self._session, spec.step, began.lane)
+        member = self._conversation.member
+        if member and began.by is By.OTHER and driver and isinstance(self._channel, HasOtherAccounts):
+            driver = self._channel.acting_as(member.dm)
         # Where an account can run a command, a command is a prompt.
         action = (
             Action.SEND
@@ -116,7 +158,13 @@ class Actor:
         user_action = UserAction(
             action, lane, began.by, text, values=tuple(spec.values.values()), files=self._uploads(spec)
         )
-        user_action = user_action_of(replace(user_action, labels=tuple(spec.values)), spec, self._chat)
+        user_action = replace(
+            user_action,
+            labels=tuple(spec.values),
+            member=member.id if member else None,
+            times=spec.step.times,
+        )
+        user_action = user_action_of(user_action, spec, self._chat)
         if any(
             holds_configured_secret(part)
             for part in (text, *(file.content.decode(errors="replace") for file in user_action.files))
@@ -195,7 +243,7 @@ class Actor:
                     ).id,
                 )
             )
-        if subject and user_action.action is Action.CLICK and user_action.button:
+        if subject and user_action.action is Action.CLICK and user_action.button and user_action.times == 1:
             toast = await driver.click(subject, user_action.button)
             return ActionResult(offer=Offer(toast) if toast else None, unanswered=toast is None)
         if subject and user_action.action is Action.REACT:
@@ -225,6 +273,8 @@ class Actor:
 
     def _uploads(self, spec: Resolved) -> tuple[Upload, ...]:
         def upload(file: File) -> Upload:
+            if file.is_sample:
+                return sample(file.kind, templates.fill(file.name or "", self.variables))
             name = (
                 templates.fill(file.name, self.variables)
                 if file.name

@@ -14,6 +14,7 @@ from harness.core.results import CellId, PlatformResult, Shard, TryResult
 from harness.core.values import Environment, SenderKind
 from harness.errors import Blocked, HarnessError, InputError, ungrouped
 from harness.matrix.select import PlannedCell, select, selection_digest, selects, shard
+from harness.matrix.validate import nearest
 from harness.run.platform_run import PlatformRun, RunState
 from harness.run.proof_settings import with_settings
 from harness.run.request import Context, Listener, Outcome, Probe, RunRequest
@@ -61,6 +62,18 @@ def _share(request: RunRequest) -> tuple[list[PlannedCell], list[Probe], Shard |
     return [cell for cell in cells if cell.id in own], [probe for probe in probes if probe.id in own], split
 
 
+def _require_expected_hooks(request: RunRequest, cells: Sequence[PlannedCell]) -> None:
+    """A misspelt name must not turn an assertion into a skip."""
+    known = {*request.project.hooks, *request.hooks}
+    for check in (each for cell in cells for each in (*cell.check.setup, cell.check)):
+        for index, step in enumerate(check.table.step):
+            if (name := step.expect.hook) and name not in known:
+                fix = f"{nearest(name, known)}Add it under [hooks] in harness.toml."
+                raise check.document.error(
+                    check.loc(index, "expect", "hook"), f"there is no hook `{name}`", fix
+                )
+
+
 async def _leave_out(_: Context) -> TryResult:
     raise Blocked(Reason.LEFT_OUT, "")
 
@@ -71,6 +84,7 @@ async def execute(
     """Raises `InputError` only while nothing has been sent. `interrupt` ends the run in good order."""
     listener = listener or Listener()
     cells, probes, split = _share(request)
+    _require_expected_hooks(request, cells)
     busy = {*(cell.id.platform for cell in cells), *(p.id.platform for p in probes if not p.offline)}
     involved = busy | {probe.id.platform for probe in probes} | set(split.platforms if split else ())
     platforms = [platform for platform in request.platforms if platform in involved]

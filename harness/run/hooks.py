@@ -31,6 +31,10 @@ RESTARTS = frozenset({"restart", "stop", "start"})
 _MOST_OUTPUT = 2**20
 
 
+class HookSaidNo(Blocked):
+    """It ran to its end, and did not exit 0."""
+
+
 async def run_hook(
     name: str, hook: HookTable, cwd: Path, env: Mapping[str, str], stdin: bytes = b""
 ) -> dict[str, str]:
@@ -67,7 +71,8 @@ async def run_hook(
         if code != 0:
             how = f"exited with {code}" if code else f"ran over its timeout of {show_duration(hook.timeout)}"
             said = scrub(_tail(err) or _tail(out))[-600:]
-            raise Blocked(Reason.HOOK_FAILED, f"The hook `{name}` {how}" + (f": {said}" if said else "."))
+            failure = Blocked if code is None else HookSaidNo
+            raise failure(Reason.HOOK_FAILED, f"The hook `{name}` {how}" + (f": {said}" if said else "."))
         return _variables(_tail(out))
 
 

@@ -12,6 +12,7 @@ from harness.errors import Blocked
 from harness.matrix.checks import Check, step_reach
 from harness.matrix.model import Step
 from harness.matrix.select import PlannedCell
+from harness.run.effect_needs import effects_obstacle
 from harness.run.hooks import RESTARTS
 from harness.run.platform_session import PlatformSession
 
@@ -55,6 +56,10 @@ def runs_alone(check: Check) -> bool:
         or (check.hooks and check.table.level == 4)
         or check.steps[0].action is Action.RECALL
         or _changes_members(check)
+        or check.takes(Action.BLOCK)
+        or check.takes(Action.MIGRATE)
+        # Nothing in a call or in a message to another chat need say which check caused it.
+        or any(step.http or step.expect.elsewhere for step in check.steps)
         or check.has_outage
     )
 
@@ -97,14 +102,20 @@ def _step_obstacle(session: PlatformSession, cell: PlannedCell, step: Step, lane
 
 
 def _obstacle(session: PlatformSession, cell: PlannedCell, lane: Lane) -> Blocked | None:
-    return next(filter(None, (_step_obstacle(session, cell, step, lane) for step in cell.check.steps)), None)
+    of_steps = (_step_obstacle(session, cell, step, lane) for step in cell.check.steps)
+    return next(filter(None, of_steps), None) or effects_obstacle(session, cell, lane)
 
 
 def _suits_any(session: PlatformSession, check: Check, lanes: list[Lane]) -> list[Lane]:
     """Nothing is unaddressed in a DM, and a lane that needs a person is the last resort."""
-    if _changes_members(check):
-        return [lane for lane in lanes if lane.place is Place.GROUP]
-    if any(not step.mention or step.actor is By.OTHER for step in check.steps):
+    named_elsewhere = {wanted.place.value for step in check.steps for wanted in step.expect.elsewhere}
+    lanes = [lane for lane in lanes if lane.place.value not in named_elsewhere]
+    groups = [lane for lane in lanes if lane.place is Place.GROUP]
+    if _changes_members(check) or check.takes(Action.MIGRATE):
+        return groups
+    if check.is_setup:
+        return groups or lanes
+    if check.involves_other or any(not step.mention for step in check.steps):
         lanes = [lane for lane in lanes if lane.place is not Place.DM]
     return [lane for lane in lanes if not session.channel.needs_person(Action.SEND, lane)] or lanes
 
@@ -114,7 +125,8 @@ def _spread_to(cell: PlannedCell) -> Place | None:
     check = cell.check
     if check.table.lanes == "all" or check.table.new_thread or runs_alone(check):
         return None
-    if any(step.actor is By.OTHER for step in check.steps):
+    # A set-up may have prepared the usual chats, and no others.
+    if check.involves_other or check.setup or check.is_setup:
         return None
     return Place.GROUP if cell.id.place is Place.ANY else cell.id.place
 

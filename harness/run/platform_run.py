@@ -105,7 +105,8 @@ class PlatformRun:
                     Reason.NOT_RUN, "A check that must come first did not pass.", "Fix that check first."
                 )
                 self._unplayed[cell.id] = [unplayed(why)]
-            schedule.plan([cell for cell in self._cells if cell.id.check not in held_back])
+            cells = [cell for cell in self._cells if cell.id.check not in held_back]
+            schedule.plan(await schedule.set_up(cells))
             await schedule.run_together()
         await self._state.barrier.wait()
         if schedule:

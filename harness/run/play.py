@@ -1,10 +1,12 @@
 """One conversation, played: do what the judge says is due, until it has a verdict."""
 
 import time
+from contextlib import suppress
 from math import inf
 
 import anyio
 
+from harness.core.actions import Action
 from harness.core.reasons import Reason
 from harness.core.results import CellId
 from harness.core.run_events import ConversationBegan, StepEnded, Stopped
@@ -14,9 +16,12 @@ from harness.judge.conversation import Passed, judge, judge_latest
 from harness.judge.turn import Judging
 from harness.judge.verdict import Finding, Held, Next, Pending, Settled
 from harness.matrix.checks import Check
+from harness.matrix.model import ExpectedFile
 from harness.run import operator
 from harness.run.actor import Actor, new_nonce
 from harness.run.downloads import download
+from harness.run.inspection import inspect
+from harness.run.people import choose_member
 from harness.run.platform_session import PlatformSession
 
 _NO_ANSWER_YET = (Reason.NO_REPLY, Reason.UNSETTLED, Reason.WRONG_CONTEXT)
@@ -48,6 +53,7 @@ class Player:
 
     async def play(self) -> None:
         try:
+            await self._choose_member()
             if before_each := self._session.request.before_each:
                 for lane in self.conversation.began.lanes:
                     await before_each(self._actor.call(lane))
@@ -63,6 +69,13 @@ class Player:
             with anyio.CancelScope(shield=True):
                 await self._clean_up()
 
+    async def _choose_member(self) -> None:
+        if self._actor.check.involves_other and self.conversation.member is None:
+            await choose_member(self._session, self.conversation, self._actor.check)
+            # What was kept of the earlier steps lacks the member's variables.
+            self._passed.clear()
+            self._actor.variables = {**self.conversation.began.variables, **self._actor.variables}
+
     def stop(self, blocked: Blocked) -> None:
         if not self.conversation.stopped:
             own_fix = blocked.fix if blocked.fix != blocked.reason.fix else None
@@ -72,6 +85,7 @@ class Player:
         """Go on with a check that has gained steps, and pause before the step `until`."""
         self._actor.check = check
         try:
+            await self._choose_member()
             await self.follow(until)
         except Blocked as blocked:
             self.stop(blocked)
@@ -120,7 +134,10 @@ class Player:
             self._recording.add(
                 await download(self._session.channel, message, file, self._searched_for(index))
             )
-        if not pending.history and not pending.downloads:
+        if pending.inspect:
+            call = self._actor.call(self.conversation.steps[index].lane)
+            await inspect(self._session, self.conversation, self._actor.check.steps[index].expect, call)
+        elif not pending.history and not pending.downloads:
             soon = (
                 self._recording.now() + operator.LOOK_EVERY if self._actor.look_at_record else pending.until
             )
@@ -145,10 +162,23 @@ class Player:
     def _searched_for(self, index: int) -> list[str]:
         judging = Judging(self._recording.ledger, self.conversation, self._actor.check)
         judge(judging, self._recording.now())
-        files = (wanted for spec in judging.specs[: index + 1] for wanted in spec.expect.attachment)
+        files: list[ExpectedFile] = []
+        for spec in judging.specs[: index + 1]:
+            files += spec.expect.attachment
+            files += [file for wanted in spec.expect.elsewhere for file in wanted.attachment]
         return [text for wanted in files for text in wanted.contains]
 
+    async def restore_sandbox(self) -> None:
+        """Ends the check's `http` script and its block, so that no other check meets them."""
+        sandbox, check = self._session.context.sandbox, self._actor.check
+        with suppress(Blocked):
+            if sandbox and any(step.http for step in check.steps):
+                await sandbox.script_http(self._session.platform, None)
+            if sandbox and check.takes(Action.BLOCK):
+                await sandbox.unblock(self._session.platform)
+
     async def _clean_up(self) -> None:
+        await self.restore_sandbox()
         for name in self._actor.check.table.cleanup:
             try:
                 await self._session.hooks[name](self._actor.call(self.conversation.began.lanes[0]))

@@ -13,7 +13,7 @@ from harness.core.sandbox_events import Refused, Switched
 from harness.errors import Blocked, ungrouped
 from harness.judge import errors
 from harness.judge.ledger import Ledger
-from harness.judge.troubles import told
+from harness.judge.troubles import BY_THE_ISOLATION, told
 from harness.run.recording import Recording
 from harness.run.request import Context, RunRequest
 
@@ -69,7 +69,8 @@ def sandbox_notes(ledger: Ledger) -> list[str]:
     """What is worth saying even if no cell failed for it."""
     platform, incidents = ledger.header.platform, ledger.incidents
     refusals = [incident.event for incident in incidents if isinstance(incident.event, Refused)]
-    lacked = sorted({_what_was_lacked(refused) for refused in refusals if refused.unsupported})
+    gaps = (each for each in refusals if each.unsupported and each.call not in BY_THE_ISOLATION)
+    lacked = sorted(set(map(_what_was_lacked, gaps)))
     notes = [f"The {platform} sandbox does not implement, and refused: {', '.join(lacked)}"] if lacked else []
     unowned = (incident.event for incident in incidents if not incidents.owners(incident))
     lost = [event for event in unowned if isinstance(event, Refused) and errors.lost_a_message(event)]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import anyio
 
-from harness.core.actions import Action, By
+from harness.core.actions import Action
 from harness.core.reasons import Reason, Status
 from harness.core.results import CellId, TryResult
 from harness.core.run_events import FoundElsewhere
@@ -23,6 +23,7 @@ from harness.run.lanes import Hold, LanePool
 from harness.run.needs import Need, need_of, runs_alone
 from harness.run.platform_session import PlatformSession
 from harness.run.play import Player
+from harness.run.setup import run_setup
 from harness.run.solos import Solos, restart_bot
 from harness.run.verdicts import unplayed
 
@@ -70,6 +71,21 @@ class Schedule:
         self._left_open: dict[int, str] = {}
         """By chat: a check that failed there, and may have left a dialogue open or an answer to come."""
 
+    async def set_up(self, cells: Sequence[PlannedCell]) -> list[PlannedCell]:
+        """Runs the set-up of each matrix that the cells are from. Returns those that can go on."""
+        ready = list(cells)
+        for matrix in self._session.request.matrices:
+            own = [cell for cell in cells if cell.id.matrix == matrix.name]
+            failure = own and await run_setup(self._session, matrix, named=any(cell.named for cell in own))
+            if not failure:
+                continue
+            self._session.listener.planned(len(own))
+            for cell in own:
+                self._unplayed[cell.id] = [failure]
+                self._session.listener.ended(cell.id, failure)
+            ready = [cell for cell in ready if cell.id.matrix != matrix.name]
+        return ready
+
     def plan(self, cells: Sequence[PlannedCell]) -> None:
         request = self._session.request
         for cell in cells:
@@ -98,6 +114,8 @@ class Schedule:
         await self._drain(request.jobs or (sandbox_jobs if request.sandbox else live_jobs))
 
     async def run_alone(self) -> None:
+        # A migration cannot be taken back from the bot, so no other check comes after one.
+        self._alone.sort(key=lambda job: job.cell.check.takes(Action.MIGRATE))
         while self._alone:
             job = self._alone.pop(0)
             self._queues[job.need].append(job)
@@ -211,14 +229,9 @@ class Schedule:
             await anyio.sleep(_LANE_REST)
         groups = [tuple(hold.lanes)] if check.names_lanes else [(lane,) for lane in hold.lanes]
         marks_start = check.steps[0].action is Action.SEND and not check.names_lanes
-        # The other member has a DM of their own, which whoever holds the DM holds too.
-        if (theirs := session.channel.connection.other_dm) and any(s.actor is By.OTHER for s in check.steps):
-            groups = [
-                (*lanes, theirs) if any(n.place is Place.DM for n in lanes) else lanes for lanes in groups
-            ]
-            if any(theirs in lanes for lanes in groups):
-                marks_start = False
-                await session.channel.watch(theirs)
+        # The other member acts in a DM of their own, so their prompt marks nothing in this one.
+        if check.involves_other and any(lane.place is Place.DM for lane in hold.lanes):
+            marks_start = False
         every = [] if marks_start else [lane for lanes in groups for lane in lanes]
         newest = {lane: await session.newest(lane) for lane in every}
         players = []

@@ -11,7 +11,7 @@ from harness.errors import Blocked, InputError
 from harness.judge import solos
 from harness.judge.incidents import LONGEST_DELAY, Incident
 from harness.judge.records import Conversation, TryKey
-from harness.matrix.checks import Check
+from harness.matrix.checks import SETUP, Check
 from harness.run.platform_session import PlatformSession
 
 _MARGIN = 0.5
@@ -59,7 +59,9 @@ class Solos:
         return not all(self._is_excused(suspect, incident) for suspect in incident.likeliest)
 
     def _is_excused(self, suspect: Conversation, incident: Incident) -> bool:
-        return solos.is_excused(self._ledger, suspect, self._checks[suspect.try_key], incident)
+        """A set-up has had its verdict, and is never repeated."""
+        check = self._checks.get(suspect.try_key)
+        return check is None or solos.is_excused(self._ledger, suspect, check, incident)
 
     async def _watch_idle_bot(self, traces: list[Incident]) -> None:
         """A bot goes on starting after it listens. What it then raises unasked is no check's fault."""
@@ -81,7 +83,8 @@ class Solos:
     async def _try_to_reproduce(self, incident: Incident, suspect: Conversation) -> None:
         key = suspect.try_key
         if (
-            self._incidents.is_explained(incident)
+            key not in self._checks
+            or self._incidents.is_explained(incident)
             or key in self._incidents.ran_alone
             or self._ledger.bot_down
         ):
@@ -110,9 +113,13 @@ async def _alone(session: PlatformSession) -> AsyncIterator[None]:
 
 
 async def restart_bot(session: PlatformSession, *, idle: float = 0.0) -> None:
-    """If the sandbox runs the bot. Nothing that it prints meanwhile is laid to a check."""
-    sandbox = session.context.sandbox
-    if sandbox and sandbox.runs_bot() and not session.recording.ledger.bot_down:
+    """If the sandbox runs the bot. Nothing that it prints meanwhile is laid to a check.
+
+    A bot that has been set up is left running: it may keep its set-up only in memory.
+    """
+    sandbox, ledger = session.context.sandbox, session.recording.ledger
+    was_set_up = any(each.began.cell.check == SETUP for each in ledger.conversations.values())
+    if sandbox and sandbox.runs_bot() and not ledger.bot_down and not was_set_up:
         async with _alone(session):
             try:
                 await sandbox.restart_bot(session.platform)

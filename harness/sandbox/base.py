@@ -9,6 +9,7 @@ from harness.core.outages import Outage
 from harness.core.user_actions import ActionResult, UserAction
 from harness.core.values import Lane, Platform, SenderKind
 from harness.drivers.settings import Settings
+from harness.sandbox.community import Community
 
 if TYPE_CHECKING:
     from aiohttp import TCPConnector, web
@@ -194,6 +195,7 @@ class Server(Protocol):
     send_throttle: SendThrottle
     service: Service
     bot_network: BotNetwork
+    community: Community
     call_listeners: list[Callable[[BotCall], None]]
 
     def commands(self, lane: Lane) -> list[Command]: ...

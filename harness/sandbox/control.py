@@ -23,8 +23,10 @@ from anyio.streams.buffered import BufferedByteReceiveStream
 
 from harness import __version__
 from harness.core.actions import Action, By
+from harness.core.http import HttpAnswer, HttpScript
 from harness.core.model import Cue, Model, ScriptLine, Told
 from harness.core.outages import Outage
+from harness.core.people import ExtraChat, Member, Membership, MemberState, OtherPlace, Profile
 from harness.core.reasons import Reason
 from harness.core.sandbox_events import SandboxEvent
 from harness.core.user_actions import ActionResult, FileKind, Offer, Upload, UserAction
@@ -50,6 +52,7 @@ _GREETING_LIMIT = 10.0
 _BROKEN = (OSError, anyio.BrokenResourceError, anyio.IncompleteRead, anyio.DelimiterNotFound, ValueError)
 _FORWARDED = {
     *("events", "person_does", "bystanders_say"),
+    *("new_member", "membership", "extra_chat", "add_roles", "unblock", "script_http"),
     *("stop_bot", "start_bot", "restart_bot", "throttle_second_send", "outage"),
 }
 _TYPES: dict[str, Callable[..., object]] = {
@@ -59,6 +62,7 @@ _TYPES: dict[str, Callable[..., object]] = {
         *(settings_module.DiscordSettings, settings_module.DiscordTarget),
         *(*get_args(SandboxEvent), Told, Cue, ScriptLine),
         *(UserAction, ActionResult, Offer, Upload, FileKind, Action, By, Button, ButtonKind, Span, Format),
+        *(Profile, Member, ExtraChat, Membership, MemberState, OtherPlace, HttpScript, HttpAnswer),
         *(Lane, Place, Platform, SenderKind, Secret, Path, Launch, Outage),
     )
 } | {"bytes": base64.b64decode}
@@ -263,6 +267,26 @@ class _Attached:
 
     async def bystanders_say(self, platform: Platform, lane: Lane, text: str) -> None:
         await self.call("bystanders_say", platform, lane, text)
+
+    async def new_member(
+        self, platform: Platform, profile: Profile, lane: Lane, present: bool = True
+    ) -> Member:
+        return cast(Member, await self.call("new_member", platform, profile, lane, present))
+
+    async def membership(self, platform: Platform, member: int) -> Membership:
+        return cast(Membership, await self.call("membership", platform, member))
+
+    async def extra_chat(self, platform: Platform, place: OtherPlace) -> ExtraChat | None:
+        return cast(ExtraChat | None, await self.call("extra_chat", platform, place))
+
+    async def add_roles(self, platform: Platform, names: Sequence[str]) -> None:
+        await self.call("add_roles", platform, names)
+
+    async def unblock(self, platform: Platform) -> None:
+        await self.call("unblock", platform)
+
+    async def script_http(self, platform: Platform, script: HttpScript | None) -> None:
+        await self.call("script_http", platform, script)
 
     def runs_bot(self) -> bool:
         return self.has_bot

@@ -22,8 +22,11 @@ from anyio.abc import TaskGroup
 
 from harness.config.bot_credentials import guard_bot_credentials
 from harness.config.isolation import ISOLATED, Isolation
+from harness.core.actions import Trait
+from harness.core.http import HttpCalled, HttpScript
 from harness.core.model import Model, ModelOptions
 from harness.core.outages import Outage
+from harness.core.people import ExtraChat, Member, Membership, OtherPlace, Profile
 from harness.core.sandbox_events import BotRaised, CommandsOffered, HostRefused, Refused, SandboxEvent
 from harness.core.user_actions import ActionResult, UserAction
 from harness.core.values import Lane, Place, Platform, SenderKind
@@ -32,6 +35,7 @@ from harness.drivers.settings import Settings
 from harness.errors import InputError, ungrouped
 from harness.redact import scrub
 from harness.sandbox.base import BotCall, Refusal, Server, Switches
+from harness.sandbox.community import MemberWatch
 from harness.sandbox.isolation.enclosure import Launch
 from harness.sandbox.model import open_model
 from harness.sandbox.supervisor.bot_copy import BotCopy, BotSetup
@@ -67,6 +71,25 @@ class Sandbox(Protocol):
     async def person_does(self, platform: Platform, user_action: UserAction) -> ActionResult: ...
 
     async def bystanders_say(self, platform: Platform, lane: Lane, text: str) -> None: ...
+
+    async def new_member(
+        self, platform: Platform, profile: Profile, lane: Lane, present: bool = True
+    ) -> Member:
+        """A user whom the bot has never met, in the lane's group, with a DM of their own.
+
+        Give `member.dm` to the driver's `add_chat`. They act through `acting_as` or `person_does`.
+        """
+
+    async def membership(self, platform: Platform, member: int) -> Membership: ...
+
+    async def extra_chat(self, platform: Platform, place: OtherPlace) -> ExtraChat | None: ...
+
+    async def add_roles(self, platform: Platform, names: Sequence[str]) -> None: ...
+
+    async def unblock(self, platform: Platform) -> None: ...
+
+    async def script_http(self, platform: Platform, script: HttpScript | None) -> None:
+        """What outside APIs answer to the bot from now on. None ends that."""
 
     def runs_bot(self) -> bool:
         """Whether the sandbox started the bot, and so can stop it and start it again."""
@@ -127,7 +150,9 @@ class LocalSandbox:
         self._logged = anyio.Event()
         self._troubles = 0
         self._had_run: set[Platform] = set()
+        self._members = {platform: MemberWatch(server.community) for platform, server in servers.items()}
         for platform, server in servers.items():
+            server.community.pin_listeners.append(partial(self.note, [platform]))
             server.refusals.listeners.append(partial(self._refused, platform))
             server.call_listeners.append(partial(self._called, platform))
         self.model = model
@@ -137,7 +162,7 @@ class LocalSandbox:
             )
 
     def note(self, platforms: Iterable[Platform], event: SandboxEvent) -> None:
-        if isinstance(event, Refused | HostRefused | BotRaised):
+        if isinstance(event, Refused | HostRefused | BotRaised | HttpCalled):
             self._troubles += 1
             if self._troubles > _MOST_TROUBLES:
                 return
@@ -154,6 +179,8 @@ class LocalSandbox:
         )
 
     def _called(self, platform: Platform, call: BotCall) -> None:
+        for change in self._members[platform].changes(call.call):
+            self.note([platform], change)
         if "commands" in call.call.lower() and not call.call.lower().startswith("get"):
             server = self.servers[platform]
             lanes = (server.settings().other_dm, server.group_lane())
@@ -174,6 +201,7 @@ class LocalSandbox:
     def begin_run(self, platform: Platform) -> int:
         """For a run that is not the sandbox's own. Returns how many events are from before it."""
         self._troubles = 0
+        self.servers[platform].community.unblock()
         return len(self.log[platform])
 
     def switches_on(self) -> tuple[str, ...]:
@@ -198,7 +226,33 @@ class LocalSandbox:
         return variables
 
     async def person_does(self, platform: Platform, user_action: UserAction) -> ActionResult:
-        return await self.servers[platform].person_does(user_action)
+        result = await self.servers[platform].person_does(user_action)
+        if user_action.action.has(Trait.MEMBERSHIP):
+            for change in self._members[platform].changes():
+                self.note([platform], change)
+        return result
+
+    async def new_member(
+        self, platform: Platform, profile: Profile, lane: Lane, present: bool = True
+    ) -> Member:
+        member = self.servers[platform].community.new_member(profile, lane, present)
+        self._members[platform].add(member.id)
+        return member
+
+    async def membership(self, platform: Platform, member: int) -> Membership:
+        return self.servers[platform].community.membership(member)
+
+    async def extra_chat(self, platform: Platform, place: OtherPlace) -> ExtraChat | None:
+        return self.servers[platform].community.extra_chat(place)
+
+    async def add_roles(self, platform: Platform, names: Sequence[str]) -> None:
+        self.servers[platform].community.add_roles(names)
+
+    async def unblock(self, platform: Platform) -> None:
+        self.servers[platform].community.unblock()
+
+    async def script_http(self, platform: Platform, script: HttpScript | None) -> None:
+        self._copy(platform).script_http(script)
 
     async def bystanders_say(self, platform: Platform, lane: Lane, text: str) -> None:
         await self.servers[platform].bystanders_say(lane, text)
@@ -231,6 +285,8 @@ class LocalSandbox:
         await self.start_bot(platform)
 
     async def start_afresh(self, platforms: Sequence[Platform]) -> None:
+        for platform in platforms:
+            self.servers[platform].community.undo_migrations()
         with ungrouped():
             async with anyio.create_task_group() as tasks:
                 for copy in dict.fromkeys(map(self._copy, platforms)):

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.slow
 HERE = Path(__file__).parent
 CONFIG = """
 [hooks]
-has_order = ["sh", "-c", 'grep -q "$HARNESS_NONCE" "$HARNESS_BOT_DIR/orders" || { echo no such order; exit 1; }']
+has_order = ["sh", "-c", 'grep -q "$HARNESS_NONCE" "$HARNESS_BOT_DIR/orders" || ! echo no such order']
 """
 
 
@@ -29,7 +29,9 @@ def run(folder, platform, name, *flags):
 
 
 def faults(done):
-    return {cell.rpartition("/")[2]: verdict for cell, verdict in done.verdicts.items() if verdict != "passed"}
+    return {
+        cell.rpartition("/")[2]: verdict for cell, verdict in done.verdicts.items() if verdict != "passed"
+    }
 
 
 def test_a_captcha_bot_passes_and_its_effects_are_shown(tmp_path):

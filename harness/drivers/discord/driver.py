@@ -1,5 +1,6 @@
 """The Discord driver. A second bot or a person sends; the gateway watches, or else polling does."""
 
+import re
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from typing import TYPE_CHECKING
@@ -9,9 +10,10 @@ from anyio.abc import TaskGroup
 
 from harness.core.actions import Action, Reach
 from harness.core.chat_events import Deleted, Seen, Sink
+from harness.core.people import ExtraChat
 from harness.core.reasons import Reason
 from harness.core.user_actions import ActionResult, Upload, UserAction
-from harness.core.values import Attachment, Button, Lane, Message, Place, Platform, SenderKind
+from harness.core.values import Attachment, Button, Environment, Lane, Message, Place, Platform, SenderKind
 from harness.drivers import web
 from harness.drivers.addresses import environment_of, may_follow
 from harness.drivers.base import Connection, Prompt, Sign, newest_in_history
@@ -95,6 +97,9 @@ class DiscordChannel:
     def other(self) -> None:
         return None
 
+    def add_chat(self, chat: ExtraChat) -> None:
+        self._rooms.add(chat.lane)
+
     def lacks_other(self, lane: Lane) -> str | None:
         return None if self._settings.other_dm else "Only the sandbox has another member to act."
 
@@ -137,7 +142,7 @@ class DiscordChannel:
         await self._before(Action.SEND, lane)
         path, body = (
             f"/channels/{channel_of(lane)}/messages",
-            {**body, "allowed_mentions": self._mentions(), **once()},
+            {**body, "allowed_mentions": self._mentions(body.get("content", "")), **once()},
         )
         sent = await self._observer.request("POST", path, body, files=files, lane=lane)
         message = to_message(sent, lane, self._found.cast)
@@ -160,7 +165,7 @@ class DiscordChannel:
     async def edit(self, message: Message, text: str) -> None:
         await self._before(Action.EDIT, message.lane)
         # An edit parses mentions again, by its own rule and not by the first send's.
-        body = {"content": text, "allowed_mentions": self._mentions()}
+        body = {"content": text, "allowed_mentions": self._mentions(text)}
         await self._observer.request("PATCH", path_of(message), body, lane=message.lane)
 
     async def delete(self, message: Message) -> None:
@@ -290,8 +295,12 @@ class DiscordChannel:
         channel = self._found.channel
         return lane.place is Place.GROUP and channel is not None and channel["type"] not in MESSAGE_TYPES
 
-    def _mentions(self) -> web.Json:
-        return {"parse": [], "users": [str(self.connection.bot_id)], "replied_user": True}
+    def _mentions(self, text: str) -> web.Json:
+        """A bot finds among a message's mentions only those who were pinged. No real person ever is."""
+        users = [str(self.connection.bot_id)]
+        if self.connection.environment is Environment.SANDBOX:
+            users += re.findall(r"<@!?(\d{17,19})>", text)
+        return {"parse": [], "users": list(dict.fromkeys(users))[:100], "replied_user": True}
 
     def _rest(self, lane: Lane) -> Rest:
         if lane.place is not Place.DM or self._responder is None:

@@ -63,6 +63,7 @@ def to_message(data: Json, lane: Lane, cast: Cast) -> Message:
         ),
         attachments=tuple(attachment for attachment, _ in files_of(data)),
         looks=tuple(_looks(data)),
+        pinned=bool(data.get("pinned")),
         mass_mention=bool(data.get("mention_everyone") or data.get("mention_roles")),
         loading=_flag(data, _LOADING),
         interaction=_interaction(data, cast),

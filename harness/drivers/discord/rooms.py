@@ -39,6 +39,9 @@ class Rooms:
         self._learned: Recent[int, Lane | None] = Recent()
         self._filled: Recent[int, bool] = Recent()
 
+    def add(self, lane: Lane) -> None:
+        self._configured[channel_of(lane)] = lane
+
     def learn(self, channel: Json) -> Lane | None:
         channel_id, parent = int(channel["id"]), int(channel.get("parent_id") or 0)
         ours = channel.get("type") in THREAD_TYPES and parent in self._configured

@@ -12,6 +12,7 @@ from harness.core.reasons import Reason
 from harness.core.values import Attachment, Button, Lane, Message, Place
 from harness.drivers.base import Prompt
 from harness.drivers.calls import CallRefused
+from harness.drivers.tasks import together
 from harness.drivers.telegram import files
 from harness.drivers.telegram.common import group_lane, topic_name
 from harness.drivers.telegram.feed import Feed
@@ -112,21 +113,28 @@ class Account:
         await self.change(request, message.lane)
 
     async def click(self, message: Message, button: Button) -> str | None:
-        raw = await self.fetch(message.lane, message.id)
+        return await self.press(message.lane, message.id, button, 1)
+
+    async def press(self, lane: Lane, message_id: int, button: Button, times: int) -> str | None:
+        """The toasts, or None if a press was never answered. The presses are sent together."""
+        raw = await self.fetch(lane, message_id)
         alike = [pair for pair in (buttons_of(raw) if raw else ()) if pair[0].label == button.label]
         # Buttons may share a label, as those of a board do.
         kinds = [kind for each, kind in sorted(alike, key=lambda pair: pair[0] != button)]
         for kind in kinds:
             if isinstance(kind, types.InlineButtonTypeCallback):
                 press = functions.messages.GetBotCallbackAnswerRequest(
-                    self.peer(message.lane), message.id, data=kind.data
+                    self.peer(lane), message_id, data=kind.data
                 )
-                answer = await self.ask_bot(press, message.lane)
-                return None if answer is None else str(answer.message or "")
+                await self._pacing.wait_turn(lane)
+                answers = await together(*(self._ask_now(press, lane) for _ in range(times)))
+                if any(answer is None for answer in answers):
+                    return None
+                return "\n".join(answer.message for answer in answers if answer.message)
             if isinstance(kind, types.ButtonTypeDefault):
                 # As the apps do. In a group it is a reply, which also gets it past privacy mode.
-                reply_to = None if message.lane.place is Place.DM else message.id
-                await self.send(message.lane, Prompt(button.label, reply_to=reply_to))
+                prompt = Prompt(button.label, reply_to=None if lane.place is Place.DM else message_id)
+                await together(*(self.send(lane, prompt) for _ in range(times)))
                 return ""
         problem = "is not one that the bot hears of" if kinds else "was gone before it could be pressed"
         raise Blocked(Reason.PROMPT_REFUSED, f"The button {problem}.")
@@ -268,6 +276,9 @@ class Account:
     async def ask_bot(self, request: Any, lane: Lane) -> Any:
         """Its answer, or None if it gave none."""
         await self._pacing.wait_turn(lane)
+        return await self._ask_now(request, lane)
+
+    async def _ask_now(self, request: Any, lane: Lane) -> Any:
         try:
             return await self.link.call(request, lane, repeatable=False, extra=_BOTS_TIME)
         except CallRefused as refusal:

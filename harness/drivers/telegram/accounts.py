@@ -10,6 +10,7 @@ from anyio.abc import TaskGroup, TaskStatus
 
 from harness.core.actions import Action
 from harness.core.chat_events import Sink
+from harness.core.people import ExtraChat, Member, Membership
 from harness.core.reasons import Reason
 from harness.core.user_actions import ActionResult, UserAction
 from harness.core.values import Attachment, Button, Lane, Message, Place, Platform, SenderKind
@@ -24,6 +25,7 @@ from harness.drivers.telegram.actions import perform
 from harness.drivers.telegram.common import UNATTENDED, addressed, directions, nowhere, require_bot
 from harness.drivers.telegram.link import LOG_IN, SESSION, Link, open_link
 from harness.drivers.telegram.peers import usernames
+from harness.drivers.telegram.second_account import as_member, membership_of
 from harness.drivers.telegram.target import look_up
 from harness.drivers.watching import Gaps
 from harness.errors import Blocked, InputError
@@ -41,6 +43,8 @@ class Accounts:
         self._sink, self._tasks, self._gaps = sink, tasks, Gaps(sink)
         self._sessions = dict(zip(settings.spare, settings.spare_sessions, strict=True))
         self._open: dict[Lane | None, Account] = {}
+        self.guests: dict[Lane, Lane] = {}
+        """The DMs of the members who were added. With each, the group in which they act too."""
         self._opening: defaultdict[Lane | None, anyio.Lock] = defaultdict(anyio.Lock)
 
     async def start(self) -> None:
@@ -60,6 +64,11 @@ class Accounts:
     def private(self) -> frozenset[str]:
         return self.first.found.private.union(*(account.found.private for account in self._open.values()))
 
+    def add(self, chat: ExtraChat) -> None:
+        self._sessions.setdefault(chat.lane, chat.session)
+        if chat.group:
+            self.guests[chat.lane] = chat.group
+
     async def of(self, lane: Lane | None) -> Account:
         """The account that watches the lane."""
         if lane is None or (lane != self.other_dm and not self._sessions.get(lane)):
@@ -77,7 +86,7 @@ class Accounts:
             return await self._connect_other()
         target = TelegramTarget(self.settings.target.bot, None if lane.place is Place.DM else str(lane.chat))
         link = self.first.link.beside(self._sessions[lane])
-        account: Account = await self._tasks.start(self._keep, link, target, False, False)
+        account: Account = await self._tasks.start(self._keep, link, target, False, lane in self.guests)
         return account
 
     async def _connect_other(self) -> Account:
@@ -106,6 +115,9 @@ class Accounts:
         async with opening as link:
             with self.calls.understanding():
                 found = replace(await look_up(link, target, first=first), guest=guest)
+                if found.dm in self.guests:
+                    # The sandbox's member may be out of the group, and then could not look it up.
+                    found = replace(found, group=(await self.of(self.guests[found.dm])).found.group)
                 account = Account(link, found, self._sink, self._gaps, paced=self.settings.paced)
                 await account.feed.start()
             task_status.started(account)
@@ -117,7 +129,8 @@ class Accounts:
 class AccountChannel:
     """It sends by itself, or watches the account's owner send."""
 
-    def __init__(self, accounts: Accounts, *, as_other: bool = False) -> None:
+    def __init__(self, accounts: Accounts, *, as_other: Lane | None = None) -> None:
+        """`as_other` is the DM of the member who acts in place of the first account."""
         settings, found = accounts.settings, accounts.first.found
         self.connection = Connection(
             platform=Platform.TELEGRAM,
@@ -134,8 +147,20 @@ class AccountChannel:
         self.calls = accounts.calls
         self._accounts, self._found, self._as_other = accounts, found, as_other
         self._username = next(iter(usernames(found.bot)), "")
-        has_other = self.connection.other_dm and not as_other
-        self.other: AccountChannel | None = AccountChannel(accounts, as_other=True) if has_other else None
+        theirs = self.connection.other_dm
+        self.other = self.acting_as(theirs) if theirs and not as_other else None
+
+    def add_chat(self, chat: ExtraChat) -> None:
+        self._accounts.add(chat)
+
+    def acting_as(self, dm: Lane) -> "AccountChannel":
+        return AccountChannel(self._accounts, as_other=dm)
+
+    async def second_account(self) -> Member:
+        return as_member(await self._accounts.of(self.connection.other_dm))
+
+    async def second_accounts_membership(self) -> Membership:
+        return await membership_of(await self._accounts.of(self.connection.other_dm))
 
     def lacks_other(self, lane: Lane) -> str | None:
         if not self.connection.other_dm:
@@ -203,14 +228,15 @@ class AccountChannel:
         await self._accounts.first.remove_thread(lane)
 
     async def _acting_in(self, lane: Lane) -> Account:
-        theirs = self.connection.other_dm
-        if lane.place is Place.DM and (lane == theirs) != self._as_other:
+        is_a_guests = lane == self.connection.other_dm or lane in self._accounts.guests
+        is_own = lane == self._as_other if self._as_other else not is_a_guests
+        if lane.place is Place.DM and not is_own:
             raise Blocked(
                 Reason.UNSUPPORTED,
                 "The step acts on a message in somebody else's DM.",
                 "Run the check in a group.",
             )
-        return await self._accounts.of(theirs if self._as_other else lane)
+        return await self._accounts.of(self._as_other or lane)
 
 
 @asynccontextmanager

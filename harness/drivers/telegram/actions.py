@@ -39,6 +39,10 @@ async def perform(account: Account, user_action: UserAction) -> ActionResult:
             return await _forward(account, user_action)
         case Action.INLINE:
             return await _ask_inline(account, user_action)
+        case Action.CLICK if user_action.subject and user_action.button:
+            lane, times = user_action.lane, user_action.times
+            toast = await account.press(lane, user_action.subject, user_action.button, times)
+            return ActionResult(offer=Offer(toast) if toast else None, unanswered=toast is None)
         case Action.CLICK:
             return await _pick_result(account, user_action)
         case Action.VOTE:

@@ -57,6 +57,7 @@ def to_message(raw: Any, lane: Lane, author: Author, edited: float | None) -> Me
         links=_links(raw),
         poll=tuple(_poll(raw.media)[1:]),
         looks=_looks(raw),
+        pinned=bool(raw.pinned),
     )
 
 

@@ -28,7 +28,7 @@ class Revisions:
         since = newest.edited or 0
         if replace(message, edited=newest.edited) == newest and time >= since:
             self._newest[message.ref] = (newest, max(time, stood))
-            return newest
+            return replace(newest, pinned=message.pinned)
         if time >= stood:
             self._newest[message.ref] = (message, time)
         elif time > since:

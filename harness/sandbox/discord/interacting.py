@@ -64,6 +64,21 @@ class Interactions:
             interaction = self._new(kind, user, channel, invocation.data, invocation.name)
         else:
             return None
+        await self._deliver(interaction)
+        return interaction
+
+    async def press_repeatedly(self, user_action: UserAction, user: User, channel: Channel) -> ActionResult:
+        """Every press is of the button as it stands now, and each must be acknowledged."""
+        presses = [self._press(user_action, user, channel) for _ in range(user_action.times)]
+        async with anyio.create_task_group() as tasks:
+            for press in presses:
+                tasks.start_soon(self._deliver, press)
+        outcomes = [await self._outcome_of(press) for press in presses]
+        offer = next((outcome.offer for outcome in reversed(outcomes) if outcome.offer), None)
+        return ActionResult(offer=offer, unanswered=any(outcome.unanswered for outcome in outcomes))
+
+    async def _deliver(self, interaction: Interaction) -> None:
+        user, channel = interaction.user, interaction.channel
         self._latest[user, channel] = self._world.interactions[interaction.token] = interaction
         if self._world.endpoint:
             await endpoint.deliver(self._hub, interaction, self._shape(interaction))
@@ -71,11 +86,12 @@ class Interactions:
             self._hub.publish(
                 "INTERACTION_CREATE", None, channel, self._shape(interaction), only=self._world.bot
             )
-        return interaction
 
     async def outcome(self, user: User, channel: Channel) -> ActionResult:
         """Of their latest interaction there. Waits for the response, or until it is overdue."""
-        interaction = self._latest[user, channel]
+        return await self._outcome_of(self._latest[user, channel])
+
+    async def _outcome_of(self, interaction: Interaction) -> ActionResult:
         while not interaction.acknowledged and time.monotonic() - interaction.began <= interactions.DEADLINE:
             await anyio.sleep(0.01)
         if modal := interaction.modal:
@@ -147,7 +163,7 @@ class Interactions:
             channel=shapes.channel(world, channel, world.bot) | ({} if channel.is_dm else permissions),
             message=interaction.source and message_shapes.message(world, interaction.source, world.bot),
             app_permissions=str(world.permissions(world.bot, channel)),
-            locale="en-US",
+            locale=user.locale,
             entitlements=[],
             entitlement_sku_ids=[],
             authorizing_integration_owners=message_shapes.integration_owners(world, interaction),

@@ -17,6 +17,10 @@ class User:
     discriminator: str = "0"
     token: str = field(default="", repr=False)
     description: str = ""
+    display_name: str | None = None
+    locale: str = "en-US"
+    first_roles: list[int] = field(default_factory=list)
+    """Those that they have when they first become a member."""
 
 
 @dataclass(slots=True, eq=False)

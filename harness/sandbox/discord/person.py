@@ -37,13 +37,26 @@ class People:
 
     async def do(self, user_action: UserAction) -> ActionResult:
         user, channel = self.place(user_action.lane, user_action.by)
+        world = self._world
+        other = world.users[user_action.member] if user_action.member else world.bystander
+        world.other_in[channel] = other
+        if user_action.by is By.OTHER and not channel.is_dm:
+            user = other
+        if user_action.action is Action.BLOCK:
+            # Outside a DM, the sender's steps are taken by the sender or by the person.
+            world.blocking |= {user, world.sender} if user is world.person else {user}
+            return ActionResult()
         if user_action.action is Action.JOIN:
             return self._join(user)
-        if user not in self._world.banned:
-            # Whoever left or was kicked is back for this step. Libraries take this event without a word.
+        if user is world.bystander and user not in world.banned:
+            # After leaving or being kicked they are back. Libraries take this event without a word.
             self._admit(user, "GUILD_MEMBER_UPDATE")
-        elif not channel.is_dm:
-            raise LookupError("the member is banned from the server")
+        if channel.is_dm:
+            world.blocking.discard(user)
+        elif not world.member(user.id):
+            raise LookupError(
+                f"the member is {'banned from' if user in world.banned else 'not in'} the server"
+            )
         if (
             self._world.is_timed_out(user)
             and not channel.is_dm
@@ -51,6 +64,8 @@ class People:
         ):
             raise LookupError("the member is timed out")
         if user_action.action.has(Trait.INTERACTION):
+            if user_action.times > 1:
+                return await self.interactions.press_repeatedly(user_action, user, channel)
             begun = await self.interactions.begin(user_action, user, channel)
             return await self.interactions.outcome(user, channel) if begun else ActionResult()
         try:
@@ -89,6 +104,7 @@ class People:
             case Action.VOTE:
                 polls.vote(self._hub, channel.messages[user_action.subject or 0], user, user_action.values)
             case Action.LEAVE:
+                self._world.absent.add(user)
                 posting.remove_member(self._hub, user)
             case _:
                 raise LookupError(f"Discord has no `{user_action.action}`")
@@ -103,6 +119,8 @@ class People:
         world = self._world
         if user is world.bystander and (world.member(user.id) or user in world.banned):
             user = world.new_bystander()
+        if user in world.banned:
+            raise LookupError("the member is banned from the server")
         world.dismiss(user)
         notice = Message(world.new_id(), world.general, user, Body(), MessageType.USER_JOIN)
         self._admit(user, "GUILD_MEMBER_ADD")

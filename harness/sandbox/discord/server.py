@@ -20,8 +20,10 @@ from harness.drivers.discord.messages import Cast, to_message
 from harness.drivers.settings import DiscordSettings, DiscordTarget
 from harness.redact import Secret, guard_bots_own
 from harness.sandbox.base import Command, Service, Switches
+from harness.sandbox.community import Community
 from harness.sandbox.discord import cdn, endpoint, message_shapes, slash
 from harness.sandbox.discord.bits import PRIVILEGED_INTENTS
+from harness.sandbox.discord.community import DiscordCommunity
 from harness.sandbox.discord.events import Hub
 from harness.sandbox.discord.gateway import FROM_THE_BOT, Connection
 from harness.sandbox.discord.model import Channel, Message
@@ -52,6 +54,7 @@ class DiscordServer:
         self._hub = Hub(self.world)
         self._rest = Rest(self._hub)
         self._people = People(self._hub)
+        self.community: Community = DiscordCommunity(self._hub)
         self._bot_token, self._sender_token = Secret(self.world.bot.token), Secret(self.world.sender.token)
         self.call_listeners = self._rest.call_listeners
 

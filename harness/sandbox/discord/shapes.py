@@ -45,7 +45,7 @@ def user(who: User) -> Json:
         "discriminator": who.discriminator,
         "public_flags": 0,
         "flags": 0,
-        "global_name": None,
+        "global_name": who.display_name,
         "primary_guild": None,
     } | ({"bot": True} if who.bot else {})
 

@@ -85,7 +85,7 @@ class Resolver:
         users = self._world.users.values()
         known = {name: user for user in users for name in (str(user.id), user.name)} | {
             "me": self._actor,
-            "other": self._world.bystander,
+            "other": self._world.other_in.get(self._channel, self._world.bystander),
         }
         return known.get(text.strip("<@!>"))
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
+from harness.core.sandbox_events import PinChanged
 from harness.core.values import Place
 from harness.sandbox.base import BotNetwork, Refusal, Refusals, SendThrottle, Switches
 from harness.sandbox.discord.bits import (
@@ -38,7 +39,9 @@ _THREADS = 8
 _MOST_DMS = 50
 """DMs are polled. With more, a text that the bot soon edits away could pass between two polls."""
 # The same in every run, so that a bot's settings can name them. They date from January 2024.
-_GUILD, _GENERAL, _PERSON, _BYSTANDER, _OTHER_BOT, _SENDER, _BOT = (12 * 10**17 + n for n in range(1, 8))
+_GUILD, _GENERAL, _PERSON, _BYSTANDER, _OTHER_BOT, _SENDER, _BOT, _LOG = (
+    12 * 10**17 + n for n in range(1, 9)
+)
 _SPARE, _EACH_PLACE = 12 * 10**17 + 100_000, 10_000
 _NEED_SEND = (
     Permission.MENTION_EVERYONE
@@ -104,6 +107,13 @@ class World:
         self.users: dict[int, User] = {}
         self._members: dict[int, Member] = {}
         self.banned: set[User] = set()
+        self.absent: set[User] = set()
+        """Those who have left by themselves, or have yet to join."""
+        self.blocking: set[User] = set()
+        """Those who have blocked the bot under test."""
+        self.other_in: dict[Channel, User] = {}
+        """The other member of the check that last acted there."""
+        self.pin_listeners: list[Callable[[PinChanged], None]] = []
         self.watchers: list[Callable[[Channel, Message | None], None]] = []
         """They hear of each message that is posted, edited or deleted; with none, of the bot's typing."""
         self.roles = {self.guild_id: Role(self.guild_id, "@everyone", _EVERYONE, 0)}
@@ -119,6 +129,7 @@ class World:
 
         self.channels: dict[int, Channel] = {}
         self.general = self.add_channel(Channel(_GENERAL, ChannelType.TEXT, "general"))
+        self.log = self.add_channel(Channel(_LOG, ChannelType.TEXT, "log", position=1))
         ids = dict.fromkeys([*threads, *(self.new_id() for _ in range(_THREADS))])
         self.threads = tuple(ids)
         for number, id in enumerate(ids, 1):
@@ -159,7 +170,9 @@ class World:
         """None if they were a member already."""
         if user.id in self._members:
             return None
-        return self._members.setdefault(user.id, Member(user, [], joined=self.now()))
+        roles, user.first_roles = [id for id in user.first_roles if id in self.roles], []
+        self.absent.discard(user)
+        return self._members.setdefault(user.id, Member(user, roles, joined=self.now()))
 
     def new_bystander(self) -> User:
         """Somebody who has never been in the guild takes over as the other member."""

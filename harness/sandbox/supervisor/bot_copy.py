@@ -178,6 +178,9 @@ class BotCopy:
         users, chats = zip(*(server.spread_ids() for server in self._servers.values()), strict=True)
         for name, ids in (("HARNESS_USER_IDS", users), ("HARNESS_CHAT_IDS", chats)):
             env[name] = ",".join(str(id) for own in ids for id in own)
+        for platform, server in self._servers.items():
+            for place, id in server.community.fixed_ids().items():
+                env[f"HARNESS_{platform}_{place}_ID".upper()] = str(id)
         env["HARNESS_TROUBLE"] = str(room.shared / "trouble")
         env["HARNESS_SCRIPTED"] = str(room.shared / "scripted")
         return env | self._own_variables(room)

@@ -14,6 +14,10 @@ def move(world: World, group: Group, account: Account, new: Standing, *, by: Acc
     if new == old:
         return None
     group.standings[account] = new
+    if new.present:
+        group.thrown_out.discard(account)
+    elif old.present and by is not account:
+        group.thrown_out.add(account)
     if account is bot or world.standing(bot, group).admin:
         change = {
             "chat": View(world, bot).chat(group),
@@ -30,8 +34,9 @@ def move(world: World, group: Group, account: Account, new: Standing, *, by: Acc
 
 
 def come_or_go(world: World, group: Group, account: Account, *, joining: bool) -> Post:
-    """Whatever an earlier check left of their standing is undone first, unseen."""
-    before, after = ("left", "member") if joining else ("member", "left")
+    """Whatever else their standing was is undone first, unseen."""
+    inside = "administrator" if account.joins_as_admin else "member"
+    before, after = ("left", inside) if joining else (inside, "left")
     group.standings[account] = Standing(before)
     notice = move(world, group, account, Standing(after), by=account)
     assert notice is not None
@@ -39,8 +44,12 @@ def come_or_go(world: World, group: Group, account: Account, *, joining: bool) -
 
 
 def come_back(world: World, group: Group, account: Account) -> None:
-    """Whoever left in one check is there, unseen, to act in the next. A ban stays."""
-    if account in group.standings and world.standing(account, group).status == "left":
+    """The bystander is there to act again after leaving, unseen. A ban stays."""
+    if (
+        account is world.bystander
+        and account in group.standings
+        and world.standing(account, group).status == "left"
+    ):
         group.join_requests.pop(account, None)
         del group.standings[account]
 

@@ -117,6 +117,8 @@ class Account:
     profile: dict[tuple[str, ...], Any] = field(default_factory=dict)
     """What a bot has set about itself, by field, then by scope and language."""
     phone: str = ""
+    language: str = "en"
+    joins_as_admin: bool = False
 
     @property
     def is_bot(self) -> bool:
@@ -204,6 +206,11 @@ class Group:
     invite_links: dict[str, Json] = field(default_factory=dict)
     """By address, as the Bot API's `ChatInviteLink`."""
     join_requests: dict[Account, JoinRequest] = field(default_factory=dict)
+    thrown_out: set[Account] = field(default_factory=set)
+    """Those who are out by somebody else's doing."""
+    migrated_id: int = 0
+    """After a migration, the id by which the bot under test knows it."""
+    former_ids: list[int] = field(default_factory=list)
 
     @property
     def marked_id(self) -> int:

@@ -34,6 +34,12 @@ class UnknownChat(Unimplemented):
         TelegramError.__init__(self, "chat not found")
 
 
+class Migrated(TelegramError):
+    def __init__(self, new_id: int) -> None:
+        super().__init__("group chat was upgraded to a supergroup chat")
+        self.new_id = new_id
+
+
 def too_many_requests(seconds: float) -> TelegramError:
     wait = math.ceil(seconds)
     return TelegramError(f"retry after {wait}" if wait else "", 429, retry_after=wait)

@@ -9,18 +9,20 @@ from pathlib import Path
 import anyio
 from aiohttp import web
 
-from harness.core.actions import Action, Trait
+from harness.core.actions import Action, By, Trait
 from harness.core.outages import Outage
 from harness.core.user_actions import ActionResult, UserAction
 from harness.core.values import Lane, Place, Platform, SenderKind
 from harness.drivers.settings import TelegramSettings, TelegramTarget
 from harness.redact import Secret
 from harness.sandbox.base import Command, Refusals, Service, Switches
+from harness.sandbox.community import Community
 from harness.sandbox.isolation.scratch import scratch_folder
 from harness.sandbox.telegram import members, payments
 from harness.sandbox.telegram.botapi.profile import commands_for
 from harness.sandbox.telegram.botapi.service import BotApi
 from harness.sandbox.telegram.botapi.webhooks import Courier
+from harness.sandbox.telegram.community import TelegramCommunity
 from harness.sandbox.telegram.model import Account, Chat, Content, Topic
 from harness.sandbox.telegram.mtproto.service import Mtproto
 from harness.sandbox.telegram.signin import SignIn
@@ -56,6 +58,8 @@ class TelegramServer:
         self._spare_sessions = tuple(
             "" if user is world.user else self._session_of(user) for user in world.spare.values()
         )
+        self._community = TelegramCommunity(world, self._session_of)
+        self.community: Community = self._community
         self._bot_token = Secret(self.world.bot.token)
         usual = [
             topic
@@ -133,18 +137,28 @@ class TelegramServer:
     async def person_does(self, user_action: UserAction) -> ActionResult:
         world = self.world
         person, chat, _ = self._person_in(user_action.lane)
+        other = world.accounts[user_action.member] if user_action.member else world.bystander
+        if user_action.by is By.OTHER:
+            person = other
+        if user_action.action is Action.BLOCK:
+            in_group = user_action.lane.place is not Place.DM
+            self._community.block(world.user if in_group and user_action.by is not By.OTHER else person)
+            return ActionResult()
+        if user_action.action is Action.MIGRATE:
+            self._community.migrate(world.groups[user_action.lane.chat])
+            return ActionResult()
         if user_action.action is Action.PAY:
             if invoice := world.find(chat, person, user_action.subject or 0):
                 return await payments.pay(world, person, invoice)
             raise LookupError("the invoice is gone")
         if user_action.action.has(Trait.MEMBERSHIP):
             joining, group = user_action.action is Action.JOIN, world.groups[user_action.lane.chat]
+            if user_action.member and world.standing(other, group).status == "kicked":
+                raise LookupError("the member is banned from the group")
             if joining and self.switches.join_requests:
-                notice = await members.ask_to_join(world, group, world.bystander)
+                notice = await members.ask_to_join(world, group, other)
                 return ActionResult((notice.id_for(person),) if notice else ())
-            return ActionResult(
-                (members.come_or_go(world, group, world.bystander, joining=joining).id_for(person),)
-            )
+            return ActionResult((members.come_or_go(world, group, other, joining=joining).id_for(person),))
         if user_action.action is Action.SEND:
             await self.person_says(user_action.lane, user_action.text)
             return ActionResult()

@@ -101,8 +101,14 @@ class World:
             is_channel=True,
             members_lack=rights.SENDING,
         )
-        """Only the Bot API knows it."""
         self._homes: dict[Account, Group] = {}
+        self.channel_reader = Account(5510011429, "Reader", "sandbox_reader")
+        """The one account whose app shows the channel."""
+        self.admit(self.channel_reader, self.channel)
+        self.blocking: set[Account] = set()
+        """Those who have blocked the bot under test."""
+        # The owner has started the bot, so it can write to them.
+        self.private(self.person, self.bot)
         self.spare: dict[Lane, Account] = {}
         """The lanes of `--spread`, each with the user who sends there."""
         for place, count in (spread or {}).items():
@@ -138,6 +144,12 @@ class World:
             chat = self._homes[user] = self._found(_SPARE_GROUPS + number, *names, user)
         self.spare[self.lane(chat, None)] = user
 
+    def admit(self, account: Account, group: Group) -> None:
+        """A new account, of which nobody is told."""
+        self.accounts[account.id], self._homes[account] = account, group
+        account.box.last = unused_id()
+        group.members += (account,)
+
     def group_of(self, user: Account) -> Group:
         """The one group that its app shows."""
         return self._homes.get(user, self.group)
@@ -149,8 +161,8 @@ class World:
         return int(self.clock())
 
     def named(self, username: str) -> Account | Group | None:
-        named: list[Account | Group] = [*self.groups.values(), *self.accounts.values()]
-        return next((one for one in named if one.username == username.lower()), None)
+        named: list[Account | Group] = [*self.groups.values(), self.channel, *self.accounts.values()]
+        return next((one for one in named if username and one.username == username.lower()), None)
 
     def private(self, one: Account, other: Account) -> Private:
         return self.privates.setdefault(frozenset((one, other)), Private((one, other)))

@@ -16,7 +16,9 @@ async def challenge(update, context):
     if ACTS:
         await update.effective_chat.restrict_member(member.id, ChatPermissions.no_permissions())
     keys = [InlineKeyboardButton(label, callback_data=label) for label in ("Human", "Robot")]
-    await update.message.reply_text(f"{member.first_name}, what are you?", reply_markup=InlineKeyboardMarkup([keys]))
+    await update.message.reply_text(
+        f"{member.first_name}, what are you?", reply_markup=InlineKeyboardMarkup([keys])
+    )
 
 
 async def answered(update, context):

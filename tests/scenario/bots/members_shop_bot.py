@@ -1,4 +1,4 @@
-"""A shop for the subscribers of a channel, on python-telegram-bot. `--careless` gives each handler a fault."""
+"""A shop for a channel's subscribers, on python-telegram-bot. `--careless` gives each handler a fault."""
 
 import os
 import sys

@@ -48,7 +48,9 @@ EFFECTS = {
     "!pin": lambda message: message.pin(),
     "!secret": lambda message: message.delete(),
     "!help": lambda message: message.author.send(f"Help for {message.content}"),
-    "!report": lambda message: client.get_channel(int(os.environ["HARNESS_DISCORD_LOG_ID"])).send(message.content),
+    "!report": lambda message: client.get_channel(int(os.environ["HARNESS_DISCORD_LOG_ID"])).send(
+        message.content
+    ),
     "!confess": lambda message: client.guilds[0].text_channels[0].send("Somebody confessed."),
     "!warn": warn,
 }
@@ -56,7 +58,7 @@ EFFECTS = {
 
 @client.event
 async def on_message(message):
-    command = message.content.partition(" ")[0]
+    command = message.content.removeprefix(f"{client.user.mention} ").partition(" ")[0]
     if message.author == client.user or not command.startswith("!"):
         return
     if command == "!prize":

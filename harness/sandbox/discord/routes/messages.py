@@ -94,7 +94,8 @@ def create_message(call: Call) -> Json:
     replied = None if forwarded else _replied_to(call, channel)
     body = Body(flags=Flag.HAS_SNAPSHOT) if forwarded else new_body(world, channel, form, call.uploads)
     permitted(call, channel, body)
-    if channel.is_dm and call.user.token and (world.switches.closed_dms or not world.member(call.user.id)):
+    closed = world.switches.closed_dms or not world.blocking.isdisjoint(channel.recipients)
+    if channel.is_dm and call.user.token and (closed or not world.member(call.user.id)):
         raise ApiError(Code.DMS_CLOSED)
     allowed = Allowed(form, EVERYTHING)
     nonce = form.text("nonce", 25)

@@ -1,5 +1,6 @@
 """Reactions and pins."""
 
+from harness.core.sandbox_events import PinChanged
 from harness.sandbox.discord import message_shapes, posting, shapes
 from harness.sandbox.discord.bits import Intent, MessageType, Permission
 from harness.sandbox.discord.components import is_emoji
@@ -106,6 +107,8 @@ def _pinnable(call: Call) -> Message:
 def _pins_changed(call: Call, message: Message) -> None:
     channel = message.channel
     latest = shapes.optional_timestamp(max(channel.pins.values(), default=None))
+    for listener in call.world.pin_listeners:
+        listener(PinChanged(channel.lane, message.id, message.id in channel.pins))
     posting.announce(call.hub, "MESSAGE_UPDATE", message)
     intent = Intent.DIRECT_MESSAGES if channel.is_dm else Intent.GUILDS
     call.hub.publish(

@@ -10,7 +10,7 @@ from harness.core.values import Lane
 from harness.sandbox.telegram.botapi.inbox import Inbox
 from harness.sandbox.telegram.botapi.render import View
 from harness.sandbox.telegram.model import Account, Chat, Group, Json, Post, Private, Topic
-from harness.sandbox.telegram.refusals import TelegramError, UnknownChat
+from harness.sandbox.telegram.refusals import Migrated, TelegramError, UnknownChat
 from harness.sandbox.telegram.world import World
 
 TOO_OLD = "query is too old and response timeout expired or query ID is invalid"
@@ -105,6 +105,8 @@ class Call(Params):
         if isinstance(found, Group):
             if not self.world.is_in(self.bot, found):
                 raise TelegramError("CHANNEL_PRIVATE")
+            if self.bot is self.world.bot and self.integer(name) in found.former_ids:
+                raise Migrated(found.migrated_id)
             return found
         if found is None and self.text(name).startswith(("@", "-100")):
             raise UnknownChat
@@ -118,6 +120,8 @@ class Call(Params):
                 raise TelegramError("bots can't send messages to bots", 403)
             if not (self.world.talks_to_bots(found) and self.world.talks_to_bots(self.bot)):
                 raise TelegramError("USER_BOT_TO_BOT_DISABLED")
+        elif found in self.world.blocking and self.bot is self.world.bot:
+            raise TelegramError("bot was blocked by the user", 403)
         elif frozenset((found, self.bot)) not in self.world.privates:
             raise TelegramError("bot can't initiate conversation with a user", 403)
         return self.world.private(found, self.bot)
@@ -222,4 +226,7 @@ class Call(Params):
         if self.text(name).startswith("@"):
             return self.world.named(self.text(name)[1:])
         chat_id = self.integer(name)
+        for group in self.world.groups.values():
+            if group.migrated_id and chat_id in (group.migrated_id, *group.former_ids):
+                return group
         return self.world.groups.get(chat_id) or self.world.accounts.get(chat_id)

@@ -37,7 +37,7 @@ def present(**fields: object) -> Json:
 
 def user(account: Account) -> Json:
     known = {"id": account.id, "is_bot": account.is_bot, "first_name": account.name}
-    return known | present(username=account.username, language_code=not account.is_bot and "en")
+    return known | present(username=account.username, language_code=not account.is_bot and account.language)
 
 
 def reactions(emoji: Iterable[str]) -> list[Json]:
@@ -60,8 +60,11 @@ class View:
     def chat(self, chat: Chat) -> Json:
         if isinstance(chat, Private):
             other = chat.other(self.bot)
-            return {"id": other.id, "first_name": other.name, "username": other.username, "type": "private"}
-        known = {"id": chat.marked_id, "title": chat.title, "username": chat.username, "type": "supergroup"}
+            return {"id": other.id, "first_name": other.name, "type": "private"} | present(
+                username=other.username
+            )
+        id = chat.migrated_id if chat.migrated_id and self.bot is self.world.bot else chat.marked_id
+        known = {"id": id, "title": chat.title, "username": chat.username, "type": "supergroup"}
         if chat.is_channel:
             return known | {"type": "channel"}
         return known | present(is_forum=self.world.is_forum(chat))

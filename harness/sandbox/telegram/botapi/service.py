@@ -27,7 +27,7 @@ from harness.sandbox.telegram.botapi.methods import BY_LOWER_NAME
 from harness.sandbox.telegram.botapi.render import View
 from harness.sandbox.telegram.faults import Faults
 from harness.sandbox.telegram.media import MIB
-from harness.sandbox.telegram.refusals import TelegramError, Unimplemented, too_many_requests
+from harness.sandbox.telegram.refusals import Migrated, TelegramError, Unimplemented, too_many_requests
 from harness.sandbox.telegram.world import World
 
 _SHORTEST_TOKEN = 30
@@ -198,6 +198,8 @@ class BotApi:
         body: dict[str, Any] = {"ok": False, "error_code": code, "description": description}
         if error.retry_after:
             body["parameters"] = {"retry_after": error.retry_after}
+        if isinstance(error, Migrated):
+            body["parameters"] = {"migrate_to_chat_id": error.new_id}
         response = self._json(body, code)
         if error.retry_after:
             response.headers["Retry-After"] = str(error.retry_after)

@@ -60,7 +60,7 @@ class View:
             bot_info_version=1 if account.is_bot else None,
             access_hash=account.access_hash,
             first_name=account.name,
-            username=account.username,
+            username=account.username or None,
             phone=(account.phone or None) if account is self.me else None,
         )
 

@@ -9,6 +9,7 @@ from typing import Any
 from telethon.tl import types
 
 from harness.sandbox.telegram.botapi.render import present
+from harness.sandbox.telegram.community import tell_of_block, with_picked_mentions
 from harness.sandbox.telegram.model import Acting, Chat, Content, Detail, Group, Post, Topic, random_id
 from harness.sandbox.telegram.mtproto import content
 from harness.sandbox.telegram.mtproto.call import Call
@@ -89,7 +90,14 @@ def _with_media(call: Call, item: Any) -> Content:
 
 @request("messages.sendMessage")
 def send_message(call: Call, asked: Any) -> Any:
-    entry = _send(call, asked, asked.random_id, partial(content.read_text, asked.message, asked.entities))
+    def read() -> Content:
+        return with_picked_mentions(call.world, content.read_text(asked.message, asked.entities))
+
+    if call.me in call.world.blocking and not isinstance(call.chat(asked.peer), Group):
+        # The app has them unblock the bot before they can write to it.
+        call.world.blocking.remove(call.me)
+        tell_of_block(call.world, call.me, blocked=False)
+    entry = _send(call, asked, asked.random_id, read)
     (post,) = entry.posts
     if isinstance(post.chat, Group):
         return sent(call, {asked.random_id: entry})
