@@ -10,7 +10,8 @@ from harness.core.values import Lane
 class Profile:
     """Who a new member is."""
 
-    name: str = "Bystander"
+    name: str = ""
+    """Left empty, they have the name and the username of the sandbox's bystander."""
     username: bool = True
     """False leaves a Telegram user without one. Every Discord user has one."""
     language: str = "en"

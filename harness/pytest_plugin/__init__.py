@@ -42,7 +42,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers",
-        "harness_chat(platforms, where, guards, never, notices, expected_errors, control, timeout, settle): "
+        "harness_chat(platforms, where, guards, never, notices, expected_errors, control, profile, timeout, "
+        "settle): "
         "where and how the harness_chat fixture talks to the bot",
     )
     spread = getattr(config.option, "numprocesses", None) or getattr(config.option, "tx", None)

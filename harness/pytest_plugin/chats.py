@@ -18,7 +18,17 @@ from harness.errors import InputError
 from harness.pytest_plugin.report import WHERE, LateFailure, label
 from harness.pytest_plugin.settings import Settings, collecting
 
-_CHAT_OPTIONS = ("where", "guards", "never", "notices", "expected_errors", "control", "timeout", "settle")
+_CHAT_OPTIONS = (
+    "where",
+    "guards",
+    "never",
+    "notices",
+    "expected_errors",
+    "control",
+    "profile",
+    "timeout",
+    "settle",
+)
 _CHATS = pytest.StashKey[list[Chat]]()
 _PASSED = pytest.StashKey[bool]()
 _LATE = "This test had passed, and then:\n"

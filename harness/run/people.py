@@ -9,6 +9,7 @@ from harness.drivers.base import HasOtherAccounts, WatchesExtraChats
 from harness.errors import Blocked
 from harness.judge.records import Conversation
 from harness.matrix.checks import Check
+from harness.matrix.effects import ProfileTable
 from harness.run.needs import hands
 from harness.run.platform_session import PlatformSession
 
@@ -17,8 +18,9 @@ async def choose_member(session: PlatformSession, conversation: Conversation, ch
     """In the sandbox a new user, so that no other check's ban or role is theirs. Live, the second account."""
     channel, sandbox, lanes = session.channel, session.context.sandbox, conversation.began.lanes
     if sandbox:
-        profile = check.table.profile.as_profile() if check.table.profile else Profile()
-        member = await sandbox.new_member(session.platform, profile, lanes[0], not _joins_first(check))
+        member = await sandbox.new_member(
+            session.platform, _profile_of(check), lanes[0], not _joins_first(check)
+        )
         add_chat(session, member.dm)
     else:
         assert isinstance(channel, HasOtherAccounts)
@@ -45,6 +47,13 @@ def add_chat(session: PlatformSession, chat: ExtraChat) -> None:
     if not isinstance(session.channel, WatchesExtraChats):
         raise Blocked(Reason.UNSUPPORTED, "A second bot sees only its own chats.", "Use --sender user.")
     session.channel.add_chat(chat)
+
+
+def _profile_of(check: Check) -> Profile:
+    """A member whom the check mentions needs a username of their own."""
+    if check.table.profile or check.may_punish_other:
+        return (check.table.profile or ProfileTable()).as_profile()
+    return Profile()
 
 
 def _joins_first(check: Check) -> bool:

@@ -78,8 +78,8 @@ MISTAKES = {
     "app_thread": ([HELLO, 'web_app = "x"\nexpect.reply = true'], "skipped", "opened in a DM"),
     "muted_group": (
         ["join = true\nexpect.reply = true", f'{HELLO}\nby = "other"'],
-        "blocked",
-        "CHAT_SEND_PLAIN_FORBIDDEN",
+        "failed",
+        "they are muted",
     ),
 }
 

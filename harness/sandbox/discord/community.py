@@ -25,8 +25,10 @@ class DiscordCommunity:
 
     def new_member(self, profile: Profile, lane: Lane, present: bool) -> Member:
         world = self._world
-        user = User(world.new_id(), f"member{len(self._channels) + 1}")
-        user.display_name = profile.name[:_LONGEST_NAME]
+        user = User(
+            world.new_id(), f"member{len(self._channels) + 1}" if profile.name else world.bystander.name
+        )
+        user.display_name = profile.name[:_LONGEST_NAME] or None
         user.locale = _LOCALES.get(profile.language, profile.language)
         roles = [self._role(name) for name in profile.roles]
         if profile.admin:

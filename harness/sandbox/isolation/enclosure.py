@@ -5,12 +5,14 @@ import socket
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from harness.config.isolation import Isolation
 from harness.sandbox.base import Service
-from harness.sandbox.outside_apis import OutsideApis
 from harness.sandbox.supervisor.trouble import Trouble
+
+if TYPE_CHECKING:
+    from harness.sandbox.outside_apis import OutsideApis
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,7 +29,7 @@ class Placement:
     shared: Path
     """A folder that the bot and the harness both see as it is. It holds `HARNESS_BOT_DIR`."""
     report: Callable[[Trouble], None]
-    outside_apis: OutsideApis
+    outside_apis: "OutsideApis"
 
     @property
     def keeps_the_project(self) -> bool:

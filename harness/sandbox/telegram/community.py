@@ -43,8 +43,11 @@ class TelegramCommunity:
     def new_member(self, profile: Profile, lane: Lane, present: bool) -> Member:
         world = self._world
         self._last_id += 1
-        username = f"sandbox_member_{self._last_id}" if profile.username else ""
-        account = Account(self._last_id, profile.name, username, language=profile.language)
+        name = profile.name or world.bystander.name
+        username = f"sandbox_member_{self._last_id}" if profile.name else world.bystander.username
+        account = Account(
+            self._last_id, name, username if profile.username else "", language=profile.language
+        )
         account.phone = f"99966{account.id % 10**5:05}"
         group = self._groups[account] = world.groups.get(lane.chat, world.group)
         world.admit(account, group)
@@ -53,7 +56,8 @@ class TelegramCommunity:
         elif profile.admin:
             group.standings[account] = Standing("administrator")
         account.joins_as_admin = profile.admin
-        mention = f"@{username}" if username else f"[{profile.name}](tg://user?id={account.id})"
+        has_own_username = profile.name and profile.username
+        mention = f"@{username}" if has_own_username else f"[{name}](tg://user?id={account.id})"
         return Member(account.id, mention, self._dm_of(account))
 
     def _dm_of(self, account: Account) -> ExtraChat:

@@ -16,7 +16,7 @@ from tests.unit.api.moods import MOODY, signal
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("project")
-    (folder / "harness.toml").write_text(KEEP_WRITES)
+    (folder / "harness.toml").write_text(KEEP_WRITES + 'hooks.says_no = ["false"]\n')
     return folder
 
 
@@ -62,6 +62,10 @@ UNMET = {
     "link": ("ping a", "https://example.com/*", "wrong_text"),
     "modal": ("ping a", "Form", "wrong_text"),
     "choices": ("ping a", "Red", "button_missing"),
+    "member": ("ping a", {"state": "banned"}, "wrong_effect"),
+    "prompt": ("ping a", "deleted", "wrong_effect"),
+    "elsewhere": ("ping a", "log", "wrong_effect"),
+    "hook": ("ping a", "says_no", "wrong_effect"),
 }
 OF_THE_MODEL = {"as_said", "model_saw", "model_never_saw", "model_calls"}
 """test_model.py has their failing cases."""
@@ -76,6 +80,8 @@ def test_the_keywords_are_the_matrix_s_and_each_has_a_failing_case():
         "overlap",
         "by",
         "model",
+        "times",
+        "http",
     }
 
 

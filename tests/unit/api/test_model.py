@@ -47,7 +47,7 @@ def test_an_unknown_model_is_refused(tmp_path):
 
 
 ARGUMENTS = {
-    **dict.fromkeys(("delete", "pay", "join", "leave"), ()),
+    **dict.fromkeys(("delete", "pay", "join", "leave", "block", "migrate"), ()),
     "location": (59.9, 10.7),
     "contact": ("Ada", "+100"),
     "fill": ({"Name": "Ada"},),

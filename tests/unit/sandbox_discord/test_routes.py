@@ -57,7 +57,7 @@ async def tour_guild(bot, world):
     await bot("DELETE", f"{channel}/permissions/{world.sender.id}")
     assert (await bot("PATCH", channel, {"topic": "Ask"}))["name"] == "help-desk"
     await bot("DELETE", channel)
-    assert [found["name"] for found in await bot("GET", f"{guild}/channels")] == ["general"]
+    assert [found["name"] for found in await bot("GET", f"{guild}/channels")] == ["general", "log"]
 
 
 async def tour_messages(bot, world):
