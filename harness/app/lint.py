@@ -28,7 +28,7 @@ from harness.matrix.load import MOST_CELLS, builtin_names, load_matrix, parse_ma
 from harness.redact import Secret
 
 # The sandbox plays these itself, so only a live run needs them.
-_SANDBOX_HOOKS = frozenset({"restart", "stop", "start", "throttle"})
+_SANDBOX_HOOKS = frozenset({"restart", "stop", "start", "throttle", "throttle_edit"})
 
 
 @dataclass(slots=True)

@@ -251,7 +251,7 @@ def diagnose(judging: Judging, index: int, finding: Finding, now: float) -> Find
     """Adds to a finding. Its reason changes only for an answer in another lane, or for a fault of ours."""
     steps = judging.conversation.steps
     if not 0 <= index < len(steps):
-        return finding
+        return other_presses.explain(judging.conversation, index, finding)
     if index < len(judging.specs):
         with suppress(SlowPattern):
             turn = answer(judging, index, steps[index].ended_at or now)

@@ -126,6 +126,9 @@ def hooks_for(request: RunRequest, sandbox: "Sandbox | None") -> dict[str, Hook]
             hooks[name] = sandbox_hook(sandbox, name)
     if sandbox:
         hooks.setdefault("throttle", lambda call: sandbox.throttle_second_send(call.cell.platform))
+        hooks.setdefault(
+            "throttle_edit", lambda call: sandbox.throttle_edit(call.cell.platform, call.variables["nonce"])
+        )
     return hooks | dict(request.hooks)
 
 

@@ -150,6 +150,8 @@ class SendThrottle:
     def __init__(self, switches: Switches) -> None:
         self._switches = switches
         self.arm(switches.throttle_send)
+        self.edit_words: set[str] = set()
+        """The first edit that holds one of these is refused too."""
 
     def arm(self, nth: int) -> None:
         """Count from now, on this server alone. 0 calls it off."""
@@ -161,6 +163,11 @@ class SendThrottle:
             self.arm(self._switches.throttle_send)
         self._left -= 1
         return self._left == 0
+
+    def strikes_edit(self, text: str) -> bool:
+        held = {word for word in self.edit_words if word in text}
+        self.edit_words -= held
+        return bool(held)
 
 
 @dataclass(frozen=True, slots=True)

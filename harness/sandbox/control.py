@@ -53,7 +53,7 @@ _BROKEN = (OSError, anyio.BrokenResourceError, anyio.IncompleteRead, anyio.Delim
 _FORWARDED = {
     *("events", "person_does", "bystanders_say"),
     *("new_member", "membership", "extra_chat", "add_roles", "unblock", "script_http"),
-    *("stop_bot", "start_bot", "restart_bot", "throttle_second_send", "outage"),
+    *("stop_bot", "start_bot", "restart_bot", "throttle_second_send", "throttle_edit", "outage"),
 }
 _TYPES: dict[str, Callable[..., object]] = {
     kind.__name__: kind
@@ -317,6 +317,9 @@ class _Attached:
 
     async def throttle_second_send(self, platform: Platform) -> None:
         await self.call("throttle_second_send", platform)
+
+    async def throttle_edit(self, platform: Platform, word: str) -> None:
+        await self.call("throttle_edit", platform, word)
 
     async def outage(self, platform: Platform, outage: Outage, seconds: float, patience: float) -> None:
         await self.call("outage", platform, outage, seconds, patience)

@@ -117,6 +117,9 @@ class Sandbox(Protocol):
     async def throttle_second_send(self, platform: Platform) -> None:
         """The bot's next message but one gets a 429."""
 
+    async def throttle_edit(self, platform: Platform, word: str) -> None:
+        """The bot's next edit that holds the word gets a 429."""
+
     async def outage(self, platform: Platform, outage: Outage, seconds: float, patience: float) -> None:
         """Return once the outage is over and the bot listens again, or has had `patience` seconds to."""
 
@@ -302,6 +305,9 @@ class LocalSandbox:
 
     async def throttle_second_send(self, platform: Platform) -> None:
         self.servers[platform].send_throttle.arm(2)
+
+    async def throttle_edit(self, platform: Platform, word: str) -> None:
+        self.servers[platform].send_throttle.edit_words.add(word)
 
     async def outage(self, platform: Platform, outage: Outage, seconds: float, patience: float) -> None:
         server = self.servers[platform]

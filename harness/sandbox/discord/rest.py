@@ -236,6 +236,9 @@ class Rest:
                 return _throttled(allowance)
             headers = allowance.headers
             body, uploads = await _read_body(request)
+            is_edit = request.method == "PATCH" and user is self._world.bot
+            if is_edit and self._world.send_throttle.strikes_edit(text_of(body)):
+                return _throttled(Allowance(headers, self._world.switches.retry_after))
             query, reason = Form(dict(request.query)), unquote(request.headers.get("X-Audit-Log-Reason", ""))
             result = route.handler(Call(self._hub, user, Form(path), query, body, uploads, by_driver, reason))
             # Where only the bot's token can see, a driver reads with it.

@@ -9,7 +9,7 @@ from harness.sandbox.telegram.botapi.keyboards import reply_markup
 from harness.sandbox.telegram.botapi.render import present
 from harness.sandbox.telegram.botapi.rich import rich_message
 from harness.sandbox.telegram.model import Content, Detail, Json, Post, Told
-from harness.sandbox.telegram.refusals import TelegramError
+from harness.sandbox.telegram.refusals import TelegramError, too_many_requests
 from harness.sandbox.telegram.registry import Registry
 
 method = Registry("Bot API: edits, reactions, pins and callbacks")
@@ -32,6 +32,8 @@ def _editable(call: Call) -> Post:
 def _edit(call: Call, post: Post, new: Content) -> Json | bool:
     # An edit that names no keyboard takes the old one away.
     markup = reply_markup(call, post.chat, inline_only=True, invoice=bool(new.terms))
+    if call.bot is call.world.bot and call.world.send_throttle.strikes_edit(new.text):
+        raise too_many_requests(call.world.switches.retry_after)
     call.pace(post.chat)
     try:
         call.world.edit(call.bot, post, replace(new, markup=markup))
