@@ -121,9 +121,9 @@ class Schedule:
             self._queues[job.need].append(job)
             await self._drain(1)
             failed = any(result.status is Status.FAILED for result in self._tries[job.cell.id][-1:])
-            # A bot that an outage left deaf would fail every later check too.
+            # A bot that an outage left deaf or dead would fail every later check too.
             if failed and job.cell.check.has_outage:
-                await self._start_afresh()
+                await self._start_afresh(even_if_down=True)
 
     async def run_solos(self) -> None:
         """In the sandbox, where repeating a check does no harm."""
@@ -167,11 +167,11 @@ class Schedule:
                 elif any(self._queues.values()):
                     await self._start_afresh()
 
-    async def _start_afresh(self) -> None:
+    async def _start_afresh(self, *, even_if_down: bool = False) -> None:
         """Restart the bot, so that what a failed check left behind does not fail the next."""
         self._left_open.clear()
         try:
-            await restart_bot(self._session)
+            await restart_bot(self._session, even_if_down=even_if_down)
         except Blocked as blocked:
             self._halted = blocked
 

@@ -112,14 +112,14 @@ async def _alone(session: PlatformSession) -> AsyncIterator[None]:
         session.recording.add(SoloEnded())
 
 
-async def restart_bot(session: PlatformSession, *, idle: float = 0.0) -> None:
+async def restart_bot(session: PlatformSession, *, idle: float = 0.0, even_if_down: bool = False) -> None:
     """If the sandbox runs the bot. Nothing that it prints meanwhile is laid to a check.
 
-    A bot that has been set up is left running: it may keep its set-up only in memory.
+    A working bot that has been set up is left running: it may keep its set-up only in memory.
     """
     sandbox, ledger = session.context.sandbox, session.recording.ledger
     was_set_up = any(each.began.cell.check == SETUP for each in ledger.conversations.values())
-    if sandbox and sandbox.runs_bot() and not ledger.bot_down and not was_set_up:
+    if sandbox and sandbox.runs_bot() and (even_if_down or not (ledger.bot_down or was_set_up)):
         async with _alone(session):
             try:
                 await sandbox.restart_bot(session.platform)

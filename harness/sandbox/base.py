@@ -221,6 +221,9 @@ class Server(Protocol):
     async def bot_listening(self) -> None:
         """Return once the bot under test would receive a message sent now."""
 
+    def privileged_intents(self) -> list[str]:
+        """Those that the bot has asked for. Only Discord has any."""
+
     def forget_bot(self) -> None:
         """The bot's process has ended: `bot_listening` waits for a new one."""
 

@@ -141,6 +141,7 @@ def _own_bot(name: str, args: Sequence[str]) -> BotCommand:
 _MOST_TROUBLES = 2000
 """A bot that raises in a loop must not fill the transcript."""
 _MOST_REFUSED_TEXT = 2000
+_LOOK_FOR_AN_EXIT = 3.0
 
 
 class LocalSandbox:
@@ -318,7 +319,10 @@ class LocalSandbox:
             server.end_outage()
         # Discord keeps no prompt for a bot that starts a new session, so none is sent before it is back.
         with anyio.move_on_after(patience):
-            await server.bot_listening()
+            while not await self.bot_exit(platform):
+                with anyio.move_on_after(_LOOK_FOR_AN_EXIT):
+                    await server.bot_listening()
+                    return
 
     async def bot_exit(self, platform: Platform) -> str | None:
         """Its exit code and the end of its output, if it has exited without being asked to."""
@@ -402,4 +406,7 @@ async def open_sandbox(
                 for group, port in zip(groups, _free_ports(len(groups)), strict=True):
                     stack.callback(sandbox.add_copy(setup, group, port, tasks).close)
                 await sandbox.start_afresh(list(servers))
+                for server in servers.values():
+                    if intents := server.privileged_intents():
+                        tell_user(f"In Discord's Developer Portal the bot will need: {', '.join(intents)}.")
             yield sandbox

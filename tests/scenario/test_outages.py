@@ -83,3 +83,16 @@ def test_a_fault_goes_only_with_an_outage_and_a_last_outage_gets_a_control_promp
     matrix.write_text(f'{head}fault = "silence"\n')
     with pytest.raises(InputError, match="`fault` goes with `outage`"):
         load_matrix(str(matrix))
+
+
+@pytest.mark.slow
+@pytest.mark.anyio
+async def test_a_bot_that_dies_in_one_drill_is_started_again_for_the_next(tmp_path):
+    found = await drill(tmp_path, Platform.TELEGRAM, (*BOT, "--retry", "--exit"), ON_TELEGRAM[:2], 20)
+    assert found == {"outage_cut": "bot_exited", "outage_502": "passed"}
+
+
+@pytest.mark.slow
+def test_a_run_names_the_privileged_intents_that_the_bot_asked_for(tmp_path):
+    done = harness("discord", "--sandbox", "--matrix", "smoke", "--level", "1", cwd=tmp_path)
+    assert "will need: " in done.err and "Message Content Intent" in done.err

@@ -120,6 +120,9 @@ class TelegramServer:
     async def bot_listening(self) -> None:
         await self.bot_api.under_test.listening()
 
+    def privileged_intents(self) -> list[str]:
+        return []
+
     def forget_bot(self) -> None:
         self.bot_api.under_test.forget()
 

@@ -31,4 +31,6 @@ while True:
             )
     except OSError:
         traceback.print_exc()
+        if "--exit" in sys.argv and "502" not in traceback.format_exc():
+            sys.exit(1)
         time.sleep(0.1 if RETRIES else 3600)
