@@ -1,6 +1,8 @@
 """`harness fuzz`, and the answers that it makes and shrinks."""
 
+import re
 import shlex
+import statistics
 import sys
 import tomllib
 
@@ -8,7 +10,7 @@ import pytest
 
 from harness.app.fuzz.answers import PAUSE, answer
 from harness.app.fuzz.search import as_matrix
-from harness.app.fuzz.shrink import is_fair, smaller
+from harness.app.fuzz.shrink import Shrinking, is_fair, smaller
 from harness.core.values import Platform
 from harness.matrix.load import parse_matrix
 from tests.scenario.test_scripted_model import broken
@@ -91,3 +93,16 @@ def test_shrinking_never_makes_the_model_the_one_at_fault():
     assert "Look:\n```sh\nrm x\n```\n**Done**" in candidates
     assert all(text.count("```") in (0, 2) for text in candidates)
     assert not is_fair("**") and not is_fair("```sh\n```")
+
+
+@pytest.mark.parametrize("fault", [r"\w_\w", r"\*\*\w", "שלום", r"\]\(https"])
+def test_six_rounds_of_four_tries_leave_little_but_the_fault(fault):
+    sizes = []
+    for text in [text for text in ANSWERS if re.search(fault, text)][:20]:
+        shrinking = Shrinking(text)
+        for _ in range(6):
+            tries = shrinking.untried()[:4]
+            shrinking.note(tries, [each for each in tries if re.search(fault, each)])
+        assert re.search(fault, shrinking.text)
+        sizes.append(len(shrinking.text))
+    assert statistics.median(sizes) < 25

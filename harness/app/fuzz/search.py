@@ -1,8 +1,9 @@
 """The search: play the answers as checks, shrink the failures, and try the smallest alone."""
 
+import itertools
 import re
 import shutil
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
@@ -12,7 +13,7 @@ import anyio
 import tomlkit
 
 from harness.app.fuzz.answers import PAUSE, answer
-from harness.app.fuzz.shrink import smaller
+from harness.app.fuzz.shrink import Shrinking
 from harness.core.reasons import Status
 from harness.core.results import CellId, CellResult, TryResult
 from harness.core.values import Platform
@@ -23,7 +24,12 @@ from harness.run.request import Listener, RunRequest
 from harness.run.session import open_sandbox, serving_sandbox
 
 _LANES, _BATCH = 16, 100
-_OF_A_KIND, _MOST_KINDS, _MOST_ROUNDS, _TRIES_A_ROUND = 2, 4, 16, 8
+_OF_A_KIND, _MOST_KINDS = 2, 4
+_FEWEST_TRIES = 4
+"""For each finding in each round of shrinking."""
+_SHRINKING_SECONDS = 80.0
+"""No round begins after this. A real agent needs its processor for every try, so more lanes do not help."""
+_SPARE_SECONDS = 4.0
 _PLAINEST = "Hello there."
 
 Case = tuple[Platform, str]
@@ -35,6 +41,10 @@ class FuzzFinding:
     cell: CellResult
     alone: bool = True
     """It failed again when nothing else ran."""
+
+    @property
+    def platform(self) -> Platform:
+        return self.cell.id.platform
 
     @property
     def case(self) -> Case:
@@ -58,7 +68,7 @@ def as_matrix(cases: Iterable[Case], name: str) -> str:
     return f"{FUZZ_HEADING}\n" + tomlkit.dumps({"version": 1, "name": "fuzz", "check": checks})
 
 
-class _Counter(Listener):
+class _Progress(Listener):
     def __init__(self, advance: Callable[[], None]) -> None:
         self._advance = advance
 
@@ -88,7 +98,10 @@ class Search:
         shape = self._asking([(platform, _PLAINEST) for platform in platforms for _ in range(_LANES)])
         async with open_sandbox(shape, self.listener) if shape.sandbox else nullcontext() as sandbox:
             self.request = replace(self.request, held=sandbox)
+            began = anyio.current_time()
             self.found = await self._failures([(platform, _PLAINEST) for platform in platforms], "starting")
+            # With nothing else to do, the agent needs little longer than it did for its first answer.
+            self._timeout_alone = min(timeout, 2 * (anyio.current_time() - began) + _SPARE_SECONDS)
             if self.found or self.unjudged:
                 self.failed = len(self.found)
                 return
@@ -102,14 +115,14 @@ class Search:
     def _asking(self, cases: Sequence[Case], name: str = "case") -> RunRequest:
         return replace(self.request, matrices=(parse_matrix(as_matrix(cases, name), "fuzz.toml"),))
 
-    async def _failures(
-        self, cases: Sequence[Case], phase: str, name: str = "case", jobs: int | None = None
-    ) -> list[FuzzFinding]:
-        counter, failures = _Counter(self.phase(phase, len(cases))), []
+    async def _failures(self, cases: Sequence[Case], phase: str, *, alone: bool = False) -> list[FuzzFinding]:
+        counter, failures = _Progress(self.phase(phase, len(cases))), []
         for batch in (cases[at : at + _BATCH] for at in range(0, len(cases), _BATCH)):
             if self._interrupt.is_set():
                 break
-            request = replace(self._asking(batch, name), jobs=jobs or self.request.jobs)
+            request = self._asking(batch, "found" if alone else "case")
+            if alone:
+                request = replace(request, jobs=1, timeout=self._timeout_alone)
             outcome = await execute(request, counter, self._interrupt)
             if self.transcripts:
                 shutil.rmtree(self.transcripts, ignore_errors=True)
@@ -123,42 +136,48 @@ class Search:
         self.interrupted = self._interrupt.is_set()
         return failures
 
-    async def _shrunk(self, found: list[FuzzFinding]) -> list[FuzzFinding]:
-        seen: dict[Case, FuzzFinding | None] = {}
-
-        def options(each: FuzzFinding) -> list[Case]:
-            return [(each.case[0], text) for text in smaller(each.text)]
-
-        def best(old: FuzzFinding) -> FuzzFinding:
-            return next((new for new in map(seen.get, options(old)) if new and new.kind == old.kind), old)
-
-        for round in range(1, _MOST_ROUNDS + 1):
-            untried = ([case for case in options(each) if case not in seen] for each in found)
-            cases = list(dict.fromkeys(case for each in untried for case in _spaced(each)))
-            if not cases or self.interrupted:
+    async def _shrunk(self, samples: Sequence[FuzzFinding]) -> list[str]:
+        """Each round fills the lanes of every platform with tries for all of its findings."""
+        shrinking = [(sample, Shrinking(sample.text)) for sample in samples]
+        stop_at = anyio.current_time() + _SHRINKING_SECONDS
+        for round in itertools.count(1):
+            tries = _next_tries(shrinking, self.request.jobs or _LANES)
+            if not tries or self.interrupted or anyio.current_time() > stop_at:
                 break
-            seen |= dict.fromkeys(cases)
-            seen |= {each.case: each for each in await self._failures(cases, f"shrinking, round {round}")}
-            found = list(map(best, found))
-        return found
+            cases = dict.fromkeys((sample.platform, text) for sample, _, texts in tries for text in texts)
+            failures = await self._failures(list(cases), f"shrinking, round {round}")
+            kinds = {each.case: each.kind for each in failures}
+            for sample, progress, texts in tries:
+                progress.note(texts, [t for t in texts if kinds.get((sample.platform, t)) == sample.kind])
+        return [progress.text for _, progress in shrinking]
 
-    async def _alone(self, found: Sequence[FuzzFinding]) -> dict[Case, FuzzFinding]:
+    async def _alone(self, cases: Iterable[Case]) -> dict[Case, FuzzFinding]:
         """Those that fail when nothing else runs."""
-        cases = list(dict.fromkeys(each.case for each in found))
-        return {each.case: each for each in await self._failures(cases, "trying alone", "found", jobs=1)}
+        failures = await self._failures(list(dict.fromkeys(cases)), "trying alone", alone=True)
+        return {each.case: each for each in failures}
 
     async def _narrow(self, samples: Sequence[FuzzFinding]) -> list[FuzzFinding]:
-        sure = await self._alone(samples)
-        by_chance = [replace(each, alone=self.interrupted) for each in samples if each.case not in sure]
-        small = await self._shrunk(list(sure.values()))
-        again = await self._alone(small)
-        best = [again.get(new.case, old) for old, new in zip(sure.values(), small, strict=True)]
-        return [*{each.case: each for each in best}.values(), *by_chance[: None if self.interrupted else 1]]
+        texts = await self._shrunk(samples)
+        small = {sample.case: (sample.platform, text) for sample, text in zip(samples, texts, strict=True)}
+        sure = await self._alone(small.values())
+        # A try may have failed only for what ran beside it, and so have led the shrinking astray.
+        astray = [whole for whole, shrunk in small.items() if shrunk not in sure and shrunk != whole]
+        sure |= await self._alone(astray)
+        unsure = [each for each in samples if each.case not in sure and small[each.case] not in sure]
+        if self.interrupted:
+            return [*sure.values(), *unsure]
+        return [*sure.values(), *(replace(each, alone=False) for each in unsure[:1])]
 
 
-def _spaced(cases: Sequence[Case]) -> Sequence[Case]:
-    """Some of every size, since it is not known how much may go."""
-    return cases[:: len(cases) // _TRIES_A_ROUND + 1]
+def _next_tries(
+    shrinking: Sequence[tuple[FuzzFinding, Shrinking]], lanes: int
+) -> list[tuple[FuzzFinding, Shrinking, list[str]]]:
+    unfinished = [(sample, progress) for sample, progress in shrinking if progress.untried()]
+    sharing = Counter(sample.platform for sample, _ in unfinished)
+    return [
+        (sample, progress, progress.untried()[: max(_FEWEST_TRIES, lanes // sharing[sample.platform])])
+        for sample, progress in unfinished
+    ]
 
 
 def _samples(failures: Iterable[FuzzFinding]) -> list[FuzzFinding]:
