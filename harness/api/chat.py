@@ -32,6 +32,7 @@ class _ExpectationsOfAHook(TypedDict, total=False):
     """The keys of a matrix's `expect`, and then those of the step itself."""
 
     reply: Literal[True]
+    started: Literal[True]
     equals: Names
     contains: Names
     matches: Names

@@ -320,6 +320,8 @@ def unmet(turn: Turn) -> Finding | None:
     keys = spec.expect.present - {"first_within", "typing"}
     if keys == {"reaction"} and (turn.reactions or finding is None):
         return finding
+    if keys == {"started"} and model_calls.called_a_tool(turn):
+        return finding
     # Taking the clicked message away is an answer to the click.
     if spec.action is Action.CLICK and keys <= {"reply"} and any(not item.alive for item in turn.items):
         return None

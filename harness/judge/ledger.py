@@ -70,6 +70,8 @@ class Ledger:
         """Those that the bot has registered. Known only in the sandbox."""
         self.stalls: list[tuple[float, run_events.FellBehind]] = []
         self.model_reached = False
+        self.invalid_side_calls: list[model.ModelAnswered] = []
+        """Requests that the model refused, and that belong to no check."""
         self.pins: list[tuple[float, sandbox_events.PinChanged]] = []
         """Known only in the sandbox."""
         self.other_chats = OtherChats()
@@ -183,6 +185,8 @@ class Ledger:
                 asking, call = self._calls.pop(event.call)
                 call.answer, call.answered_at = event, at
                 return [asking]
+            case model.ModelAnswered() if event.invalid:
+                self.invalid_side_calls.append(event)
             case run_events.ClickRecorded():
                 self.conversations[event.conversation].steps[event.step].records.append((at, event))
             case run_events.StepEnded():

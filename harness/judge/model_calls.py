@@ -118,7 +118,8 @@ def unserved(turn: Turn, expect: Expect) -> Finding | None:
     step = turn.spec.step
     applies = step.actor is By.OTHER and step.expect.given == {"model_never_saw"}
     if applies and turn.judging.ledger.model_reached and not _calls(turn, turn.upto):
-        return Finding(Reason.NOT_SERVED, cause="The model was not called for the other member's prompt.")
+        cause = "The model was not called for the other member's prompt."
+        return Finding(Reason.NOT_SERVED, "a call of the model", cause=cause)
     return None
 
 
@@ -135,6 +136,10 @@ def overflowed(turn: Turn, expect: Expect) -> Finding | None:
         cause="The model answered that its context was full, and the agent sent no smaller request.",
         fix="After that error, trim, summarise or reset the history. Cap the size of a tool's output too.",
     )
+
+
+def called_a_tool(turn: Turn) -> bool:
+    return any(answer.tool for _, answer in _answers(turn))
 
 
 def script(turn: Turn, expect: Expect) -> Finding | None:

@@ -125,6 +125,8 @@ class Expect(Table):
 
     reply: Literal[True] | None = None
     """The bot answers with anything."""
+    started: Literal[True] | None = None
+    """The bot is at work: it has said anything, or the scripted model has told it to use a tool."""
     equals: Many[Words] = ()
     """One surviving message, or one part of an embed, is this text, trimmed."""
     contains: Many[Words] = ()
@@ -188,7 +190,9 @@ class Expect(Table):
     @property
     def specific(self) -> bool:
         """It says what the answer is, not only that there is one."""
-        return bool(self.present - {"reply", "messages", "replies_to_prompt", "first_within", "typing"})
+        return bool(
+            self.present - {"reply", "started", "messages", "replies_to_prompt", "first_within", "typing"}
+        )
 
 
 class File(Table):

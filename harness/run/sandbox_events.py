@@ -78,6 +78,10 @@ def sandbox_notes(ledger: Ledger) -> list[str]:
         f"The {platform} bot had a message refused that belongs to no check. {told(each)}"
         for each in lost[:1]
     ]
+    notes += [
+        f"The model refused a request of the {platform} bot that belongs to no check: {each.invalid}"
+        for each in ledger.invalid_side_calls[:1]
+    ]
     traces: dict[str, str] = {}
     for incident in incidents:
         if not incident.trace or incidents.owners(incident) or errors.library_says_no(incident.trace):

@@ -43,6 +43,7 @@ def test_a_conversation_gives_its_text_buttons_and_bytes(bot, platform):
 
 UNMET = {
     "reply": ("mute", True, "no_reply"),
+    "started": ("mute", True, "no_reply"),
     "equals": ("ping a", "pong", "wrong_text"),
     "contains": ("ping a", "pang", "wrong_text"),
     "matches": ("ping a", r"pong \d", "wrong_text"),

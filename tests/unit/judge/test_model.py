@@ -5,8 +5,10 @@ from dataclasses import replace
 import pytest
 
 from harness.core.model import ModelAnswered, ModelCalled, Told
+from harness.core.transcript import Entry
 from harness.core.values import Format, Message, Platform, Span
 from harness.judge.ledger import Ledger
+from harness.run.sandbox_events import sandbox_notes
 from tests.unit.judge.scripted_chat import BOT, NONCE, THREAD, ScriptedChat, check_of, says
 
 ASK = 'send = "ask {nonce}"\nmodel.says = "It is fine."\n'
@@ -46,6 +48,7 @@ def spans(**texts):
 
 
 TABLE = "| City | Heat |\n|---|---|\n| Oslo | 12 |\n| Rome | 25 |"
+BOLD_TABLE = "| City |\n|---|\n| **Oslo** |"
 CODE = "if a:\n    b(1, 2)"
 
 
@@ -67,6 +70,8 @@ CODE = "if a:\n    b(1, 2)"
         ("6 * 7 < 43 & a_b [sic", ["6 * 7 < 43 & a_b [sic"], {}),
         ("a*b*c and __init__", ["a*b*c and __init__"], {}),
         ("- [x] done &amp; dusted", ["☑ done & dusted"], {}),
+        (BOLD_TABLE, ["| City |\n| **Oslo** |"], spans(pre="| City |\n| **Oslo** |")),
+        (r"**a** or \*\*a\*\*", ["a or **a**"], spans(bold="a")),
         ("<think>Hmm, so.</think>Yes 🦊", ["Yes 🦊"], {}),
         ("word " * 80 + "unbroken end", ["word " * 80 + "unbr", "oken end"], {}),
     ],
@@ -76,7 +81,7 @@ def test_every_faithful_layout_is_as_said(markdown, texts, fields):
 
 
 @pytest.mark.parametrize(
-    "markdown", ["**a** *b* `c`", TABLE, f"```\n{CODE}\n```", "[a](https://x.example) <@12>"]
+    "markdown", ["**a** *b* `c`", TABLE, BOLD_TABLE, f"```\n{CODE}\n```", "[a](https://x.example) <@12>"]
 )
 def test_markdown_that_reaches_discord_untouched_is_as_said(markdown):
     assert relayed(markdown, markdown, platform=Platform.DISCORD) == "passed"
@@ -99,6 +104,8 @@ def test_markdown_that_reaches_discord_untouched_is_as_said(markdown):
         (f"```\n{CODE}\n```", [CODE], {}),
         ("See [the docs](https://x.example/a).", ["See the docs."], {}),
         (TABLE, ["City Heat\nOslo 12"], {}),
+        (BOLD_TABLE, [BOLD_TABLE], {}),
+        ("See [the docs](https://x.example/a).", ["See [the docs](https://x.example/a)."], {}),
         ("<think>Hmm, so.</think>Yes", ["Hmm, so. Yes"], {}),
     ],
 )
@@ -195,6 +202,66 @@ def test_what_the_model_was_sent(expect, right, wrong):
     step = f'send = "ask {{nonce}}"\nexpect.{expect}'
     assert reason(step, *right, says("hi")) == "passed"
     assert reason(step, *wrong, says("hi")) == "wrong_context"
+
+
+def test_model_saw_reads_only_the_calls_of_its_own_step():
+    steps = ['send = "room 9"\noverlap = true', 'send = "where?"\nexpect.model_saw = "room 9"']
+
+    def second(told):
+        return lambda bot: (call(2, step=1, told=told)(bot), says("There.")(bot))
+
+    assert reason(steps, call(told="room 9"), later=[second("re room 9: where?")]) == "passed"
+    assert reason(steps, call(told="room 9"), later=[second("where?")]) == "wrong_context"
+
+
+def test_a_job_has_started_once_its_tool_is_called_though_the_bot_says_nothing():
+    job = 'send = "go"\nmodel.runs = "sleep 9"\noverlap = true\nexpect.started = true'
+    steps, stop = [job, 'send = "stop"\nexpect.reply = true'], [says("Stopped.")]
+    result = run(steps, call(at=5, ends=5.1, tool="sh"), later=stop)
+    assert (result.status, result.duration_ms > 5100) == ("passed", True)
+    assert reason(steps, later=stop) == reason(steps, later=stop, scripted=False) == "no_reply"
+    assert reason(steps, says("Starting."), later=stop, scripted=False) == "passed"
+
+
+def test_a_refused_request_fails_though_the_agent_gets_past_it():
+    refused = call(fails="400", script_used=False, invalid="No such call.", invalid_turns="> [2] {}")
+    result = run(f"{ASK}expect.reply = true", refused, call(2, says="It is fine."), says("It is fine."))
+    assert (result.reason, result.explanation.actual) == ("invalid_request", "400: No such call.")
+    assert "> [2] {}" in result.explanation.cause
+
+
+def test_a_refused_request_of_no_check_is_a_note():
+    ledger = Ledger(ScriptedChat(check_of(f"{ASK}expect.reply = true")).ledger.header)
+    ledger.add(Entry(0, ModelCalled(1)))
+    ledger.add(Entry(0, ModelAnswered(1, fails="400", invalid="No such call.")))
+    assert [note.endswith("belongs to no check: No such call.") for note in sandbox_notes(ledger)] == [True]
+
+
+def test_a_request_that_is_too_long_fails_unless_a_shorter_one_follows():
+    step, full = 'send = "ask {nonce}"\nexpect.reply = true', call(fails="context", script_used=False)
+    assert reason(step, full, says("Sorry.")) == reason(step, full) == "invalid_request"
+    assert reason(step, full, call(2, at=0.06, ends=0.07, says="Fine."), says("Fine.")) == "passed"
+
+
+@pytest.mark.parametrize("expect", ["reply", "as_said"])
+@pytest.mark.parametrize("again", [" three four", "one two three four"])
+def test_an_answer_that_stopped_at_the_token_limit_must_be_shown_whole_once_it_has_gone_on(expect, again):
+    step = (
+        f'send = "ask"\nmodel = {{ fails = "length", says = "one two three four" }}\nexpect.{expect} = true'
+    )
+    calls = call(fails="length", says="one two"), call(2, at=0.06, ends=0.07, says=again)
+    assert reason(step, *calls, says("one two three four")) == "passed"
+    assert reason(step, *calls, says("three four")) == "not_as_said"
+
+
+def test_a_check_of_what_the_other_member_leaks_is_skipped_if_that_member_is_not_served():
+    first = f"{ASK}expect.reply = true"
+    other = 'by = "other"\nsend = "mine"\nexpect.model_never_saw = "fine"'
+    for refusal in (says("You are not on my list."), says()):
+        assert (
+            reason([first, other], call(says="It is fine."), says("It is fine."), later=[refusal])
+            == "not_served"
+        )
 
 
 def test_an_unaddressed_prompt_must_not_reach_the_model_however_late():
