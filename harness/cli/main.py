@@ -18,6 +18,7 @@ from harness.redact import as_text, scrub
 # name: (module under harness.cli, which defines a command of that name; one line of help)
 COMMANDS = {
     "demo": ("demo", "See it work: a sandbox, the demo bot, proofs and gates."),
+    "explore": ("explore", "Find your bot's bugs, with no check written."),
     "init": ("init", "Set up this folder for your own bot."),
     "chat": ("chat", "Talk to your bot in a browser, and record a check."),
     "run": ("run", "Run checks on every configured platform."),
@@ -40,6 +41,7 @@ COMMANDS = {
 EXAMPLES = """\b
 Examples:
   harness demo
+  harness explore --sandbox --bot-cmd "python bot.py"
   harness run --sandbox --bot-cmd "python bot.py" --matrix smoke
   harness telegram --bot @my_bot --group -1001234567890 --topic 35
   harness doctor

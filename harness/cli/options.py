@@ -19,7 +19,7 @@ def together(*options: Decorator) -> Decorator:
     return lambda command: reduce(lambda decorated, option: option(decorated), reversed(options), command)
 
 
-def _seconds(_: click.Context, __: click.Parameter, value: str | None) -> float | None:
+def seconds(_: click.Context, __: click.Parameter, value: str | None) -> float | None:
     try:
         return None if value is None else parse_duration(value)
     except ValueError as error:
@@ -83,8 +83,8 @@ selection_options = together(
     var_option,
 )
 timing_options = together(
-    click.option("--timeout", metavar="TIME", callback=_seconds, help="How long a step waits: 90s, 2m."),
-    click.option("--settle", metavar="TIME", callback=_seconds, help="The quiet that ends a turn: 500ms."),
+    click.option("--timeout", metavar="TIME", callback=seconds, help="How long a step waits: 90s, 2m."),
+    click.option("--settle", metavar="TIME", callback=seconds, help="The quiet that ends a turn: 500ms."),
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object on stdout.")
 level_option = click.option("--level", type=click.IntRange(1, 4), help="Every check up to this level.")

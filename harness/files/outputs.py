@@ -16,6 +16,7 @@ from harness.errors import InputError
 from harness.files.atomic import require_writable
 
 FUZZ_HEADING = "# Found by `harness fuzz`."
+FOUND_HEADING = "# Found by `harness explore`, which replaces this file. Move a check elsewhere to keep it."
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +53,7 @@ JUNIT = Output(
 )
 BUNDLE = Output("a bundle from `harness proofs bundle`", _is_bundle)
 FUZZ_MATRIX = Output("from `harness fuzz`", _starts_with(re.escape(FUZZ_HEADING)))
+FOUND_MATRIX = Output("from `harness explore`", _starts_with(re.escape(FOUND_HEADING)))
 # The harness stands in for Lemon's scripts, so it also replaces what those wrote.
 LEMON_RESULT = Output("a result of Lemon's checks", _starts_with(r'\s*\{(?=.*"ok":)(?=.*"checks":\s*\[)'))
 LEMON_PROOF = Output(
@@ -72,4 +74,14 @@ def require_replaceable(path: Path, output: Output, option: str) -> None:
         raise InputError(
             f"{path} is not {output.name}, and would be overwritten",
             f"Name another file with {option}, or move this one away.",
+        )
+
+
+def require_new(path: Path, option: str) -> None:
+    """For a file that its user will go on to edit, so not even an earlier one of ours is replaced."""
+    require_writable(path)
+    if path.is_file() and path.stat().st_size:
+        raise InputError(
+            f"{path} exists, and would be overwritten",
+            f"Name another file with {option}, or delete this one.",
         )

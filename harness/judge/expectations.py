@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from harness.core.actions import Action, Trait
 from harness.core.reasons import Reason, Status
 from harness.core.values import Button, ButtonKind, Format, Message
-from harness.judge import echoes, files, model_calls
+from harness.judge import echoes, files, model_calls, snapshots
 from harness.judge.reading import Reading, normal
 from harness.judge.turn import TOAST, Turn
 from harness.judge.verdict import Finding
@@ -279,6 +279,7 @@ TEXT_RULES: tuple[Rule, ...] = (
 CONTENT_RULES: tuple[Rule, ...] = (
     _unrendered,
     *TEXT_RULES,
+    snapshots.exactly,
     _thrown_back,
     _formatting,
     _half_rendered,
@@ -332,4 +333,4 @@ def unmet(turn: Turn) -> Finding | None:
 
 def captures(turn: Turn) -> dict[str, str]:
     found = (turn.reading.search(pattern) or {} for pattern in turn.spec.expect.matches)
-    return {name: value for groups in found for name, value in groups.items()}
+    return {name: value for groups in found for name, value in groups.items()} | snapshots.captures(turn)

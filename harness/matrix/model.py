@@ -129,6 +129,8 @@ class Expect(Table):
     """The bot is at work: it has said anything, or the scripted model has told it to use a tool."""
     equals: Many[Words] = ()
     """One surviving message, or one part of an embed, is this text, trimmed."""
+    exactly: Many[Words] = ()
+    """The whole answer: one text for each message, with its buttons. `{?}` stands for a word."""
     contains: Many[Words] = ()
     """The surviving messages, joined, hold this text."""
     matches: Many[Words] = ()

@@ -15,6 +15,7 @@ from harness.matrix import templates
 from harness.matrix.checks import DURATIONS, Check, Loc, texts
 from harness.matrix.effects import OTHER_VARIABLES
 from harness.matrix.model import Step
+from harness.matrix.snapshots import captured_names
 
 _IN_ALBUMS = {FileKind.PHOTO, FileKind.VIDEO}
 _POSTS = (Action.SEND, Action.SLASH, Action.FORWARD, Action.LOCATION, Action.CONTACT)
@@ -183,6 +184,7 @@ def validate(check: Check, *, allow_unset: bool = False, unfinished: bool = Fals
         for pattern in (*step.expect.matches, *elsewhere):
             captures = _captures(check, check.loc(index, "expect", "matches"), pattern)
             known = None if known is None else known | captures
+        known = None if known is None else known | captured_names(step.expect.exactly)
 
 
 def _error(check: Check, within: Loc, problem: tuple[Loc, str]) -> InputError:

@@ -12,7 +12,7 @@ from harness.core.model import Model, ModelKind
 from harness.core.reasons import Reason, Status
 from harness.core.results import CellId, CellResult, PlatformResult, TryResult, overall
 from harness.core.transcript import Transcript
-from harness.core.values import Environment, Lane, Platform
+from harness.core.values import Environment, Lane, Place, Platform
 from harness.drivers.base import Connection
 from harness.drivers.settings import Settings
 from harness.files.durations import show_duration
@@ -94,6 +94,8 @@ class RunRequest:
     isolation: Isolation = ISOLATED
     one_bot: bool = False
     spread: bool = False
+    spare: Mapping[Place, int] = field(default_factory=dict)
+    """Further lanes for the sandbox to have, when there are no checks for `spread` to count."""
     model: ModelKind | None = None
     """None is the model of a sandbox that is serving, else harness.toml's."""
     model_port: int | None = None

@@ -88,7 +88,7 @@ def _threads(request: RunRequest) -> list[int]:
 
 def _spare(request: RunRequest) -> dict[Platform, Mapping[Place, int]]:
     if not (request.spread and request.matrices):
-        return {}
+        return dict.fromkeys(request.platforms, request.spare)
     cells = select(request.matrices, request.platforms, request.checks, request.level)
     return {
         p: spare_lanes((c for c in cells if c.id.platform is p), request.repeat) for p in request.platforms

@@ -57,6 +57,9 @@ class Running:
         until(lambda: path.exists() or self.process.poll() is not None, path.name)
         assert path.exists(), self.finish().text
 
+    def wait_for_output(self, text):
+        until(lambda: text.encode() in os.pread(self._err.fileno(), 2**24, 0), text)
+
     def finish(self):
         code = self.process.wait(PATIENCE)
         done = Finished(
