@@ -98,7 +98,7 @@ class Evidence:
 
     @_collector_paused()
     def verdict(self, environment: Environment, commit: str | None, *, shareable: bool = False) -> Verdict:
-        """A shareable one names no path, and nothing that was read from an unsigned file."""
+        """A shareable one names no path outside the project, and nothing that was read from an unsigned file."""
         if commit is not None:
             commit = parse_commit(commit, self.project.root)
         folder = Folder(self.project) if environment is Environment.SANDBOX else None
@@ -246,7 +246,7 @@ class Evidence:
 
     def _matrices(self, shareable: bool) -> tuple[tuple[str, ...], Callable[[str], Text | None]]:
         """The project's own are read now, so that a broken one is an error; built-in ones, on demand."""
-        listed = {matrix.name: _text(matrix, shareable) for matrix in self._listed()}
+        listed = {matrix.name: _text(matrix, self.project.root, shareable) for matrix in self._listed()}
 
         @cache
         def text_of(name: str) -> Text | None:
@@ -254,7 +254,7 @@ class Evidence:
 
             if name in listed or name not in builtin_names():
                 return listed.get(name)
-            return _text(load_matrix(name), shareable)
+            return _text(load_matrix(name), self.project.root, shareable)
 
         return tuple(listed), text_of
 
@@ -293,7 +293,7 @@ def names_cell(pattern: str, name: str) -> bool:
     return selects(pattern, CellId(Platform(platform), Place(place), check, "", ""))
 
 
-def _text(matrix: "Matrix", shareable: bool) -> Text:
+def _text(matrix: "Matrix", root: Path, shareable: bool) -> Text:
     from harness.matrix.select import cells_of
 
     checks = {cell.name: check for check in matrix.checks for cell in cells_of(check, check.table.platforms)}
@@ -301,7 +301,11 @@ def _text(matrix: "Matrix", shareable: bool) -> Text:
     opt_in = frozenset(name for name, check in checks.items() if check.table.opt_in)
     if matrix.origin == matrix.name:
         return Text(matrix.name, digests, whole=False, opt_in=opt_in)
-    return Text(f"path/to/{matrix.name}.toml" if shareable else shown(matrix.origin), digests, opt_in=opt_in)
+    if not shareable:
+        return Text(shown(matrix.origin), digests, opt_in=opt_in)
+    path = Path(os.path.abspath(matrix.origin))
+    inside = path.relative_to(root).as_posix() if path.is_relative_to(root) else f"path/to/{matrix.name}.toml"
+    return Text(inside, digests, opt_in=opt_in)
 
 
 def _ledger(found: Iterable[Verified | Flawed], bots: tuple[Bot, ...]) -> Ledger:

@@ -28,6 +28,8 @@ class GateResult:
     next_action: str | None = None
     unsigned: bool = False
     """It rests, or would rest, on evidence that nobody vouches for."""
+    standing: tuple[Ruling, ...] = ()
+    """Every result that did not pass and still counts. `reason` names only the first few."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -128,7 +130,8 @@ def _gate(gate: Gate, ledger: Ledger, context: Context) -> GateResult:
 def _not_passed(id: str, problems: list[Ruling], unsigned: bool = False) -> GateResult:
     problems = worst_first(problems)
     reason = some([problem.text for problem in problems])
-    return GateResult(id, problems[0].status, reason, problems[0].command, unsigned)
+    standing = tuple(problem for problem in problems if problem.current and problem.result)
+    return GateResult(id, problems[0].status, reason, problems[0].command, unsigned, standing)
 
 
 def _missing_shards(gate: Gate, since: datetime, ledger: Ledger, context: Context) -> Iterator[Ruling]:

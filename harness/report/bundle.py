@@ -48,7 +48,8 @@ def refuse_leaks(
 ) -> None:
     """Proofs are searched again, because a secret may be known now that was not when they were made."""
     words = (f"{gate.id} {gate.reason} {gate.next_action}" for v in verdicts for gate in v.gates)
-    notes = (note for verdict in verdicts for note in verdict.notes)
+    notes = [note for verdict in verdicts for note in verdict.notes]
+    notes += [ruling.text for verdict in verdicts for gate in verdict.gates for ruling in gate.standing]
     leaks = (
         *(barrier.search_proof(item.proof, item.data) for item in proofs),
         *(f"{leak} in a gate" for leak in map(barrier.search_words, [*words, *notes]) if leak),

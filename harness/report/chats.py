@@ -27,6 +27,8 @@ class ShownChat:
     cell: CellId | None = None
     conversation: str = ""
     lines: list[ChatLine] = field(default_factory=list)
+    attempt: int = 0
+    """Which of the cell's tries it belongs to, from 0."""
 
 
 def chats_of(transcript: Transcript) -> list[ShownChat]:
@@ -55,7 +57,7 @@ def _chat_of(conversation: Conversation, platform: Platform) -> ShownChat:
         *_context(conversation),
         *_effects(conversation),
     ]
-    return ShownChat(title, platform, began.cell, began.conversation, lines)
+    return ShownChat(title, platform, began.cell, began.conversation, lines, began.attempt)
 
 
 def _messages(ledger: Ledger) -> Iterator[tuple[Conversation | None, ChatLine]]:

@@ -24,7 +24,6 @@ def report_html(report: Report) -> str:
         platforms=[platform for platform in Platform if any(cell.platform is platform for cell in cells)],
         gates=sorted(report.verdict.gates, key=lambda gate: list(GateStatus).index(gate.status)),
         slowest=max((cell.latency_ms.p95 for cell in cells if cell.latency_ms), default=0) or 1,
-        statuses={(cell.matrix, cell.name): cell.status for cell in cells},
         wording=wording,
         tally=tally,
         draw_chat=draw_chat,

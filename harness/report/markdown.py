@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from harness.core.reasons import Status
 from harness.core.results import PlatformResult, overall
-from harness.proof.schema import ProofCell
+from harness.proof.schema import ProofCell, Try
 from harness.report import wording
 from harness.report.chats import ShownChat
 from harness.report.page import Report
@@ -38,24 +38,37 @@ def report_markdown(report: Report) -> str:
     return _document(
         [
             "" if report.chats is None else private,
-            f"## harness: {report.status}",
+            f"## harness: {report.verdict.headline}",
+            f"Judged: {report.verdict.judged}.",
+            *map(_code, report.verdict.notes),
+            _table(("Status", "Gate", "Reason", "Next"), gates),
+            *_earlier_problems(report),
+            f"### This run: {report.status}",
             _tally(report.cells, report.caveats),
             "\n".join(f"- {wording.origin(proof)}" for proof in report.proofs),
             *_cells(report.cells, report.drift),
             "### Change from the previous run",
             changes
             or ("No verdict changed." if report.previous else "There is no earlier run to compare with."),
-            "### Gates",
-            f"{report.verdict.headline} Judged: {report.verdict.judged}.",
-            *map(_code, report.verdict.notes),
-            _table(("Status", "Gate", "Reason", "Next"), gates),
-            *(block for chat in report.chats or () for block in _chat(chat)),
+            *(block for chat in report.chats or () for block in _chat(chat, report.try_of(chat))),
         ]
     )
 
 
-def _chat(chat: ShownChat) -> Iterator[str]:
+def _earlier_problems(report: Report) -> list[str]:
+    rows = [
+        (problem.status, _code(problem.text), problem.reason.summary if problem.reason else "", problem.run)
+        for problem in report.earlier_problems[:_MOST_ROWS]
+    ]
+    if not rows:
+        return []
+    return ["### Still standing from other runs", _table(("Status", "Result", "Reason", "Run"), rows)]
+
+
+def _chat(chat: ShownChat, attempt: Try | None) -> Iterator[str]:
     yield f"### {_code(chat.title)}"
+    if attempt:
+        yield f"This try: {attempt.status}." + (f" {attempt.reason.summary}." if attempt.reason else "")
     for line in chat.lines:
         earlier = (f"before an edit: {text}" for text in line.earlier)
         text = as_text("\n".join([*earlier, line.text, *line.extras]))  # Markdown is also read in a terminal.

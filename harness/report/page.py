@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from harness.core.reasons import Reason, Status
 from harness.core.results import overall
+from harness.doctor.cells import GateStatus, worst_first
 from harness.doctor.evidence import Build
 from harness.doctor.verdict import Verdict
-from harness.proof.schema import Proof, ProofCell
+from harness.proof.schema import Proof, ProofCell, Try
 from harness.report import wording
 from harness.report.chats import ShownChat
 
@@ -19,6 +20,17 @@ _NOTABLE_SHARE, _NOTABLE_MS = 0.25, 100
 
 def key_of(cell: ProofCell) -> Key:
     return (cell.matrix, cell.name)
+
+
+@dataclass(frozen=True, slots=True)
+class EarlierProblem:
+    """A result from another run than the report's, which still keeps a gate from passing."""
+
+    status: GateStatus
+    text: str
+    """The cell, what happened to it, and when."""
+    reason: Reason | None
+    run: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +48,7 @@ class Report:
 
     @property
     def status(self) -> Status:
+        """Of the runs that are shown. Whether the bot can ship is `verdict`."""
         return overall(cell.status for cell in self.cells)
 
     @property
@@ -53,8 +66,25 @@ class Report:
         return found
 
     @property
+    def earlier_problems(self) -> list[EarlierProblem]:
+        """Worst first, and each once, however many gates need its cell."""
+        runs = {proof.run for proof in self.proofs}
+        found = []
+        for ruling in worst_first(ruling for gate in self.verdict.gates for ruling in gate.standing):
+            result = ruling.result
+            if result and (result.origin.run not in runs or result.reason is None):
+                found.append(EarlierProblem(ruling.status, ruling.text, result.reason, result.origin.run[:12]))
+        return list(dict.fromkeys(found))
+
+    @property
     def changes(self) -> list[tuple[ProofCell, str]]:
         return [(cell, change) for cell in wording.worst_first(self.cells) if (change := self.change(cell))]
+
+    def try_of(self, chat: ShownChat) -> Try | None:
+        """The try that the conversation was a part of."""
+        wanted = chat.cell and (chat.cell.matrix, chat.cell.name)
+        tries = next((cell.tries for cell in self.cells if key_of(cell) == wanted), ())
+        return tries[chat.attempt] if chat.attempt < len(tries) else None
 
     def change(self, cell: ProofCell) -> str:
         if key_of(cell) not in self.previous:

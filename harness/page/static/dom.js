@@ -104,6 +104,15 @@ export function dialog(title, body, label, submit) {
   return box;
 }
 
+/** Enter submits the box's form, and Shift+Enter makes a new line. */
+export function submitOnEnter(box) {
+  box.addEventListener("keydown", (event) => {
+    if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+    event.preventDefault();
+    box.form.requestSubmit();
+  });
+}
+
 export const field = (label, input) => h("label.field", null, label, input);
 
 let toastTimer;

@@ -2,7 +2,7 @@
 
 import { after, ask, list, request, setup, takeEntry, view } from "./board.js";
 import { cellView, failureCard, statusTag } from "./cells.js";
-import { $, dialog, field, fill, followEnd, h, keepingFocus, toast } from "./dom.js";
+import { $, dialog, field, fill, followEnd, h, keepingFocus, submitOnEnter, toast } from "./dom.js";
 
 const take = () => takeEntry()[1];
 const here = (more) => ({ room: view.room, ...more });
@@ -15,7 +15,7 @@ function editExpectation(step, at) {
   const [key, value] = pairs(step)[at] ?? ["contains", ""];
   const kind = h("select", null, setup().expectations.map((name) => h("option", { selected: name === key }, name)));
   const input = h("textarea.code", { value, required: true, autofocus: true, dir: "auto", spellcheck: false });
-  input.onkeydown = (event) => event.key === "Enter" && !event.shiftKey && (event.preventDefault(), input.form.requestSubmit());
+  submitOnEnter(input);
   const hint = h("p.soft", null, "Text needs no quotes. Other values are written as in a matrix: true, 2, { min = 1 }.");
   dialog("Expectation", [field("Expect", kind), field("Value", input), hint], "Keep", () => {
     const expect = pairs(step).toSpliced(at ?? Infinity, 1, [kind.value, input.value]);

@@ -1,7 +1,7 @@
 // Beside the chat: the bot's calls, its log, and its model.
 
 import { after, announce, ask, each, list, request, room, view } from "./board.js";
-import { $, clock, fill, followEnd, h, toast } from "./dom.js";
+import { $, clock, fill, followEnd, h, submitOnEnter, toast } from "./dom.js";
 
 /** Keeps one element for each item of a list, and shows those of the platform that is open. */
 function mirror(name, draw) {
@@ -37,7 +37,7 @@ function answerBox(call, tools) {
   const form = h("form.answer", null, input, h("div", null, kind, h("button.primary", { type: "submit" }, "Answer")));
   kind.onchange = () => (input.placeholder = hints[kind.value.split(":")[0]]);
   input.oninput = () => (view.answer = { call, text: input.value });
-  input.onkeydown = (event) => event.key === "Enter" && !event.shiftKey && !event.isComposing && (event.preventDefault(), form.requestSubmit());
+  submitOnEnter(input);
   form.onsubmit = async (event) => {
     event.preventDefault();
     try {

@@ -137,7 +137,7 @@ def test_a_bots_text_stays_text_in_a_browser(desk, tmp_path):
     flags += " --no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
     command = ["chromium", *flags.split(), f"--user-data-dir={tmp_path / 'profile'}", page.as_uri()]
     dom = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True).stdout
-    assert "<title>PRIVATE: harness report: failed</title>" in dom
+    assert "<title>PRIVATE: harness report: Not ready" in dom
     assert "&lt;script&gt;" in dom
     assert not re.search(r"<(script|img|link|iframe|b)[ >]|url\(|href=", dom)
     assert all(f'<section id="{name}">' in dom for name in ("checks", "changes", "gates", "cells", "chats"))
@@ -197,3 +197,40 @@ def test_a_bundle_takes_a_runs_calls_only_in_their_own_format(desk, stored, pack
     (desk.root / ".harness/runs/ab/telegram.calls.json").write_text(stored)
     desk.run("proofs", "bundle", "-o", "b.zip")
     assert ("calls/ab-telegram.json" in zipfile.ZipFile(desk.root / "b.zip").namelist()) is packed
+
+
+@pytest.mark.parametrize("form", ["html", "markdown"])
+def test_the_headline_is_the_doctors_and_every_standing_failure_is_named(desk, form):
+    broken = [f"telegram/dm/broken{number}" for number in range(5)]
+    desk.configure(requires=["telegram/dm/ping", *broken])
+    desk.prove(*(cell(name, "no_reply") for name in broken), age=60)
+    desk.prove(cell())
+    text = desk.run("report", "--format", form, "-o", "-").out
+    headlines = re.findall(r"<title>harness report: (.*)</title>|<h1.*>(.*)</h1>|^## harness: (.*)", text, re.M)
+    assert {"".join(found) for found in headlines} == {"Not ready: 1 fail, 1 pass."}
+    for name in broken:
+        assert re.search(rf"{name} failed [^;]*\(no_reply\)[^;]*{Reason.NO_REPLY.summary}", text)
+
+
+def test_a_blocked_run_of_a_check_that_no_gate_needs_leaves_the_headline_ready(desk):
+    desk.prove(cell(), age=60)
+    desk.prove(cell("telegram/dm/extra", "rate_limited"))
+    assert "<title>harness report: Ready" in desk.run("report", "-o", "-").out
+
+
+def test_the_next_step_names_the_projects_matrix_as_the_doctor_does(desk):
+    (desk.root / "checks").mkdir()
+    matrix = '[[check]]\nname = "ping"\nwhere = "dm"\n[[check.step]]\nsend = "a"\nexpect.reply = true\n'
+    (desk.root / "checks/shop.toml").write_text(matrix)
+    desk.configure('matrices = ["checks/shop.toml"]')
+    desk.prove(cell(reason="no_reply"))
+    assert "--matrix checks/shop.toml" in desk.run("report", "-o", "-").out
+
+
+def test_each_conversation_of_a_flaky_cell_has_its_own_tries_verdict(desk):
+    tries = (TryResult(Status.PASSED, None), TryResult(Status.FAILED, Reason.NO_REPLY))
+    converse(desk, "final", replace(cell(reason="no_reply"), tries=tries))
+    assert '<summary><span class="tag passed">' in desk.run("report", "--transcript", "-o", "-").out
+    converse(desk, "final", replace(cell(reason="no_reply"), tries=tries[::-1]))
+    chats = desk.run("report", "--transcript", "-o", "-").out.partition("Conversations")[2]
+    assert Reason.NO_REPLY.summary in chats
