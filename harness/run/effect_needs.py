@@ -1,6 +1,6 @@
 """Why a check's people or effects cannot be had in this run. Decided before anything is sent."""
 
-from harness.core.actions import By, Reach
+from harness.core.actions import PASSIVE, By, Reach
 from harness.core.people import OtherPlace
 from harness.core.reasons import Reason
 from harness.core.values import Lane, Place, Platform, SenderKind
@@ -8,6 +8,8 @@ from harness.errors import Blocked
 from harness.matrix.checks import Check
 from harness.matrix.select import PlannedCell
 from harness.run.platform_session import PlatformSession
+
+_NO_GROUP = "The other member is judged in the group, and the target has none."
 
 
 def effects_obstacle(session: PlatformSession, cell: PlannedCell, lane: Lane) -> Blocked | None:
@@ -35,23 +37,25 @@ def _unseen(session: PlatformSession, check: Check, lane: Lane) -> str | None:
     connection, sandbox = session.channel.connection, session.context.sandbox
     by_second_bot = session.platform is Platform.TELEGRAM and connection.sender is SenderKind.BOT
     kinds = {each.parent.place for each in connection.lanes}
+    groups = [each.parent for each in connection.lanes if each.place is not Place.DM]
+    if check.may_punish_other and (why := session.channel.lacks_other(groups[0]) if groups else _NO_GROUP):
+        return why
+    acting = check.steps[0]
     for step in check.steps:
-        if step.expect.member and Place.GROUP not in kinds:
-            return "`expect.member` needs a group."
+        acting = acting if step.action in PASSIVE else step
         if by_second_bot and (step.expect.prompt or step.expect.elsewhere or step.times > 1):
             return "A second bot cannot do or see that: use --sender user."
         for place in (wanted.place for wanted in step.expect.elsewhere):
             if place is OtherPlace.GROUP and Place.GROUP not in kinds:
                 return "`elsewhere` names the group, and the target has none."
-            if place is not OtherPlace.DM or step.actor is By.OTHER:
+            if place is not OtherPlace.DM or acting.actor is By.OTHER:
                 continue
             if not sandbox and Place.DM not in kinds:
                 return "`elsewhere` names the DM, and the target has none."
             sent_by_a_bot = (
                 connection.sender is SenderKind.BOT
-                and step.actor is By.SENDER
-                and step.action.reach[session.platform] is Reach.LIVE
-                and not session.channel.needs_person(step.action, lane)
+                and acting.actor is By.SENDER
+                and not session.channel.needs_person(acting.action, lane)
             )
             if sent_by_a_bot and not (sandbox and "human-sender" in sandbox.switches_on()):
                 return 'The sender is a bot, and Discord has no DMs between bots. Write `by = "person"`.'

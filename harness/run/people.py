@@ -1,7 +1,7 @@
 """The other member of a check, and the other chats in which a step expects the bot to write."""
 
 from harness.core.actions import PASSIVE, Action, By, Trait
-from harness.core.people import ExtraChat, Membership, OtherPlace, Profile
+from harness.core.people import ExtraChat, Membership, MemberState, OtherPlace, Profile
 from harness.core.reasons import Reason
 from harness.core.run_events import MemberChosen, PlaceWatched
 from harness.core.values import Lane, Place
@@ -25,6 +25,8 @@ async def choose_member(session: PlatformSession, conversation: Conversation, ch
     else:
         assert isinstance(channel, HasOtherAccounts)
         member = await channel.second_account()
+        if check.may_punish_other or any(lane.place is not Place.DM for lane in lanes):
+            await _require_good_standing(channel)
     variables = {"other": member.mention, "other_id": str(member.id)}
     uses_dm = any(lane.place is Place.DM for lane in lanes)
     newest = 0
@@ -41,6 +43,16 @@ async def choose_member(session: PlatformSession, conversation: Conversation, ch
             newest,
         )
     )
+
+
+async def _require_good_standing(channel: HasOtherAccounts) -> None:
+    """A ban from an earlier run would pass for the bot's work in this one."""
+    state = (await channel.second_accounts_membership()).state
+    if state is not MemberState.PRESENT:
+        cause = f"The second account was {state} in the group before this check began."
+        raise Blocked(
+            Reason.MISSING_PERMISSION, cause, "Lift that, and have the account join the group again."
+        )
 
 
 def add_chat(session: PlatformSession, chat: ExtraChat) -> None:

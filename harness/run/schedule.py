@@ -97,7 +97,9 @@ class Schedule:
                 continue
             for attempt in range(1 if request.sprt else request.repeat):
                 job = self._job(cell, need, attempt)
-                (self._alone if runs_alone(cell.check) else self._queues[need]).append(job)
+                # Live, all checks share the one second account.
+                shares_member = cell.check.may_punish_other and not self._session.context.sandbox
+                (self._alone if runs_alone(cell.check) or shares_member else self._queues[need]).append(job)
 
     def _job(self, cell: PlannedCell, need: Need, attempt: int) -> _Job:
         self._session.listener.planned(1)

@@ -22,6 +22,9 @@ class Community(Protocol):
 
     def membership(self, member: int) -> Membership: ...
 
+    def bystander(self) -> int:
+        """The other member wherever no check has a new one, as on the chat page."""
+
     def extra_chat(self, place: OtherPlace) -> ExtraChat | None:
         """None for one of the usual lanes. The `dm` is the sender's."""
 
@@ -43,6 +46,7 @@ class MemberWatch:
     def __init__(self, community: Community) -> None:
         self._community = community
         self._known: dict[int, Membership] = {}
+        self.add(community.bystander())
 
     def add(self, member: int) -> None:
         self._known[member] = self._community.membership(member)
@@ -50,6 +54,8 @@ class MemberWatch:
     def changes(self, after_call: str = "") -> Iterator[MemberChanged]:
         if _CHANGES_NO_MEMBER.search(after_call):
             return
+        if self._community.bystander() not in self._known:
+            self.add(self._community.bystander())
         for member, before in self._known.items():
             now = self._known[member] = self._community.membership(member)
             if (now.state, now.roles) != (before.state, before.roles):

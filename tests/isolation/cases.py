@@ -19,6 +19,7 @@ import anyio
 import pytest
 
 import harness
+from harness.core.http import HttpAnswer, HttpCalled, HttpScript
 from harness.core.model import ModelOptions
 from harness.core.sandbox_events import Refused
 from harness.core.values import Platform
@@ -598,3 +599,60 @@ def test_watch_runs_once_for_each_edit_and_not_for_the_bots_writes(user_bot):
             assert next_round() == (1, 1)
         finally:
             watch.send_signal(signal.SIGINT)
+
+
+CALLS_AN_API = {
+    "urllib": [
+        sys.executable,
+        "-c",
+        "import sys, urllib.request as u; print(u.urlopen(sys.argv[1]).read().decode())",
+    ],
+    "httpx": [sys.executable, "-c", "import sys, httpx; print(httpx.get(sys.argv[1]).text)"],
+    "aiohttp": [
+        *(sys.executable, "-c"),
+        "import aiohttp, asyncio, sys\n"
+        "async def get():\n"
+        "    async with aiohttp.request('GET', sys.argv[1]) as answer: print(await answer.text())\n"
+        "asyncio.run(get())",
+    ],
+    "fetch": ["node", "-e", "fetch(process.argv[1]).then((answer) => answer.text()).then(console.log)"],
+    "node": [
+        *("node", "-e"),
+        "require(process.argv[1].split(':')[0]).get(process.argv[1], (answer) => answer.pipe(process.stdout))",
+    ],
+    "no preload": [
+        *("env", "-u", "PYTHONPATH", sys.executable, "-c"),
+        "import sys, urllib.request as u; print(u.urlopen(sys.argv[1]).read().decode())",
+    ],
+}
+ASKS_WHEN_TOLD = """
+import sys, threading, time
+def ask_when_told():
+    folder = pathlib.Path(os.environ["HARNESS_BOT_DIR"])
+    for turn in ("first", "second"):
+        while not (folder / turn).exists():
+            time.sleep(0.02)
+        done = subprocess.run({command!r}, capture_output=True, text=True)
+        print(done.stdout.strip() or "refused")
+threading.Thread(target=ask_when_told, daemon=True).start()
+"""
+
+
+@pytest.mark.parametrize("scheme", ["https", "http"])
+@pytest.mark.parametrize("client", CALLS_AN_API)
+async def test_an_outside_api_answers_as_scripted_and_then_is_refused(project, mode, client, scheme):
+    if not shutil.which(CALLS_AN_API[client][0]) or (client == "no preload" and mode != "namespaces"):
+        pytest.skip("this client is not installed, or takes namespaces")
+    command = [*CALLS_AN_API[client], f"{scheme}://{SHOP}/price?of=tea"]
+    answer = HttpAnswer(0, 0, f"{scheme}://{SHOP}/pri*", body="3 euros")
+    async with started(project, ASKS_WHEN_TOLD.format(command=command)) as bot:
+        folder = Path(dict(bot.sandbox.hook_launch(TELEGRAM).variables)["HARNESS_BOT_DIR"])
+        for count, (turn, script) in enumerate({"first": HttpScript("n", (answer,)), "second": None}.items()):
+            await bot.sandbox.script_http(TELEGRAM, script)
+            (folder / turn).touch()
+            with anyio.fail_after(60):
+                while len(bot.printed) <= count:
+                    await anyio.sleep(0.02)
+    assert bot.printed == ["3 euros", "refused"]
+    calls = [event for event in bot.events if isinstance(event, HttpCalled)]
+    assert calls == [HttpCalled("n", "GET", f"{SHOP}/price?of=tea", 0, 0, 200)]

@@ -29,7 +29,7 @@ def run(folder, matrix, *args, bot="", checks=None, timeout=20):
 def test_smoke_takes_any_answer_even_an_echo(tmp_path):
     done = run(tmp_path, "smoke", bot="--defect echo")
     assert set(done.verdicts.values()) == {"passed"}, done.err
-    assert len(done.verdicts) == 13
+    assert len(done.verdicts) == 21
 
 
 def test_smoke_fails_a_dead_bot(tmp_path):

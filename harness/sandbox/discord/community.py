@@ -62,6 +62,9 @@ class DiscordCommunity:
         for name in names:
             self._role(name)
 
+    def bystander(self) -> int:
+        return self._world.bystander.id
+
     def membership(self, member: int) -> Membership:
         world = self._world
         user, found = world.users[member], world.member(member)
@@ -70,7 +73,7 @@ class DiscordCommunity:
             return Membership(MemberState.BANNED, (), known)
         if found is None:
             return Membership(MemberState.ABSENT if user in world.absent else MemberState.KICKED, (), known)
-        channel = self._channels[user]
+        channel = self._channels.get(user, world.general)
         state = (
             MemberState.PRESENT if world.may(user, send_permission(channel), channel) else MemberState.MUTED
         )

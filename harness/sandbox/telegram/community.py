@@ -32,8 +32,6 @@ _PICKED_MENTION = re.compile(r"\[(.+?)\]\(tg://user\?id=(\d{1,19})\)")
 class TelegramCommunity:
     def __init__(self, world: World, session_of: Callable[[Account], str]) -> None:
         self._world, self._session_of = world, session_of
-        self._groups: dict[Account, Group] = {}
-        """The group of each new member."""
         # A bot that keeps its state from one run to the next must not take a new member for an old one.
         self._last_id = _FIRST_MEMBER + unused_id()
         self._migrations = 0
@@ -49,7 +47,7 @@ class TelegramCommunity:
             self._last_id, name, username if profile.username else "", language=profile.language
         )
         account.phone = f"99966{account.id % 10**5:05}"
-        group = self._groups[account] = world.groups.get(lane.chat, world.group)
+        group = world.groups.get(lane.chat, world.group)
         world.admit(account, group)
         if not present:
             group.standings[account] = Standing("left")
@@ -64,9 +62,12 @@ class TelegramCommunity:
         group = self._world.lane(self._world.group_of(account), None)
         return ExtraChat(Lane(Place.DM, account.id), self._session_of(account), group)
 
+    def bystander(self) -> int:
+        return self._world.bystander.id
+
     def membership(self, member: int) -> Membership:
         account = self._world.accounts[member]
-        group = self._groups[account]
+        group = self._world.group_of(account)
         standing = self._world.standing(account, group)
         if standing.present:
             return Membership(MemberState.PRESENT if standing.may("plain") else MemberState.MUTED)

@@ -112,6 +112,9 @@ class ScriptedChat:
             self.record(chat_events.Seen(message, from_history=True))
         self.record(run_events.HistoryRead(lane, 0, began, tuple(message.id for message in there)))
 
+    def inspect(self, step):
+        self.record(run_events.Inspected("1", step, self.now))
+
     def _download(self, file):
         data = self.files[file.id]
         digest, text = hashlib.sha256(data).hexdigest(), data.decode(errors="replace")
@@ -159,7 +162,9 @@ class ScriptedChat:
                     self._read(lane)
                 for _, file in state.downloads:
                     self._download(file)
-                if not state.history and not state.downloads:
+                if state.inspect:
+                    self.inspect(verdict.step)
+                elif not state.history and not state.downloads:
                     assert state.until < float("inf"), "a wait with no deadline"
                     self._advance(state.until + 1e-6)
             else:

@@ -106,7 +106,8 @@ def get_peer_dialogs(call: Call, asked: Any) -> Any:
 @request("channels.getChannels")
 def get_channels(call: Call, asked: Any) -> Any:
     for given in asked.id:
-        call.group(given, member=False)
+        if call.world.standing(call.me, call.group(given, member=False)).status == "kicked":
+            raise TelegramError("CHANNEL_PRIVATE")
     return types.messages.Chats([call.view.channel()])
 
 
