@@ -15,6 +15,7 @@ from harness.app.judged import Folder, about_checkout, describe_commit
 from harness.config import resolve
 from harness.config.project import Project, typed_path
 from harness.config.proof_settings import configured_settings
+from harness.core.actions import Reach
 from harness.core.results import Bot, CellId
 from harness.core.values import Environment, Place, Platform
 from harness.doctor.cells import GateStatus
@@ -300,7 +301,9 @@ def _text(matrix: "Matrix", root: Path, shareable: bool) -> Text:
     digests = {name: check.digest for name, check in checks.items()}
     opt_in = frozenset(name for name, check in checks.items() if check.table.opt_in)
     if matrix.origin == matrix.name:
-        return Text(matrix.name, digests, whole=False, opt_in=opt_in)
+        reaches = {name: check.reach(Platform(name.partition("/")[0])) for name, check in checks.items()}
+        sandbox_only = frozenset(name for name, reach in reaches.items() if reach is Reach.SANDBOX)
+        return Text(matrix.name, digests, whole=False, opt_in=opt_in, sandbox_only=sandbox_only)
     if not shareable:
         return Text(shown(matrix.origin), digests, opt_in=opt_in)
     path = Path(os.path.abspath(matrix.origin))

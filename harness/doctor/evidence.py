@@ -159,6 +159,8 @@ class Text:
     """False for a built-in matrix: code adds cells to those, and a user's own may share the name."""
     opt_in: frozenset[str] = frozenset()
     """The cells that a run of the whole matrix leaves out."""
+    sandbox_only: frozenset[str] = frozenset()
+    """The cells of a built-in matrix that no live run can serve. A user cannot move them elsewhere."""
 
 
 @dataclass(frozen=True, slots=True)

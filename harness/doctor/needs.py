@@ -27,6 +27,10 @@ class _Question:
     def wants(self, matrix: str, name: str) -> bool:
         return self.selector.takes(matrix, name) and not self.context.skips(name)
 
+    def can_run(self, matrix: str, name: str) -> bool:
+        text = self.context.text(matrix)
+        return not (text and name in text.sandbox_only and self.context.environment is Environment.LIVE)
+
     def is_fresh(self, result: Result) -> bool:
         return is_fresh(result.origin.at, self.gate.max_age, self.context)
 
@@ -97,6 +101,8 @@ def _only_skipped(question: _Question, found: Rulings) -> Iterator[tuple[str, Ru
             continue
         if is_retired(skip, question.context) or (own_model and skip.reason is Reason.NEEDS_MODEL):
             continue
+        if not question.can_run(cell.matrix, cell.name):
+            continue
         text = f"{cell.name} was skipped ({skip.reason}), and `skip` in harness.toml does not name it"
         yield cell.name, Ruling(GateStatus.WARN, text, skip, actions.after_a_skip(skip, question.context))
 
@@ -124,7 +130,9 @@ def _not_run(question: _Question, found: Rulings) -> Iterator[tuple[str, Ruling]
             name
             for name, digest in text.digests.items()
             if name.partition("/")[0] in platforms and name not in text.opt_in
-            if question.wants(matrix, name) and not tried(matrix, name, digest)
+            if question.wants(matrix, name)
+            and question.can_run(matrix, name)
+            and not tried(matrix, name, digest)
         ]
         command = actions.run_cells(owed, text, context)
         for name in owed:

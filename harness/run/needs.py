@@ -115,6 +115,9 @@ def _suits_any(session: PlatformSession, check: Check, lanes: list[Lane]) -> lis
         return groups
     if check.is_setup:
         return groups or lanes
+    if any(step.expect.prompt or step.expect.elsewhere for step in check.steps):
+        # Moderation is a group's matter, and the verdict must not depend on which lane was free.
+        lanes = [lane for lane in lanes if lane.place is not Place.DM] or lanes
     if check.involves_other or any(not step.mention for step in check.steps):
         lanes = [lane for lane in lanes if lane.place is not Place.DM]
     return [lane for lane in lanes if not session.channel.needs_person(Action.SEND, lane)] or lanes

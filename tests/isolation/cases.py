@@ -618,7 +618,7 @@ CALLS_AN_API = {
     "fetch": ["node", "-e", "fetch(process.argv[1]).then((answer) => answer.text()).then(console.log)"],
     "node": [
         *("node", "-e"),
-        "require(process.argv[1].split(':')[0]).get(process.argv[1], (answer) => answer.pipe(process.stdout))",
+        "require(process.argv[1].split(':')[0]).get(process.argv[1], (got) => got.pipe(process.stdout))",
     ],
     "no preload": [
         *("env", "-u", "PYTHONPATH", sys.executable, "-c"),

@@ -122,14 +122,14 @@ def test_the_python_api_has_the_same_keys(tmp_path):
     (tmp_path / "harness.toml").write_text("")
     options = {"bot_cmd": command_of("captcha"), "config": tmp_path, "settle": "200ms", "timeout": 20}
     with connect(platforms="telegram", **options) as bot:
-        with bot.chat(where="group", profile={"name": "Zoë", "username": False}) as chat:
-            chat.send("/pin", prompt="pinned")
-            chat.send("casino {nonce}", elsewhere={"place": "log", "contains": "{nonce}"})
-            chat.join(contains="Zoë", member={"state": "muted"})
-            chat.click("Human", by="other", member={"state": "present"})
-            chat.send("/kick {other}", member={"state": "kicked"})
-            with pytest.raises(Failed) as raised:
-                chat.send("/status", by="other")
-            assert raised.value.reason == "member_refused"
-            with pytest.raises(Failed):
-                chat.close()
+        chat = bot.chat(where="group", profile={"name": "Zoë", "username": False})
+        chat.send("/pin", prompt="pinned")
+        chat.send("casino {nonce}", elsewhere={"place": "log", "contains": "{nonce}"})
+        chat.join(contains="Zoë", member={"state": "muted"})
+        chat.click("Human", by="other", member={"state": "present"})
+        chat.send("/kick {other}", member={"state": "kicked"})
+        with pytest.raises(Failed) as raised:
+            chat.send("/status", by="other")
+        assert raised.value.reason == "member_refused"
+        with pytest.raises(Failed):
+            chat.close()

@@ -306,6 +306,18 @@ def listed(desk, text, top="", requires=("*/*/*",)):
 ORDER = '[[check]]\nname = "order"\n{}\n[[check.step]]\nsend = "hi"\nexpect.reply = true\n'
 
 
+@pytest.mark.parametrize("left_out", ["blocked", "sticker"])
+def test_a_live_gate_misses_no_built_in_check_that_only_the_sandbox_can_run(desk, left_out):
+    desk.configure('matrices = ["smoke"]', ["telegram/*/*"])
+    cells = []
+    for check in load_matrix("smoke").checks:
+        reason = "unsupported" if check.name in ("odd_name", left_out) else None
+        for place in check.table.where:
+            cells.append(cell(f"telegram/{place}/{check.name}", reason, matrix="smoke", digest=check.digest))
+    desk.prove(*cells)
+    assert desk.status() == ("pass" if left_out == "blocked" else "warn")
+
+
 def test_running_part_of_a_listed_matrix_does_not_open_a_gate_on_all_of_it(desk):
     ping, order = listed(desk, MATRIX.format("one") + ORDER.format(""))
     desk.prove(cell(digest=ping))

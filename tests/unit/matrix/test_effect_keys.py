@@ -25,7 +25,7 @@ def load(step=PING, head="", top=""):
         ('send = "x"\nexpect.member.role = "A"', 'platforms = "telegram"', "Telegram has no roles"),
         ('send = "x"\nexpect.elsewhere.place = "logs"', "", "owner"),
         ('send = "x"\nexpect.elsewhere = "dm"', 'where = "dm"', "not elsewhere"),
-        ('send = "x"\nexpect.elsewhere = { place = "log", matches = "(" }', "", "pattern"),
+        ('send = "x"\nexpect.elsewhere = { place = "log", matches = "(" }', "", "regular expression"),
         ('join = true\nexpect.prompt = "deleted"', "", "leaves no prompt"),
         ('wait = "1s"\nexpect.prompt = "deleted"', "", "no step so far"),
         ('send = "x"\nexpect.hook = "restart"', "", "asserts nothing"),

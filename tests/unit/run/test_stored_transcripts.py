@@ -38,3 +38,14 @@ def test_so_does_one_with_an_exception_a_refused_message_and_solos():
 def test_so_does_one_with_an_outage():
     _, cells = replay(ROOT / "tests" / "fixtures" / "transcript" / "v1-outage.jsonl", [], {}, Overrides())
     assert {cell.id.name: cell.status for cell in cells} == {"telegram/any/outage_502": "passed"}
+
+
+def test_so_does_one_with_effects_and_one_with_a_set_up():
+    folder = ROOT / "tests" / "fixtures" / "transcript"
+    replays = (replay(folder / f"v1-{name}.jsonl", [], {}, Overrides()) for name in ("effects", "setup"))
+    assert {cell.id.check: cell.reason or cell.status for _, cells in replays for cell in cells} == {
+        "muted_member_asks": "member_refused",
+        **dict.fromkeys(
+            ("kick", "pin", "spam_is_logged", "migration", "saved", "price", "blocked"), "passed"
+        ),
+    }
