@@ -102,6 +102,7 @@ def test_smoke_fails_a_bot_that_expects_only_perfect_users(tmp_path):
         "odd_name": "forbidden_text",
     }
     options = ("--matrix", "smoke", "--level", "2", "--settle", "200ms", "--jobs", "1", "--json")
+    options += ("--var", "quiet=200ms")
     done = harness("telegram", "--sandbox", "--bot-cmd", command_of("brittle"), *options, cwd=tmp_path)
     assert faults(done) == expected, done.err
 
