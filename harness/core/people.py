@@ -29,6 +29,8 @@ class ExtraChat:
     """On Telegram, that of an account which can read the chat."""
     group: Lane | None = None
     """For a DM on Telegram: the group in which that account acts too."""
+    member: int | None = None
+    """For a DM on Discord: the new member whose it is. A prompt may ping them."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -21,7 +21,7 @@ Sign = Literal["typing", "reactions"]
 @dataclass(frozen=True, slots=True)
 class Prompt:
     text: str
-    """Sent exactly as it is, and pinging nobody but the bot under test."""
+    """Sent exactly as it is, and pinging nobody but the bot under test and the sandbox's new members."""
     files: tuple[Upload, ...] = ()
     reply_to: int | None = None
 

@@ -1,6 +1,6 @@
 """The other member of a check, and the other chats in which a step expects the bot to write."""
 
-from harness.core.actions import PASSIVE, Action, By, Trait
+from harness.core.actions import PASSIVE, Action, By
 from harness.core.people import ExtraChat, Membership, MemberState, OtherPlace, Profile
 from harness.core.reasons import Reason
 from harness.core.run_events import MemberChosen, PlaceWatched
@@ -69,8 +69,11 @@ def _profile_of(check: Check) -> Profile:
 
 
 def _joins_first(check: Check) -> bool:
-    in_or_out = (step.action for step in check.steps if step.action.has(Trait.MEMBERSHIP))
-    return next(in_or_out, None) is Action.JOIN
+    """Whether the member joins before any step needs them to be there."""
+    for step in check.steps:
+        if step.actor is By.OTHER or step.expect.member or "{other}" in step.argument:
+            return step.action is Action.JOIN
+    return False
 
 
 async def read_membership(session: PlatformSession, conversation: Conversation) -> Membership:

@@ -1,6 +1,5 @@
 """The Discord driver. A second bot or a person sends; the gateway watches, or else polling does."""
 
-import re
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from typing import TYPE_CHECKING
@@ -13,7 +12,7 @@ from harness.core.chat_events import Deleted, Seen, Sink
 from harness.core.people import ExtraChat
 from harness.core.reasons import Reason
 from harness.core.user_actions import ActionResult, Upload, UserAction
-from harness.core.values import Attachment, Button, Environment, Lane, Message, Place, Platform, SenderKind
+from harness.core.values import Attachment, Button, Lane, Message, Place, Platform, SenderKind
 from harness.drivers import web
 from harness.drivers.addresses import environment_of, may_follow
 from harness.drivers.base import Connection, Prompt, Sign, newest_in_history
@@ -77,6 +76,7 @@ class DiscordChannel:
         self._polls = responder and Polls(responder, self._rooms, self._gaps, sink, tasks, settings.paced)
         self._pushes: Pushes | None = None
         self._created: dict[Lane, str] = {}
+        self._members: set[int] = set()
         self._last_sent: Recent[Lane, int] = Recent()
 
     async def subscribe(self) -> None:
@@ -99,6 +99,8 @@ class DiscordChannel:
 
     def add_chat(self, chat: ExtraChat) -> None:
         self._rooms.add(chat.lane)
+        if chat.member:
+            self._members.add(chat.member)
 
     def lacks_other(self, lane: Lane) -> str | None:
         return None if self._settings.other_dm else "Only the sandbox has another member to act."
@@ -297,10 +299,8 @@ class DiscordChannel:
 
     def _mentions(self, text: str) -> web.Json:
         """A bot finds among a message's mentions only those who were pinged. No real person ever is."""
-        users = [str(self.connection.bot_id)]
-        if self.connection.environment is Environment.SANDBOX:
-            users += re.findall(r"<@!?(\d{17,19})>", text)
-        return {"parse": [], "users": list(dict.fromkeys(users))[:100], "replied_user": True}
+        users = [self.connection.bot_id, *(member for member in self._members if f"<@{member}>" in text)]
+        return {"parse": [], "users": list(map(str, users)), "replied_user": True}
 
     def _rest(self, lane: Lane) -> Rest:
         if lane.place is not Place.DM or self._responder is None:

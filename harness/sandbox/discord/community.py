@@ -45,7 +45,9 @@ class DiscordCommunity:
             self._hub.publish("GUILD_MEMBER_UPDATE", Intent.GUILD_MEMBERS, None, update)
         elif not present:
             world.absent.add(user)
-        return Member(user.id, f"<@{user.id}>", ExtraChat(world.open_dm(world.bot, user).lane))
+        return Member(
+            user.id, f"<@{user.id}>", ExtraChat(world.open_dm(world.bot, user).lane, member=user.id)
+        )
 
     def _role(self, name: str, permissions: int = 0) -> Role:
         world = self._world

@@ -71,6 +71,8 @@ class TelegramServer:
         )
 
     def _session_of(self, account: Account) -> str:
+        # Each check's new member stays connected to the end of the run.
+        _allow_open_files(_USUAL_OPEN_FILES + 4 * len(self.sign_in.keys))
         return self.sign_in.new_key(authorised=True, account=account).session(self._mtproto_port)
 
     def bot_env(self) -> dict[str, str]:

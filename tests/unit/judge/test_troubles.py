@@ -129,6 +129,12 @@ def test_an_apology_after_a_refused_host_is_blocked_and_the_expected_answer_pass
     assert verdict(CONTAINS, both(raised, says(OK))) == "passed"
 
 
+@pytest.mark.parametrize(("call", "reason"), [("connect", "host_refused"), ("write", "not_supported")])
+def test_what_the_isolation_refused_keeps_its_own_advice(call, reason):
+    result = play(CONTAINS, happens(0.01, Refused(call, "It was refused.\nAllow it.", unsupported=True)))
+    assert (result.reason, result.explanation.cause, result.fix) == (reason, "It was refused.", "Allow it.")
+
+
 def test_a_refused_message_fails_unless_the_bot_makes_up_for_it():
     lost = both(says(OK), refused(0.2, BAD_MARKUP, "Your *notes_ are here"))
     result = play(CONTAINS, lost)
