@@ -82,7 +82,7 @@ def _relative(origin: str) -> str:
 
 
 def _lines_of(finding: Finding) -> Iterator[str]:
-    who = ", by a member with no rights" if finding.path.stranger else ""
+    who = ", as a member with no rights or username" if finding.path.stranger else ""
     doubt = "" if finding.cell else " (not yet confirmed)"
     where = f"on {finding.platform.title()}, in {_PLACES[finding.path.place]}{who}"
     yield f"\n✗ {finding.name}: {finding.reason} {where}{doubt}"

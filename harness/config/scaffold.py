@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from importlib import metadata
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -13,22 +14,38 @@ import jinja2
 import tomlkit
 
 from harness.config.credentials import CREDENTIALS
-from harness.config.guess import Guess
 from harness.config.project import CONFIG
 from harness.config.secrets import SECRETS
+from harness.core.values import Platform
 from harness.files import atomic
 from harness.files.home import PRIVATE
 from harness.files.text import read_bytes
 
+STARTER = "matrices/starter.toml"
 WORKFLOW = ".github/workflows/harness.yml"
 
 _IGNORED = (SECRETS, f"{PRIVATE}/", "proofs/sandbox/")
 _FILES = {
     CONFIG: ("harness.toml.j2", 0o644),
-    "matrices/starter.toml": ("starter.toml.j2", 0o644),
+    STARTER: ("starter.toml.j2", 0o644),
     SECRETS: ("secrets.toml.j2", 0o600),
     WORKFLOW: ("workflow.yml.j2", 0o644),
 }
+
+
+@dataclass
+class NewProject:
+    """What is known of the bot."""
+
+    command: str
+    platforms: tuple[Platform, ...]
+    checks: dict[str, str] = field(default_factory=dict)
+    """The TOML of each starter check by its name. Empty if the bot was not seen to answer."""
+    agent: bool = False
+    """It calls a model through an API that the scripted model speaks."""
+    needs_person: bool = False
+    """On Discord it ignores other bots, or has only slash commands."""
+    has_private_replies: bool = False
 
 
 def _installed_from() -> str:
@@ -46,7 +63,7 @@ def _installed_from() -> str:
 
 
 def write_files(
-    folder: Path, bot: Guess, public_key: str, *, workflow: bool, configured: str | None
+    folder: Path, bot: NewProject, public_key: str, *, workflow: bool, configured: str | None
 ) -> Iterator[tuple[str, str]]:
     """Yields what became of each file, and its name. `configured` is harness.toml's command for the bot."""
     # GitHub's own expressions use Jinja's usual braces.
@@ -82,9 +99,8 @@ def write_files(
         yield "created", name
 
 
-def _sandbox_run(command: str | None, configured: str | None) -> str:
-    """With no command from either side, CI would check the demo bot, and pass."""
-    in_ci = re.sub(r"""[^\s'"]*venv/bin/""", "", command or "python bot.py")
+def _sandbox_run(command: str, configured: str | None) -> str:
+    in_ci = re.sub(r"""[^\s'"]*venv/bin/""", "", command)
     return "harness run --sandbox" + ("" if in_ci == configured else f" --bot-cmd {shlex.quote(in_ci)}")
 
 

@@ -28,11 +28,11 @@ def find_command(folder: Path) -> str | None:
     return found[0] if len(found) == 1 else None
 
 
-def platforms_in(source: str) -> tuple[Platform, ...]:
+def _platforms_in(source: str) -> tuple[Platform, ...]:
     return tuple(platform for platform, sign in _SIGNS.items() if re.search(sign, source))
 
 
-def text_of(*paths: Path) -> str:
+def _text_of(*paths: Path) -> str:
     """Of those that can be read."""
     texts = []
     for path in paths:
@@ -45,7 +45,7 @@ def _main_file(folder: Path, programs: dict[str, str], places: Iterable[str] = (
     """`programs` has the program that runs each suffix."""
     patterns = [place + stem + suffix for place in places for stem in _MAIN_FILES for suffix in programs]
     for path in (path for pattern in patterns for path in sorted(folder.glob(pattern))):
-        if not re.search("test|spec", path.name) and platforms_in(text_of(path)):
+        if not re.search("test|spec", path.name) and _platforms_in(_text_of(path)):
             return f"{programs[path.suffix]} {shlex.quote(path.relative_to(folder).as_posix())}"
     return None
 
@@ -68,17 +68,17 @@ def _go(folder: Path) -> str | None:
     if not (folder / "go.mod").exists():
         return None
     files = [*folder.glob("*.go"), *folder.glob("cmd/*/*.go")]
-    programs = {path.parent for path in files if re.search(r"(?m)^func main\(\)", text_of(path))}
-    if len(programs) != 1 or not platforms_in(text_of(folder / "go.mod", *files)):
+    programs = {path.parent for path in files if re.search(r"(?m)^func main\(\)", _text_of(path))}
+    if len(programs) != 1 or not _platforms_in(_text_of(folder / "go.mod", *files)):
         return None
     package = programs.pop().relative_to(folder).as_posix()
     return shlex.join(["go", "run", "." if package == "." else f"./{package}"])
 
 
 def _maven(folder: Path) -> str | None:
-    build = text_of(folder / "pom.xml")
+    build = _text_of(folder / "pom.xml")
     maven = "./mvnw" if (folder / "mvnw").exists() else "mvn"
-    if not platforms_in(build):
+    if not _platforms_in(build):
         return None
     if "spring-boot-maven-plugin" in build:
         return f"{maven} -q spring-boot:run"
@@ -88,10 +88,10 @@ def _maven(folder: Path) -> str | None:
 
 
 def _gradle(folder: Path) -> str | None:
-    build = text_of(folder / "build.gradle", folder / "build.gradle.kts")
+    build = _text_of(folder / "build.gradle", folder / "build.gradle.kts")
     # A daemon would keep the environment of whoever started it.
     gradle = ("./gradlew" if (folder / "gradlew").exists() else "gradle") + " -q --no-daemon"
-    if not platforms_in(build):
+    if not _platforms_in(build):
         return None
     if "org.springframework.boot" in build:
         return f"{gradle} bootRun"

@@ -9,6 +9,7 @@ from harness.core.reasons import Status
 from harness.core.values import Platform
 from harness.errors import InputError, ungrouped
 from harness.explore.findings import Finding, narrowed, unconfirmed_findings
+from harness.explore.plan import Plan
 from harness.explore.platforms import platforms_of
 from harness.explore.regressions import regression_checks
 from harness.explore.search import Budget, Search
@@ -80,7 +81,7 @@ class Exploration:
             self.unsteady += unsteady
 
     async def _explore(self, platform: Platform, budget: Budget) -> None:
-        search = Search(self.request, platform, self.seed, self.listener)
+        search = Search(self.request, Plan(platform, self.seed), self.listener)
         self.searches.append(search)
         for path in existing_paths(self.request, platform):
             search.plan.start_from(path)

@@ -92,6 +92,17 @@ class Path:
         return next((move.command for move in reversed(self.moves) if move.command), "")
 
     @property
+    def last_flow(self) -> Self:
+        """From its last command on."""
+        start = max((index for index, move in enumerate(self.moves) if move.command), default=0)
+        return replace(self, moves=self.moves[start:])
+
+    @property
+    def oddity(self) -> Kind:
+        """The kind of its latest move that is not plain."""
+        return next((move.kind for move in reversed(self.moves) if move.kind is not Kind.PLAIN), Kind.PLAIN)
+
+    @property
     def is_plain(self) -> bool:
         return not self.stranger and all(move.kind is Kind.PLAIN for move in self.moves)
 

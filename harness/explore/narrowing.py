@@ -32,7 +32,8 @@ class Narrowing:
         tried = {each for each, screen in self._search.plan.screens.items() if screen.answered}
         tried -= set(self._search.sightings.on_path)
         for _ in range(_MOST_SHORTENINGS):
-            shorter = next((each for each in _without_some(path) if each not in tried), None)
+            simpler = (replace(path, place=self._search.plan.home), *_without_some(path))
+            shorter = next((each for each in simpler if each not in tried and each != path), None)
             if shorter is None:
                 break
             tried.add(shorter)
@@ -50,15 +51,17 @@ class Narrowing:
         return await self._first_to_show([replace(path, moves=b.moves + path.moves) for b in beginnings])
 
     async def _first_to_show(self, paths: Sequence[Path]) -> Path | None:
-        if not paths:
-            return None
-        search, lanes = self._search, Counter(path.place for path in paths)
-        async with open_ground(search.request, search.platform, lanes, search.patience, Listener()) as ground:
-            for path in paths:
-                if ground.is_down:
-                    await ground.restart_bot()
-                if await self._shows(ground, path):
-                    return path
+        search, waiting = self._search, list(paths)
+        while waiting:
+            lanes = Counter(path.place for path in waiting)
+            async with open_ground(
+                search.request, search.platform, lanes, search.patience, Listener()
+            ) as ground:
+                while waiting:
+                    if await self._shows(ground, path := waiting.pop(0)):
+                        return path
+                    if ground.is_down:
+                        break
         return None
 
     async def _shows(self, ground: Ground, path: Path) -> bool:

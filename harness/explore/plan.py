@@ -35,9 +35,10 @@ State = tuple[Place, str, str]
 
 
 class Plan:
-    def __init__(self, platform: Platform, seed: int) -> None:
-        self._platform, self._random = platform, random.Random(seed)
-        self._home = Place.DM if platform is Platform.TELEGRAM else Place.GROUP
+    def __init__(self, platform: Platform, seed: int, *, only_openings: bool = False) -> None:
+        """`only_openings` keeps to the plain first move of an ordinary user."""
+        self.platform, self._random, self._only_openings = platform, random.Random(seed), only_openings
+        self.home = Place.DM if platform is Platform.TELEGRAM else Place.GROUP
         self._away = Place.GROUP if platform is Platform.TELEGRAM else Place.DM
         self._prefixes = ["/"] if platform is Platform.TELEGRAM else []
         self.coverage = Coverage()
@@ -76,12 +77,14 @@ class Plan:
             self._add(_FIRST, path.first(count))
 
     def it_killed_the_bot(self, path: Path) -> None:
-        self._deadly.add((*self._situation(path), path.last.kind))
+        self._deadly.add((*self._situation(path), path.last_flow.oddity))
 
     def is_deadly(self, path: Path) -> bool:
         """Each restart takes time, so no move is made where one like it, or a plain one, killed the bot."""
         for part in (path.first(count + 1) for count in range(len(path) if self._deadly else 0)):
-            if {(*self._situation(part), kind) for kind in (part.last.kind, Kind.PLAIN)} & self._deadly:
+            if {
+                (*self._situation(part), kind) for kind in (part.last_flow.oddity, Kind.PLAIN)
+            } & self._deadly:
                 return True
         return False
 
@@ -92,9 +95,9 @@ class Plan:
 
     def _situation(self, path: Path) -> tuple[str, str]:
         """In which its last move is made: the command, and the screen that the command has led to."""
-        start = max((index for index, move in enumerate(path.moves) if move.command), default=0)
-        before = self.screens.get(replace(path, moves=path.moves[start:-1]), Screen())
-        return path.flow, f"{before.shape} {path.last.step.action}"
+        flow, step = path.last_flow, path.last.step
+        before = self.screens.get(flow.first(len(flow) - 1), Screen())
+        return path.flow, f"{before.shape} {step.argument if step.action.has(Trait.PRESS) else step.action}"
 
     def learn_commands(
         self, offered: Mapping[Place, Sequence[str]], options: Mapping[str, list[slash_commands.Option]]
@@ -102,11 +105,11 @@ class Plan:
         """Those that the bot has registered."""
         for place, names in offered.items():
             for name in names:
-                if self._platform is Platform.TELEGRAM:
+                if self.platform is Platform.TELEGRAM:
                     self._learn_usage(help_texts.Usage(name))
                     continue
                 self.coverage.saw_command(name)
-                at_home = place is self._home or name not in offered[self._home]
+                at_home = place is self.home or name not in offered[self.home]
                 for move in self._ways_to_run(name, options.get(name, [])):
                     if move.kind is Kind.PLAIN:
                         self._add(_FIRST if at_home else _ODD, self._opening(place, move))
@@ -116,7 +119,7 @@ class Plan:
     def learn(self, path: Path, screen: Screen) -> None:
         self.screens[path] = screen
         self.coverage.tried(path, screen)
-        leads_nowhere = not screen.answered or self._is_usual_answer(path, screen)
+        leads_nowhere = not screen.answered or self.is_usual_answer(path, screen)
         if leads_nowhere and path.moves[1:] == (self._say(WORD),) and path.moves[0].command:
             # So that command asks no question.
             self._add(_FURTHER, Path(Place.THREAD, path.moves[:1]))
@@ -149,6 +152,8 @@ class Plan:
         return [path for state, path in ends if state not in self._questions and not self.screens[path].modal]
 
     def _add(self, rank: float, path: Path) -> None:
+        if self._only_openings and not (len(path) == 1 and path.is_plain and path.place is self.home):
+            return
         rank += _PER_MOVE * len(path)
         if len(path) <= _LONGEST_PATH and path not in self._taken and rank < self._ranks.get(path, 99):
             self._ranks[path] = rank
@@ -159,7 +164,7 @@ class Plan:
 
     def _say(self, text: str, kind: Kind = Kind.PLAIN, command: str = "") -> Move:
         """On Discord as a person, since most bots ignore other bots, and with no mention before a prefix."""
-        if self._platform is Platform.TELEGRAM:
+        if self.platform is Platform.TELEGRAM:
             return Move.of(kind, command, send=text)
         return Move.of(kind, command, send=text, by="person", mention=False)
 
@@ -174,14 +179,14 @@ class Plan:
 
     def _greet(self) -> None:
         """What a bot says to any text is known first, so that a question can be told from it."""
-        home = Path(self._home)
+        home = Path(self.home)
         for text in (WORD, NUMBER):
             self._add(_FIRST - 1, home.then(self._say(text)))
             self._add(_FIRST - 1, Path(self._away, (self._say(text),)))
         for prefix in self._prefixes or _PREFIXES:
             for name in ("start", "help", "ping", "nosuchcommand"):
                 self._add(_FIRST - 1, home.then(self._say(prefix + name, command=prefix + name)))
-        if self._platform is Platform.DISCORD:
+        if self.platform is Platform.DISCORD:
             for text in ("help", "hello"):
                 self._add(_FIRST, home.then(self._say(text).changed(mention=True)))
         else:
@@ -191,16 +196,16 @@ class Plan:
 
     def _guess_commands(self, prefix: str) -> None:
         for name in COMMON_COMMANDS:
-            self._add(_NEW, Path(self._home, (self._say(prefix + name, command=prefix + name),)))
+            self._add(_NEW, Path(self.home, (self._say(prefix + name, command=prefix + name),)))
 
     def _usual_shapes(self, place: Place) -> set[str]:
         """The bot's answers to any text, and to a command that it lacks."""
         unknown = (f"{prefix}nosuchcommand" for prefix in self._prefixes)
         moves = [self._say(WORD), self._say(NUMBER), *(self._say(name, command=name) for name in unknown)]
-        paths = (Path(each, (move,)) for move in moves for each in (place, self._home))
+        paths = (Path(each, (move,)) for move in moves for each in (place, self.home))
         return {self.screens[path].shape for path in paths if path in self.screens}
 
-    def _is_usual_answer(self, path: Path, screen: Screen) -> bool:
+    def is_usual_answer(self, path: Path, screen: Screen) -> bool:
         is_greeting = len(path) == 1 and path.last in (self._say(WORD), self._say(NUMBER))
         return not is_greeting and screen.shape in self._usual_shapes(path.place)
 
@@ -230,7 +235,7 @@ class Plan:
         if usage in self._usages:
             return
         self._usages.add(usage)
-        command, home = usage.command, Path(self._home)
+        command, home = usage.command, Path(self.home)
         if command:
             self.coverage.saw_command(command)
         plain = self._say(literal(" ".join([command, *usage.arguments]).strip()), command=command)
@@ -245,13 +250,13 @@ class Plan:
 
     def _vary_arguments(self, rank: float, command: str, arguments: Sequence[str]) -> None:
         for index in range(len(arguments)):
-            for kind, value in odd_values(self._platform):
+            for kind, value in odd_values(self.platform):
                 typed = " ".join([command, *arguments[:index], value, *arguments[index + 1 :]]).strip()
-                self._add(rank, Path(self._home, (self._say(typed, kind, command),)))
+                self._add(rank, Path(self.home, (self._say(typed, kind, command),)))
 
     def _look_around(self, path: Path, screen: Screen) -> None:
         """At a screen that is new."""
-        soon = _NEW if path.is_plain and path.place is self._home else _FURTHER
+        soon = _NEW if path.is_plain and path.place is self.home else _FURTHER
         if soon == _NEW:
             self._add(_ODD + 0.5, replace(path, stranger=True))
         for move in self._presses(path, screen):
@@ -282,9 +287,9 @@ class Plan:
             self._add(rank + 2, path.then(move))
 
     def _odd_answers(self) -> Iterator[Move]:
-        yield from (self._say(value, kind) for kind, value in odd_values(self._platform))
-        by: dict[str, Any] = {"by": "person", "mention": False} if self._platform is Platform.DISCORD else {}
-        for kind in ("photo", "sticker") if self._platform is Platform.TELEGRAM else ("photo",):
+        yield from (self._say(value, kind) for kind, value in odd_values(self.platform))
+        by: dict[str, Any] = {"by": "person", "mention": False} if self.platform is Platform.DISCORD else {}
+        for kind in ("photo", "sticker") if self.platform is Platform.TELEGRAM else ("photo",):
             yield Move.of(Kind.MEDIA, attach={"kind": kind}, **by)
 
     def _presses(self, path: Path, screen: Screen) -> Iterator[Move]:
@@ -304,7 +309,7 @@ class Plan:
         yield Move.of(fill=usual)
         yield Move.of(fill=dict.fromkeys(fields, NUMBER))
         for label in fields:
-            for kind, value in [(Kind.WRONG, ""), *odd_values(self._platform, typed=False)]:
+            for kind, value in [(Kind.WRONG, ""), *odd_values(self.platform, typed=False)]:
                 yield Move.of(kind, fill=usual | {label: value})
 
     def _went_on(self, path: Path) -> None:
@@ -316,7 +321,7 @@ class Plan:
         if path.last.step.action is Action.SEND and state not in self._questions:
             self._questions.add(state)
             for move in self._odd_answers():
-                self._add(_ODD if path.place is self._home else _UNLIKELY, before.then(move))
+                self._add(_ODD if path.place is self.home else _UNLIKELY, before.then(move))
         ways = self._ways_on[state]
         if path.last not in ways and len(ways) < _MOST_WAYS_ON and self._state(path) != state:
             ways.append(path.last)

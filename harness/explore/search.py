@@ -4,7 +4,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from math import inf
 
 from harness.core.actions import Trait
@@ -67,10 +67,12 @@ class Sightings:
 
 
 class Search:
-    def __init__(self, request: RunRequest, platform: Platform, seed: int, listener: Listener) -> None:
-        self.request, self.platform, self._listener = request, platform, listener
-        self.plan, self.sightings, self.patience = Plan(platform, seed), Sightings(), Patience()
+    def __init__(self, request: RunRequest, plan: Plan, listener: Listener) -> None:
+        self.request, self.platform, self._listener = request, plan.platform, listener
+        self.plan, self.sightings, self.patience = plan, Sightings(), Patience()
         self.gaps: dict[str, None] = {}
+        self.calls_a_model = self.has_private_replies = False
+        self.user_names: set[str] = set()
         self.copies_are_apart = False
         """Several copies of the bot can run at once, since each has a network and files of its own."""
         self._ground: Ground | None = None
@@ -88,8 +90,7 @@ class Search:
 
     def was_answered(self, path: Path) -> bool:
         """Going by the command that it ends in, if it was never walked just so."""
-        start = max((index for index, move in enumerate(path.moves) if move.command), default=0)
-        known = (self.plan.screens.get(each) for each in (path, replace(path, moves=path.moves[start:])))
+        known = (self.plan.screens.get(each) for each in (path, path.last_flow))
         return next((screen.answered for screen in known if screen), False)
 
     async def run(self, budget: Budget, progress: Callable[[float], None]) -> None:
@@ -112,6 +113,10 @@ class Search:
         if self._ground:
             self._earlier_steps += self._ground.steps
             self.gaps |= self._ground.gaps
+            ledger = self._ground.session.recording.ledger
+            self.calls_a_model |= ledger.model_reached
+            self.has_private_replies |= self._ground.registrations.has_private_replies
+            self.user_names |= {word for said in ledger.others.values() for word in said.author.name.split()}
         self._ground = None
         await self._opened.aclose()
 
@@ -125,10 +130,9 @@ class Search:
         return self._ground
 
     async def _ground_for(self, paths: Sequence[Path]) -> Ground:
-        if self._ground is None or not self._ground.has_room_for(paths):
+        """After an exit the platform is new too, or Telegram would deliver the deadly update again."""
+        if self._ground is None or self._ground.is_down or not self._ground.has_room_for(paths):
             return await self._fresh_ground()
-        if self._ground.is_down:
-            await self._ground.restart_bot()
         return self._ground
 
     async def _walk(self, paths: Sequence[Path], until: float) -> None:

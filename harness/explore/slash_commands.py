@@ -15,6 +15,7 @@ from harness.sandbox.discord.commands import OptionType
 Option = dict[str, Any]
 
 _REGISTERS = re.compile(r"(?:PUT|POST|PATCH) /applications/.*commands")
+_EPHEMERAL = 64
 _LARGEST = 2**53
 _MOST_CHOICES = 5
 _NAMED = {
@@ -34,8 +35,13 @@ class Registrations:
     def __init__(self) -> None:
         self.options: dict[str, list[Option]] = {}
         """By the command's whole name, such as `/media status`."""
+        self.has_private_replies = False
 
     def hear(self, call: BotCall) -> None:
+        if call.call.startswith(("POST /interactions/", "POST /webhooks/")) and isinstance(call.sent, dict):
+            body = call.sent.get("body") or call.sent
+            flags = (body.get("data") or body).get("flags") or 0
+            self.has_private_replies |= bool(int(flags) & _EPHEMERAL)
         if _REGISTERS.match(call.call):
             for command in call.sent if isinstance(call.sent, list) else [call.sent]:
                 if isinstance(command, dict) and "name" in command:

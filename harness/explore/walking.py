@@ -222,7 +222,7 @@ class Ground:
 
     async def walkers(self, paths: Sequence[Path]) -> list[Walker]:
         """Each in a lane that nobody has used."""
-        lanes = []
+        lanes, self._latest = [], None
         for path in paths:
             lanes.append(next(lane for lane in self._free if lane.place is path.place))
             self._free.remove(lanes[-1])
@@ -238,7 +238,6 @@ class Ground:
 
         `is_known`: these moves were made before, so there is less to wait for.
         """
-        hurry = 2 if is_known else 1
         self._active = {chat for walker in walkers for chat in walker.chats}
         self._heard_at = self.session.recording.now()
         self.patience.longest_pause *= _FORGETTING
@@ -247,12 +246,11 @@ class Ground:
                 for walker in walkers:
                     acting.start_soon(walker.move)
                     await anyio.sleep(_APART)
-                await self._until_quiet(walkers, self.patience.seconds / hurry, _QUIET / hurry)
+                await self._until_quiet(walkers, hurry=2 if is_known else 1)
                 acting.cancel_scope.cancel()
         for walker in walkers:
             walker.end_move()
         self.steps += sum(not walker.stuck for walker in walkers)
-        self.patience.calibrated |= any(walker.taken and walker.is_answered for walker in walkers)
         alarms, self.alarms = self.alarms, []
         return alarms
 
@@ -265,14 +263,7 @@ class Ground:
         alarms, self.alarms = alarms + self.alarms, []
         return alarms
 
-    async def restart_bot(self) -> None:
-        """What it has written stays."""
-        await self.sandbox.restart_bot(self.session.platform)
-        while self.is_down:
-            await anyio.sleep(_LOOK_EVERY)
-        self.alarms = []
-
-    async def _until_quiet(self, walkers: Sequence[Walker], patience: float, settle: float) -> None:
+    async def _until_quiet(self, walkers: Sequence[Walker], hurry: float) -> None:
         now = self.session.recording.now
         began = self._heard_at = now()
         while not self.is_down:
@@ -280,9 +271,11 @@ class Ground:
             if any(walker.is_sending for walker in walkers):
                 began = self._heard_at = now()
                 continue
+            self.patience.calibrated |= any(not w.stuck and w.is_answered for w in walkers)
+            patience = self.patience.seconds / hurry
             waiting = any(w.acting or not w.is_answered for w in walkers if not w.stuck)
             quiet = now() - self._heard_at
-            if quiet > (patience if waiting else settle) or now() > began + _LONGEST_ROUND:
+            if quiet > (patience if waiting else _QUIET / hurry) or now() > began + _LONGEST_ROUND:
                 return
 
     def _hear(self, entry: Entry) -> None:

@@ -10,7 +10,7 @@ import pytest
 from click.testing import CliRunner
 
 from harness.cli.init import init
-from harness.config.guess import guess_bot
+from harness.config.start_command import find_command
 from harness.errors import InputError
 from tests.support import ROOT, harness
 
@@ -119,22 +119,34 @@ def test_it_never_overwrites():
     assert contents() == before
 
 
-@pytest.mark.parametrize(
-    ("name", "source", "platforms", "prompt", "ignores_bots"),
-    [
-        ("main.py", "from aiogram.filters import CommandStart", "telegram", "/start", False),
-        ("bot.js", 'require("grammy"); bot.command("start", f)', "telegram", "/start", False),
-        ("echo_bot.py", "import telegram", "telegram", "ping {nonce}", False),
-        ("bot.py", "import discord\nif m.content.startswith('$hello'):", "discord", "$hello", False),
-        ("index.js", 'require("discord.js"); if (m.author.bot) return', "discord", "ping {nonce}", True),
-        ("app.py", "import discord, telegram", "telegram discord", "ping {nonce}", False),
-    ],
-)
-def test_the_bot_is_guessed_from_its_main_file(name, source, platforms, prompt, ignores_bots):
-    Path(name).write_text(source)
-    bot = guess_bot(Path(), None, ())
-    assert bot.command.endswith(f" {name}")
-    assert (" ".join(bot.platforms), bot.prompt, bot.ignores_bots) == (platforms, prompt, ignores_bots)
+@pytest.mark.slow
+def test_the_platform_the_sender_and_the_answers_are_seen_and_not_guessed():
+    Path("start.sh").write_text(f"exec {shlex.quote(sys.executable)} -c {shlex.quote(PREFIX_COMMANDS)}")
+    run("--bot-cmd", "sh start.sh")
+    config, starter = (
+        tomllib.loads(Path(name).read_text()) for name in ("harness.toml", "matrices/starter.toml")
+    )
+    assert (config["platforms"], config["discord"], "model" in config["sandbox"]) == (
+        ["discord"],
+        {"sender": "person"},
+        False,
+    )
+    (step,) = starter["check"][0]["step"]
+    assert step == {"send": "!help", "mention": False, "expect": {"contains": "No Category"}}
+
+
+@pytest.mark.slow
+def test_a_greeting_that_raises_is_a_starter_check_that_fails(tmp_path):
+    Path("bot.py").write_text(START_ONLY.replace('"Welcome"', "1 / 0"))
+    run("--bot-cmd", f"{shlex.quote(sys.executable)} bot.py", "--platform", "telegram")
+    checked = harness("run", "--sandbox", "--json", "--timeout", "2s", cwd=tmp_path)
+    assert checked.verdicts == {"telegram/dm/start": "bot_raised"}
+
+
+def test_a_bot_that_does_not_start_is_told_why_and_still_gets_its_project():
+    told = run("--bot-cmd", "echo no database; exit 4")
+    assert ("exited with code 4" in told, "no database" in told) == (True, True)
+    assert "exit 4" in Path("harness.toml").read_text()
 
 
 AGENT = """
@@ -153,27 +165,13 @@ app.run_polling()
 """
 
 
+@pytest.mark.slow
 def test_an_agent_is_given_the_scripted_model_and_passes_with_no_key(tmp_path):
     Path("bot.py").write_text(AGENT)
     assert "harness fuzz --sandbox\n" in run("--bot-cmd", f"{shlex.quote(sys.executable)} bot.py")
     checked = harness("run", "--sandbox", "--json", "--settle", "100ms", cwd=tmp_path)
-    assert checked.verdicts == {"telegram/any/replies": "passed", "telegram/any/relays": "passed"}, (
-        checked.err
-    )
+    assert checked.verdicts == {"telegram/dm/replies": "passed", "telegram/any/relays": "passed"}, checked.err
     assert "2 cells passed" in harness("doctor", "--env", "sandbox", cwd=tmp_path).out
-
-
-@pytest.mark.parametrize(
-    ("name", "text", "agent"),
-    [
-        ("package.json", '{"dependencies": {"@anthropic-ai/sdk": "1"}}', True),
-        ("requirements.txt", "aiogram\nlitellm==1.0\n", True),
-        ("requirements.txt", "aiogram  # no openai here\n", False),
-    ],
-)
-def test_an_agent_is_known_by_what_it_depends_on(tmp_path, name, text, agent):
-    Path(name).write_text(text)
-    assert guess_bot(tmp_path, "node bot.js", ()).agent is agent
 
 
 GO_MOD = "module shop\nrequire github.com/bwmarrin/discordgo v0.28.1\n"
@@ -184,41 +182,35 @@ GRADLE = 'plugins { application }\nimplementation("net.dv8tion:JDA:5")\nmainClas
 
 
 @pytest.mark.parametrize(
-    ("files", "command", "platform"),
+    ("files", "command"),
     [
-        ({"go.mod": GO_MOD, "main.go": GO_MAIN}, "go run .", "discord"),
-        ({"go.mod": GO_MOD, "cmd/bot/main.go": GO_MAIN}, "go run ./cmd/bot", "discord"),
-        ({"bot.rb": "require 'discordrb'"}, "ruby bot.rb", "discord"),
-        ({"bot.rb": "require 'telegram/bot'", "Gemfile": ""}, "bundle exec ruby bot.rb", "telegram"),
-        ({"bun.lock": "", "src/index.ts": GRAMMY}, "bun src/index.ts", "telegram"),
-        ({"deno.json": "{}", "main.ts": GRAMMY}, "deno run -A main.ts", "telegram"),
-        ({"pom.xml": POM}, "mvn -q compile exec:java", "telegram"),
-        (
-            {"pom.xml": "org.telegram spring-boot-maven-plugin", "mvnw": ""},
-            "./mvnw -q spring-boot:run",
-            "telegram",
-        ),
-        ({"build.gradle.kts": GRADLE, "gradlew": ""}, "./gradlew -q --no-daemon run", "discord"),
-        ({"go.mod": GO_MOD, "cmd/a/main.go": GO_MAIN, "cmd/b/main.go": GO_MAIN}, None, None),
-        ({"go.mod": GO_MOD, "main.go": GO_MAIN, "bot.rb": "require 'discordrb'"}, None, None),
-        ({"go.mod": "module calculator", "main.go": GO_MAIN}, None, None),
-        ({"bun.lock": "", "deno.json": "{}", "main.ts": GRAMMY}, None, None),
-        ({"pom.xml": "org.telegram"}, None, None),
+        ({"go.mod": GO_MOD, "main.go": GO_MAIN}, "go run ."),
+        ({"go.mod": GO_MOD, "cmd/bot/main.go": GO_MAIN}, "go run ./cmd/bot"),
+        ({"bot.rb": "require 'discordrb'"}, "ruby bot.rb"),
+        ({"bot.rb": "require 'telegram/bot'", "Gemfile": ""}, "bundle exec ruby bot.rb"),
+        ({"bun.lock": "", "src/index.ts": GRAMMY}, "bun src/index.ts"),
+        ({"deno.json": "{}", "main.ts": GRAMMY}, "deno run -A main.ts"),
+        ({"pom.xml": POM}, "mvn -q compile exec:java"),
+        ({"pom.xml": "org.telegram spring-boot-maven-plugin", "mvnw": ""}, "./mvnw -q spring-boot:run"),
+        ({"build.gradle.kts": GRADLE, "gradlew": ""}, "./gradlew -q --no-daemon run"),
+        ({"go.mod": GO_MOD, "cmd/a/main.go": GO_MAIN, "cmd/b/main.go": GO_MAIN}, None),
+        ({"go.mod": GO_MOD, "main.go": GO_MAIN, "bot.rb": "require 'discordrb'"}, None),
+        ({"go.mod": "module calculator", "main.go": GO_MAIN}, None),
+        ({"bun.lock": "", "deno.json": "{}", "main.ts": GRAMMY}, None),
+        ({"pom.xml": "org.telegram"}, None),
     ],
 )
-def test_a_command_is_guessed_only_where_the_files_leave_no_doubt(files, command, platform):
+def test_a_command_is_guessed_only_where_the_files_leave_no_doubt(files, command):
     for name, text in files.items():
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_text(text)
-    bot = guess_bot(Path(), None, ())
-    assert (bot.command, bot.platforms) == (command, (platform,) if platform else ("telegram", "discord"))
+    assert find_command(Path()) == command
 
 
-def test_with_no_command_the_demo_bot_answers_and_opens_no_gate(tmp_path):
-    assert "none could be guessed" in run("--platform", "telegram")
-    assert harness("run", "--sandbox", "--settle", "100ms", cwd=tmp_path).code == 0
-    done = harness("doctor", "--env", "sandbox", cwd=tmp_path)
-    assert (done.code, "tested the demo bot" in done.out) == (1, True)
+def test_with_no_command_a_run_never_falls_back_on_the_demo_bot(tmp_path):
+    assert "No bot was found here" in run("--platform", "telegram")
+    done = harness("run", "--sandbox", cwd=tmp_path)
+    assert (done.code, "`python bot.py`" in done.err) == (2, True)
 
 
 @pytest.mark.parametrize(
