@@ -15,7 +15,7 @@ AMBIENT = re.compile(r"(TELEGRAM|DISCORD|LEMON|HARNESS)_|GITHUB_(SHA|STEP_SUMMAR
 
 SLOW = ("tests/scenario/", "tests/chaos/", "tests/page/test_in_", "tests/unit/api/test_plugin.py")
 """These start many processes or a browser. `scripts/test slow` runs them."""
-QUICK_ENOUGH = tuple(f"tests/scenario/test_{name}.py" for name in ("runs", "docs", "init", "threads"))
+QUICK_ENOUGH = tuple(f"tests/scenario/test_{name}.py" for name in ("runs", "docs", "threads"))
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -7,8 +7,8 @@ from harness.core.reasons import Reason
 from harness.core.results import CellResult
 from harness.core.values import Platform
 from harness.explore.faults import GUARD_OF, Fault
-from harness.explore.moves import Kind, Path
-from harness.explore.narrowing import Narrowing, shortest_first
+from harness.explore.moves import Kind, Path, shortest_first
+from harness.explore.narrowing import Narrowing
 from harness.explore.search import Search
 from harness.explore.writing import check_text, matrix_text, name_of
 from harness.judge import errors

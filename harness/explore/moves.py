@@ -1,6 +1,7 @@
 """What the explorer can do: a move is one step of a check, and a path is all that one fresh user does."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
@@ -113,3 +114,7 @@ class Path:
 
     def has(self, *kinds: Kind) -> bool:
         return any(move.kind in kinds for move in self.moves)
+
+
+def shortest_first(paths: Iterable[Path]) -> list[Path]:
+    return sorted(paths, key=lambda path: (path.stranger, len(path), sum(len(m.keys) for m in path.moves)))

@@ -17,10 +17,6 @@ _MOST_SHORTENINGS = 4
 _MOST_STORES, _MOST_COMMANDS = 8, 20
 
 
-def shortest_first(paths: Sequence[Path]) -> list[Path]:
-    return sorted(paths, key=lambda path: (path.stranger, len(path), sum(len(m.keys) for m in path.moves)))
-
-
 class Narrowing:
     """Each try starts the bot afresh, since other users may have left the state that the fault needs."""
 
@@ -65,11 +61,7 @@ class Narrowing:
         return None
 
     async def _shows(self, ground: Ground, path: Path) -> bool:
-        (walker,) = await ground.walkers([path])
-        while walker.left > 1:
-            await ground.move([walker], is_known=True)
-        may_exit = self._fault.reason is Reason.BOT_EXITED
-        alarms = await ground.move_alone(walker, may_exit=may_exit) if walker.left else []
+        walker, alarms = await ground.walk_alone(path, may_exit=self._fault.reason is Reason.BOT_EXITED)
         if walker.stuck:
             return False
         seen = [fault for index, fault in walker.look()[1] if index == len(path) - 1]

@@ -17,9 +17,10 @@ _PACKAGE = re.compile(r".*/(?:site-packages|dist-packages|node_modules|pkg/mod)/
 _LIBRARIES = re.compile(
     r"telegram|telebot|aiogram|pyrogram|telethon|discord|nextcord|disnake|hikari|lightbulb|tanjun|arc|crescent"
     r"|interactions|aiohttp|httpx|httpcore|requests|urllib3|anyio|click|typer|apscheduler|uvloop"
+    r"|sqlalchemy|aiosqlite|peewee|tortoise|redis|pymongo|pydantic|openai|anthropic"
     r"|discord\.js|@discordjs|grammy|telegraf|node-telegram-bot-api|eris"
 )
-"""Those that call a bot's handlers. The first other package in a trace is the bot."""
+"""Those that a trace may begin in. The first other package in it is the bot."""
 _LONGEST_TRACE = 300
 
 

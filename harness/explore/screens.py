@@ -7,6 +7,7 @@ from typing import Self
 
 from harness.core.user_actions import Offer
 from harness.core.values import Button
+from harness.judge.reading import normal
 from harness.judge.turn import Turn
 
 _TELLING = 60
@@ -42,7 +43,7 @@ class Screen:
     @classmethod
     def of(cls, turn: Turn) -> Self:
         show, offer = turn.judging.ledger.rules.show, turn.step.offer or Offer()
-        text = "\n".join(show(message.text).text for message in turn.messages)
+        text = "\n".join(normal(show(message.text).text) for message in turn.messages)
         typed = {word for prompt in turn.judging.prompts for word in re.findall(r"\w+", prompt[:200])}
         return cls(
             text,

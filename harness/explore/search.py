@@ -7,18 +7,19 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from math import inf
 
-from harness.core.actions import Trait
 from harness.core.reasons import Reason
 from harness.core.values import Place, Platform
 from harness.explore import faults
+from harness.explore.acknowledgements import Acknowledgements
 from harness.explore.faults import Fault
-from harness.explore.moves import Kind, Path
+from harness.explore.moves import Kind, Path, shortest_first
 from harness.explore.plan import Plan
 from harness.explore.screens import Screen
 from harness.explore.walking import Alarm, Ground, Patience, Walker, open_ground
 from harness.run.request import Listener, RunRequest
 
-_AT_ONCE = 40
+_AT_ONCE = {Platform.TELEGRAM: 40, Platform.DISCORD: 30}
+"""Discord gives a bot three seconds to answer, however many have asked."""
 _LANES = {
     Platform.TELEGRAM: {Place.DM: 300, Place.GROUP: 80, Place.THREAD: 40},
     Platform.DISCORD: {Place.DM: 40, Place.GROUP: 400, Place.THREAD: 40},
@@ -78,11 +79,9 @@ class Search:
         self._ground: Ground | None = None
         self._earlier_steps = 0
         self._opened = AsyncExitStack()
-        self._heeded: set[str] = set()
-        """The commands in which some press was acknowledged."""
+        self._acknowledgements = Acknowledgements(self.platform)
         self._raising: set[tuple[str, Kind]] = set()
         """The commands and kinds of move that are known to raise something."""
-        self._ignored: list[Path] = []
 
     @property
     def steps(self) -> int:
@@ -102,11 +101,11 @@ class Search:
                 progress(spent)
                 ground = self._ground or ground
                 self.plan.learn_commands(ground.commands(), ground.registrations.options)
-                if not (paths := self.plan.next_paths(_AT_ONCE)):
+                if not (paths := self.plan.next_paths(_AT_ONCE[self.platform])):
                     break
                 await self._walk(paths, until=began + budget.seconds)
+            await self._ask_again()
         finally:
-            self._note_ignored_presses()
             await self._leave_ground()
 
     async def _leave_ground(self) -> None:
@@ -177,32 +176,26 @@ class Search:
         if ground.is_down and not screen.answered:
             return False
         screens[walker.path] = screen
-        seen += self._unacknowledged(walker, screen)
+        self._acknowledgements.note(walker.path, screen, acknowledged=not walker.unacknowledged)
         if alarmed and any(not self.sightings.knows(fault) and _may_follow(fault) for _, fault in seen):
             return True
         for index, fault in seen:
             self.sightings.add(fault, walker.path.first(index + 1))
         return False
 
-    def _unacknowledged(self, walker: Walker, screen: Screen) -> list[tuple[int, Fault]]:
-        """A game may ignore a press on purpose, so one that changes nothing is put aside for the end."""
-        path = walker.so_far
-        is_press = path.last.step.action.has(Trait.PRESS)
-        if not walker.unacknowledged:
-            self._heeded |= {path.flow} if is_press else set()
-            return []
-        if is_press and not screen.answered:
-            self._ignored.append(path)
-            return []
-        is_registered = self.platform is Platform.DISCORD and path.last.step.action.has(Trait.COMMAND)
-        return [(len(path) - 1, faults.unanswered(path))] if is_press or is_registered else []
-
-    def _note_ignored_presses(self) -> None:
-        """A button is dead if the bot ignores it when it is new, and heeds nothing else in that command."""
-        for path in self._ignored:
-            has_other_fault = self.sightings.on_path.get(path)
-            if path.last.kind is Kind.PLAIN and path.flow not in self._heeded and not has_other_fault:
-                self.sightings.add(faults.unanswered(path), path)
+    async def _ask_again(self) -> None:
+        """Among many users a bot may just be slow, so each doubtful press or command is now made alone."""
+        doubtful = self._acknowledgements.doubtful()
+        paths = {fault: shortest_first(paths)[0] for fault, paths in doubtful.items()}
+        for fault, path in paths.items():
+            if self.sightings.knows(fault) or self.sightings.on_path.get(path):
+                continue
+            ground = await self._ground_for([path])
+            walker, alarms = await ground.walk_alone(path, may_exit=False)
+            if alarms and not walker.stuck:
+                self._blame(walker, alarms)
+            elif walker.unacknowledged:
+                self.sightings.add(fault, path)
 
     def _likeliest_first(self, walkers: Sequence[Walker], alarms: Sequence[Alarm]) -> list[Walker]:
         """Whoever was busy just before an alarm. One of each kind comes before a second."""
@@ -250,7 +243,7 @@ class Search:
             else:
                 self._raising.add((path.flow, path.last.kind))
             return True
-        for index, fault in [*seen, *self._unacknowledged(walker, screen)]:
+        for index, fault in seen:
             self.sightings.add(fault, path.first(index + 1))
         return False
 
@@ -264,10 +257,5 @@ def fault_of(alarms: Sequence[Alarm], path: Path) -> Fault | None:
 
 
 def _may_follow(fault: Fault) -> bool:
-    """A handler that raises also leaves things undone, and its error may be posted."""
-    return fault.reason in (
-        Reason.MESSAGE_REFUSED,
-        Reason.PRESS_UNANSWERED,
-        Reason.NO_REPLY,
-        Reason.RAW_ERROR,
-    )
+    """A refused message usually raises too, and an error may be posted as well as printed."""
+    return fault.reason in (Reason.MESSAGE_REFUSED, Reason.RAW_ERROR)

@@ -46,6 +46,7 @@ _LOOK_EVERY = 0.02
 _APART = 0.006
 """Between two users' moves, so that the time of a stack trace hints at whose it is."""
 _QUIET = 0.25
+_FIRST_ANSWER = 3.0
 _FORGETTING = 0.85
 _TO_EXIT = 0.6
 _LONGEST_ROUND = 8.0
@@ -57,11 +58,11 @@ class Patience:
     """How long silence must last to count as no answer. It follows the slowest of the recent answers."""
 
     longest_pause: float = 0.0
-    calibrated: bool = False
+    has_heard_an_answer: bool = False
 
     @property
     def seconds(self) -> float:
-        return min(max(2 * self.longest_pause, 0.7), 5.0) if self.calibrated else 3.0
+        return min(max(2 * self.longest_pause, 0.7), 5.0)
 
 
 @dataclass(frozen=True, slots=True)
@@ -189,6 +190,7 @@ class Ground:
     _free: list[Lane] = field(default_factory=list)
     _active: set[int] = field(default_factory=set)
     _heard_at: float = 0.0
+    _waits_for_acknowledgement: bool = False
     _latest: Alarm | None = None
 
     def __post_init__(self) -> None:
@@ -263,6 +265,16 @@ class Ground:
         alarms, self.alarms = alarms + self.alarms, []
         return alarms
 
+    async def walk_alone(self, path: Path, *, may_exit: bool) -> tuple[Walker, list[Alarm]]:
+        """With the alarms of its last move, for whose acknowledgement this waits as long as Discord does."""
+        (walker,) = await self.walkers([path])
+        while walker.left > 1:
+            await self.move([walker], is_known=True)
+        self._waits_for_acknowledgement = True
+        alarms = await self.move_alone(walker, may_exit=may_exit) if walker.left else []
+        self._waits_for_acknowledgement = False
+        return walker, alarms
+
     async def _until_quiet(self, walkers: Sequence[Walker], hurry: float) -> None:
         now = self.session.recording.now
         began = self._heard_at = now()
@@ -271,8 +283,11 @@ class Ground:
             if any(walker.is_sending for walker in walkers):
                 began = self._heard_at = now()
                 continue
-            self.patience.calibrated |= any(not w.stuck and w.is_answered for w in walkers)
-            patience = self.patience.seconds / hurry
+            self.patience.has_heard_an_answer |= any(not w.stuck and w.is_answered for w in walkers)
+            may_be_slow = hurry == 1 and not self.patience.has_heard_an_answer
+            patience = _FIRST_ANSWER if may_be_slow else self.patience.seconds / hurry
+            if self._waits_for_acknowledgement and any(walker.acting for walker in walkers):
+                patience = _FIRST_ANSWER
             waiting = any(w.acting or not w.is_answered for w in walkers if not w.stuck)
             quiet = now() - self._heard_at
             if quiet > (patience if waiting else _QUIET / hurry) or now() > began + _LONGEST_ROUND:

@@ -119,7 +119,6 @@ def test_it_never_overwrites():
     assert contents() == before
 
 
-@pytest.mark.slow
 def test_the_platform_the_sender_and_the_answers_are_seen_and_not_guessed():
     Path("start.sh").write_text(f"exec {shlex.quote(sys.executable)} -c {shlex.quote(PREFIX_COMMANDS)}")
     run("--bot-cmd", "sh start.sh")
@@ -135,7 +134,6 @@ def test_the_platform_the_sender_and_the_answers_are_seen_and_not_guessed():
     assert step == {"send": "!help", "mention": False, "expect": {"contains": "No Category"}}
 
 
-@pytest.mark.slow
 def test_a_greeting_that_raises_is_a_starter_check_that_fails(tmp_path):
     Path("bot.py").write_text(START_ONLY.replace('"Welcome"', "1 / 0"))
     run("--bot-cmd", f"{shlex.quote(sys.executable)} bot.py", "--platform", "telegram")
@@ -165,7 +163,6 @@ app.run_polling()
 """
 
 
-@pytest.mark.slow
 def test_an_agent_is_given_the_scripted_model_and_passes_with_no_key(tmp_path):
     Path("bot.py").write_text(AGENT)
     assert "harness fuzz --sandbox\n" in run("--bot-cmd", f"{shlex.quote(sys.executable)} bot.py")
