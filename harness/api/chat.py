@@ -169,10 +169,12 @@ class Chat:
         __tracebackhide__ = True
         return self._step({"contact": {"name": name, "phone": phone}}, expect)
 
-    def choose(self, options: Names, **expect: Unpack[Expectations]) -> Turn:
-        """Pick these options of the latest menu."""
+    def choose(
+        self, options: Names, *, in_menu: int | str | None = None, **expect: Unpack[Expectations]
+    ) -> Turn:
+        """Pick these options, users, roles or channels. `in_menu` is a menu's placeholder or number."""
         __tracebackhide__ = True
-        return self._step({"choose": options}, expect)
+        return self._step({"choose": options} | ({} if in_menu is None else {"in_menu": in_menu}), expect)
 
     def fill(self, fields: Mapping[str, Names | bool], **expect: Unpack[Expectations]) -> Turn:
         """Submit the open modal, with these values by label."""

@@ -99,7 +99,7 @@ class Evidence:
 
     @_collector_paused()
     def verdict(self, environment: Environment, commit: str | None, *, shareable: bool = False) -> Verdict:
-        """A shareable one names no path outside the project, and nothing that was read from an unsigned file."""
+        """A shareable one names no path outside the project, and nothing from an unsigned file."""
         if commit is not None:
             commit = parse_commit(commit, self.project.root)
         folder = Folder(self.project) if environment is Environment.SANDBOX else None

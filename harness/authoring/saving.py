@@ -11,13 +11,16 @@ from harness.files import atomic, toml
 from harness.files.problems import FileError
 from harness.files.text import decode, read_bytes
 from harness.matrix.load import NOT_MATRICES, parse_matrix
+from harness.run.masking import holds_configured_secret
 
 _DEFAULT = "matrices/recorded.toml"
 
 
 def matrix_path(root: Path, typed: str) -> Path:
     try:
-        inside = (root / typed.strip().replace("\\", "/")).resolve().relative_to(root.resolve())
+        inside = (
+            (root / Path(typed.strip().replace("\\", "/")).expanduser()).resolve().relative_to(root.resolve())
+        )
     except (ValueError, OSError, RuntimeError):
         raise InputError(f"{typed} is not inside the project.", f"Give a path such as {_DEFAULT}.") from None
     hidden = any(part.startswith(".") for part in inside.parts)
@@ -70,21 +73,41 @@ def _with_check(data: bytes, file: str, check: str, name: str, variables: Mappin
     return whole
 
 
+def _missing_files(folder: Path, sent: Mapping[str, bytes]) -> dict[Path, bytes]:
+    """Of the files that the check sends, those that are not beside the matrix yet."""
+    missing = {}
+    for name, content in sent.items():
+        path = folder / name
+        if not path.resolve().is_relative_to(folder.resolve()):
+            raise InputError(
+                f"The check sends {name}, which leads out of the matrix's folder.", "Choose another folder."
+            )
+        if not path.exists():
+            missing[path] = content
+        elif path.read_bytes() != content:
+            raise InputError(
+                f"The check sends {name}, and another file has that path.", "Choose another folder."
+            )
+    return missing
+
+
 def save(
     root: Path, typed: str, check: str, files: Mapping[str, bytes], variables: Mapping[str, str]
 ) -> Path:
-    """Returns the matrix's path from the root."""
+    """Also writes the files that the check sends. Returns the matrix's path from the root."""
     inside = matrix_path(root, typed)
     path, shown = root / inside, inside.as_posix()
+    if holds_configured_secret(check):
+        raise InputError("The check holds a secret, so it was not saved.", "Take out the step that has it.")
     with without_place():
         (new,) = parse_matrix(check, "recorded.toml", variables).checks
-    for name in {file.path for step in new.table.step for file in step.attach if file.path}:
-        if not (path.parent / name).is_file() or (path.parent / name).read_bytes() != files[name]:
-            cause = f"The check sends {name}, and that file is not beside {shown}."
-            raise InputError(cause, f"Copy it into {inside.parent.as_posix()}/, and save again.")
     try:
         data = read_bytes(path) if path.exists() else b""
         whole = _with_check(data, shown, check, new.name, variables)
+        sent = {file.path: files[file.path] for step in new.table.step for file in step.attach if file.path}
+        for target, content in _missing_files(path.parent, sent).items():
+            target.parent.mkdir(parents=True, exist_ok=True)
+            atomic.create(target, content)
         path.parent.mkdir(parents=True, exist_ok=True)
         if path.exists():
             atomic.require_writable(path)

@@ -16,9 +16,10 @@ Expectation = tuple[str, str]
 """A key of `expect`, and one value as a person would type it."""
 
 _NOT_TEXT = frozenset(
-    {"reply", "messages", "min_length", "replies_to_prompt", "typing", "as_said", "model_calls", "sequence"}
+    {"reply", "started", "messages", "min_length", "replies_to_prompt", "typing", "as_said"}
+    | {"model_calls", "sequence", "member"}
 )
-_TEXT_OR_TABLE = frozenset({"attachment", "button", "model_saw", "model_never_saw"})
+_TEXT_OR_TABLE = frozenset({"attachment", "button", "model_saw", "model_never_saw", "elsewhere"})
 _WIDTH = 100
 
 
@@ -75,7 +76,10 @@ def _value(key: str, typed: str) -> Any:
 def tidied(expectations: Sequence[Expectation]) -> list[Expectation]:
     """Those of one key stand together. Of a key that takes one value, the last counts."""
     values: dict[str, list[str]] = {}
-    for key, typed in dict.fromkeys(expectations):
+    for key, typed in expectations:
+        # Each text of `exactly` is a message, and two messages may be alike.
+        if key != "exactly" and typed in values.get(key, ()):
+            continue
         if key not in Expect.model_fields:
             raise InputError(f"There is no expectation `{key}`.")
         values[key] = [*(values.get(key, ()) if Expect.model_fields[key].default == () else ()), typed]

@@ -117,6 +117,8 @@ class Reason(StrEnum):
         "Ask for a smaller file or answer, or simplify the pattern.")
     PROMPT_REFUSED = ("prompt_refused", _B, "The platform refused the prompt",
         "Change the step so that the platform accepts it.")
+    AMBIGUOUS_LABEL = ("ambiguous_label", _B, "The step's label fits several buttons, options or menus",
+        "Say which one the step means.")
     SEED_MISSING = ("seed_missing", _B, "The earlier prompt was not found",
         "Run the seed phase in the same chat first.")
     NOT_RECORDED = ("not_recorded", _B, "The transcript does not hold what this check needs",

@@ -1,10 +1,10 @@
 """An action with everything that it acts on worked out, and what came of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from harness.core.actions import Action, By
-from harness.core.values import Button, Lane, Span
+from harness.core.values import Button, Lane, Menu, Span
 
 
 class FileKind(StrEnum):
@@ -45,6 +45,23 @@ class UserAction:
 
 
 @dataclass(frozen=True, slots=True)
+class FormField:
+    """One field of a modal."""
+
+    label: str
+    kind: str
+    """`line`, `paragraph`, `checkbox`, `file` or `menu`."""
+    required: bool = False
+    value: str = ""
+    """What the bot has filled in."""
+    placeholder: str = ""
+    least: int = 0
+    most: int = 0
+    """With `least`, the limits of a text's length."""
+    menu: Menu | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class Offer:
     """What the app showed to the one who acted, and to nobody else."""
 
@@ -56,6 +73,10 @@ class Offer:
     fields: tuple[str, ...] = ()
     choices: tuple[str, ...] = ()
     """Inline results, or suggestions."""
+    values: tuple[str, ...] = field(default=(), compare=False)
+    """What the bot receives for each suggestion."""
+    form: tuple[FormField, ...] = field(default=(), compare=False)
+    """The modal's `fields` in full."""
 
 
 @dataclass(frozen=True, slots=True)

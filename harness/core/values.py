@@ -120,6 +120,55 @@ class Button:
     row: int = 0
     column: int = 0
     """With `row`, from 1."""
+    shares: str = field(default="", compare=False)
+    """`contact` or `location`, for a key with which the user shares theirs."""
+
+
+@dataclass(frozen=True, slots=True)
+class Option:
+    label: str
+    description: str = ""
+    chosen: bool = False
+    """The bot has selected it in advance."""
+
+
+class MenuKind(StrEnum):
+    OPTIONS = "options"
+    """The bot lists the options. For the other kinds the app does."""
+    USER = "user"
+    ROLE = "role"
+    MENTIONABLE = "user or role"
+    CHANNEL = "channel"
+
+
+@dataclass(frozen=True, slots=True)
+class Menu:
+    """A select menu. Its options are also among the message's buttons."""
+
+    kind: MenuKind
+    row: int = 0
+    placeholder: str = ""
+    least: int = 1
+    most: int = 1
+    disabled: bool = False
+    options: tuple[Option, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Card:
+    """A part of a message that is no text, file or button: a location, a contact, a picture on some site."""
+
+    kind: str
+    text: str = ""
+    detail: str = ""
+    """What may differ each time, such as the value of a throw of dice. It is only shown."""
+
+
+@dataclass(frozen=True, slots=True)
+class PollRules:
+    several: bool = False
+    """A vote may have several answers."""
+    closed: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -170,6 +219,13 @@ class Message:
     """Its answers."""
     looks: tuple[Look, ...] = field(default=(), compare=False)
     pinned: bool = field(default=False, compare=False)
+    menus: tuple[Menu, ...] = field(default=(), compare=False)
+    cards: tuple[Card, ...] = field(default=(), compare=False)
+    poll_rules: PollRules = field(default=PollRules(), compare=False)
+    sets_keyboard: bool = field(default=False, compare=False)
+    """It puts its buttons in place of the user's keyboard. With none, it takes the earlier ones away."""
+    inline_result: bool = field(default=False, compare=False)
+    """The bot wrote it, and the user posted it."""
 
     @property
     def ref(self) -> tuple[int, int]:

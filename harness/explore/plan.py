@@ -14,6 +14,7 @@ from typing import Any
 from harness.authoring.snapshots import varies
 from harness.authoring.toml_writing import literal
 from harness.core.actions import Action, Trait
+from harness.core.labels import distinct
 from harness.core.values import Button, ButtonKind, Place, Platform
 from harness.explore import help_texts, slash_commands
 from harness.explore.coverage import Coverage
@@ -266,7 +267,7 @@ class Plan:
                 self._add(soon if move.kind is Kind.PLAIN else soon + 1, path.then(move))
             return
         if screen.poll:
-            self._add(soon, path.then(Move.of(vote=literal(screen.poll[0]))))
+            self._add(soon, path.then(Move.of(vote=literal(distinct(screen.poll)[0]))))
         question = screen.text[-200:]
         for text in (WORD, NUMBER, fitting_value(question), *help_texts.examples(question)):
             self._add(soon + 0.5, path.then(self._say(literal(text))))
@@ -302,7 +303,7 @@ class Plan:
             self.coverage.saw_button(buttons[0].label)
             if (path.place, screen.shape, label) not in self._pressed:
                 self._pressed.add((path.place, screen.shape, label))
-                yield from map(_press, dict.fromkeys((buttons[0], buttons[-1])))
+                yield from (_press(each, screen) for each in dict.fromkeys((buttons[0], buttons[-1])))
 
     def _fillings(self, fields: Sequence[str]) -> Iterator[Move]:
         usual = {label: fitting_value(label) for label in fields}
@@ -361,14 +362,17 @@ class Plan:
             alike = [path for path in known if (path.place, path.stranger) == (first.place, first.stranger)]
             path = first.then(*self._random.choice(alike).moves)
             if buttons := [button for button in self.screens[first].buttons if button.pressable]:
-                path = path.then(replace(_press(self._random.choice(buttons)), kind=Kind.AGAIN))
+                path = path.then(
+                    replace(_press(self._random.choice(buttons), self.screens[first]), kind=Kind.AGAIN)
+                )
             self._add(_RANDOM, path)
 
 
-def _press(button: Button) -> Move:
+def _press(button: Button, screen: Screen) -> Move:
     label = button.label.strip()
-    if button.kind is ButtonKind.OPTION:
+    is_unique = [other.label.strip() for other in screen.buttons].count(label) == 1
+    if button.kind is ButtonKind.OPTION and is_unique:
         return Move.of(choose=literal(label))
-    if not label.strip("\u200b") or varies(label):
+    if not is_unique or not label.strip("\u200b") or varies(label):
         return Move.of(click={"row": button.row, "column": button.column})
     return Move.of(click=literal(label))

@@ -52,7 +52,10 @@ class _Answer:
     @cached_property
     def text(self) -> str:
         labels = (button.label for button in self.message.buttons)
-        return " ".join([*self.reading.uncut.text.split(), *labels])
+        cards = (
+            f"{card.kind} {card.text} {card.detail}" for card in self.message.cards if not self.message.text
+        )
+        return " ".join([*self.reading.uncut.text.split(), *labels, *cards])
 
     @cached_property
     def files(self) -> Hashable:

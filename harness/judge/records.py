@@ -89,7 +89,8 @@ class Post:
 
 
 def _fingerprint(m: Message) -> int:
-    return hash((m.text, m.spans, m.buttons, m.attachments, m.mass_mention, m.loading, m.edited, m.poll))
+    parts = (m.buttons, m.attachments, m.poll, m.poll_rules, m.menus, m.cards)
+    return hash((m.text, m.spans, parts, m.mass_mention, m.loading, m.edited))
 
 
 @dataclass(eq=False, slots=True)

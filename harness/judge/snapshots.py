@@ -1,7 +1,7 @@
 """`expect.exactly`: the whole answer, message by message, with every button."""
 
 from harness.core.reasons import Reason
-from harness.core.values import Button, ButtonKind, Message
+from harness.core.values import Button, ButtonKind, Menu, Message
 from harness.judge.reading import find, normal
 from harness.judge.turn import Turn
 from harness.judge.verdict import Finding
@@ -25,7 +25,9 @@ def _private_part(turn: Turn) -> str:
 
 def _whole(turn: Turn, message: Message) -> str:
     lines = [turn.judging.ledger.rules.show(message.text).text.strip(), *map(_button, message.buttons)]
+    lines += [_menu(menu) for menu in message.menus if menu.placeholder or not menu.options]
     lines += [f"[poll: {answer}]" for answer in message.poll]
+    lines += [f"[{card.kind}: {card.text}]" if card.text else f"[{card.kind}]" for card in message.cards]
     for file in message.attachments:
         # Each platform names and encodes a picture or a sound in its own way.
         kind = file.content_type.partition("/")[0]
@@ -37,6 +39,11 @@ def _button(button: Button) -> str:
     kind = "option" if button.kind is ButtonKind.OPTION else "button"
     words = " ".join(filter(None, [button.label.strip(), button.url]))
     return f"[{'disabled ' * button.disabled}{kind}: {words}]"
+
+
+def _menu(menu: Menu) -> str:
+    kind = "menu" if menu.options else f"{menu.kind} menu"
+    return f"[{'disabled ' * menu.disabled}{kind}{': ' * bool(menu.placeholder)}{menu.placeholder}]"
 
 
 def _tidy(text: str) -> str:

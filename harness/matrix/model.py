@@ -274,6 +274,10 @@ class Step(_Actions):
     """What the scripted model answers to this step's calls, in order."""
     times: int = Field(default=1, ge=1, le=5)
     """With `click`: this many presses reach the bot before it answers any."""
+    in_menu: (
+        Annotated[Annotated[int, Field(ge=1, strict=True)] | Words, Field(union_mode="left_to_right")] | None
+    ) = None
+    """With `choose`: which of the message's menus, by its placeholder or by its number from 1."""
     http: Many[HttpEntry] = ()
     """What outside APIs answer, from this step to the end of the check."""
     expect: Expect = Field(default_factory=Expect)
@@ -285,8 +289,10 @@ class Step(_Actions):
         if len(given) != 1:
             found = " and ".join(f"`{action}`" for action in given) or "none"
             raise ValueError(f"a step has one action of {', '.join(Action)}; this has {found}")
-        if given != [Action.SEND] and (self.attach or self.reply):
-            raise ValueError("`attach` and `reply` go with `send`")
+        if given != [Action.SEND] and (self.reply or (self.attach and given != [Action.SLASH])):
+            raise ValueError("`attach` and `reply` go with `send`, and `attach` also with `slash`")
+        if self.in_menu and given != [Action.CHOOSE]:
+            raise ValueError("`in_menu` goes with `choose`")
         if given != [Action.OUTAGE] and self.fault is not Outage.CUT:
             raise ValueError("`fault` goes with `outage`")
         if self.times > 1 and given != [Action.CLICK]:

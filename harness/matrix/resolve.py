@@ -48,6 +48,7 @@ class Resolved:
     first_within: float | None
     script: tuple[ScriptLine, ...]
     http: tuple[HttpAnswer, ...] = ()
+    in_menu: int | str | None = None
 
 
 def _words(text: str, variables: Mapping[str, str]) -> str:
@@ -106,6 +107,7 @@ def resolve(check: Check, index: int, variables: Mapping[str, str], overrides: O
             first_within=seconds(step.expect.first_within),
             script=tuple(line.filled({**variables, **counted}) for line in step.model),
             http=tuple(entry.answer(index, number, variables) for number, entry in enumerate(step.http)),
+            in_menu=filled(step.in_menu, variables),
         )
     except KeyError as missing:
         raise Unresolved(f"nothing has set the variable `{missing.args[0]}`") from None

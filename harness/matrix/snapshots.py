@@ -12,10 +12,16 @@ BETWEEN_MESSAGES = "\0"
 _HOLE = re.compile(
     r"\{(?P<escaped>\{(?:\*|\?\w*)\})\}|\{(?P<any>\*)\}|\{\?(?P<name>[A-Za-z_]\w*)?\}", re.ASCII
 )
+_WORD = r"(?!(?:None|null|nil|undefined|NaN|Invalid)\b|<nil>|\[object\b)[^\s\x00]+?"
+"""Not what a program prints where it has lost the value."""
 
 
 def captured_names(texts: Sequence[str]) -> set[str]:
     return {hole["name"] for text in texts for hole in _HOLE.finditer(text) if hole["name"]}
+
+
+def has_holes(text: str) -> bool:
+    return any(not hole["escaped"] for hole in _HOLE.finditer(text))
 
 
 def without_holes(text: str) -> str:
@@ -33,10 +39,10 @@ def as_pattern(texts: Sequence[str]) -> str:
         if hole["any"]:
             return r"[^\x00]*?"
         if not (name := hole["name"]):
-            return r"[^\s\x00]+?"
+            return _WORD
         is_new = name not in named
         named.add(name)
-        return rf"(?P<{name}>[^\s\x00]+?)" if is_new else f"(?P={name})"
+        return f"(?P<{name}>{_WORD})" if is_new else f"(?P={name})"
 
     whole, pieces, position = BETWEEN_MESSAGES.join(texts), [], 0
     for hole in _HOLE.finditer(whole):

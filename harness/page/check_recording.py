@@ -1,47 +1,52 @@
 """One conversation on the page, watched by the guards and written down as a check."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from math import inf
 from typing import Any
 
 import anyio
 
 from harness.authoring.draft import OPEN_END, check_of_steps
-from harness.authoring.proposals import candidates
+from harness.authoring.proposals import beside_the_snapshot, unchecked
 from harness.authoring.toml_writing import (
     Expectation,
     check_toml,
     expect_table,
+    literal,
     step_of,
     tidied,
     without_place,
 )
-from harness.core.actions import PASSIVE, Action
+from harness.core.actions import PASSIVE, Action, Trait
 from harness.core.reasons import Reason
 from harness.core.results import CellId
 from harness.core.run_events import ConversationBegan
 from harness.core.user_actions import Offer
 from harness.core.values import Lane, Message, Place
 from harness.errors import HarnessError, InputError
-from harness.judge.expectations import unmet
+from harness.judge.expectations import captures, unmet
 from harness.judge.guards import broken_guard
 from harness.judge.reading import SlowPattern
 from harness.judge.records import StepRecord
+from harness.judge.snapshots import snapshot
 from harness.judge.step import answer, unasked_fault
 from harness.judge.turn import Judging, Turn
 from harness.judge.verdict import Finding, Pending
 from harness.matrix.checks import Check
-from harness.matrix.model import Step
+from harness.matrix.model import EFFECTS, Step
 from harness.matrix.resolve import Overrides, Resolved, Unresolved, resolve
 from harness.matrix.select import PlannedCell
+from harness.matrix.snapshots import without_holes
 from harness.matrix.validate import validate
 from harness.page.acting import Act, PageActor, aims_at, written
+from harness.page.recorded_step import ANY_REPLY, SNAPSHOT, Edits, RecordedStep, generalize
 from harness.run.action_targets import ChatSoFar
 from harness.run.actor import new_nonce
 from harness.run.downloads import download
+from harness.run.masking import holds_configured_secret
 from harness.run.needs import need_of
 from harness.run.platform_session import PlatformSession
 
@@ -53,37 +58,8 @@ _GATHER = 0.12
 """The message is drawn first, and one look covers a burst of events."""
 _SILENCE = 2.0
 _MOST_UNSETTLED = 4
-_ANY_REPLY = ("reply", "true")
+_CAPTURE = re.compile(r"\{\?\w|\(\?P?<\w")
 _ELSEWHERE = "A run would act on another message here, or find none: a step takes the latest that fits."
-
-
-@dataclass(eq=False, slots=True)
-class RecordedStep:
-    written: dict[str, Any]
-    step: Step
-    spec: Resolved
-    expect: list[Expectation] = field(default_factory=list)
-    holds: list[bool] = field(default_factory=list)
-    """For each of `expect`, whether the answer on the page meets it."""
-    model: list[dict[str, Any]] = field(default_factory=list)
-    edited: bool = False
-    refused: bool = False
-    dropped: bool = False
-    """It was refused, or the user took it out."""
-    overlaps: bool = False
-    answered_in: float = 0.0
-    thinking: float = 0.0
-    """For how long the user, as the model, kept the bot waiting."""
-    asking: int = 0
-    """How many of its calls are waiting for the user."""
-    remark: str = ""
-    doubt: str = ""
-    """What is amiss with the answer so far."""
-
-    @property
-    def table(self) -> dict[str, Any]:
-        extra = {"overlap": self.overlaps, "model": self.model, "expect": expect_table(self.expect)}
-        return self.written | {key: value for key, value in extra.items() if value}
 
 
 class CheckRecording:
@@ -99,13 +75,15 @@ class CheckRecording:
         self.files: dict[str, bytes] = {}
         self.faults: dict[tuple[int, Reason], Finding] = {}
         self.name, self.everywhere = "", False
+        self._undoable: list[tuple[RecordedStep, Edits]] = []
         self.scope = anyio.CancelScope()
         self._look_at, self._reviewed = inf, 0
         self._acted = anyio.Event()
 
     @property
     def recorded(self) -> dict[int, RecordedStep]:
-        return {index: taken for index, taken in enumerate(self.steps[:MOST_STEPS]) if not taken.dropped}
+        begun = self.steps[: min(MOST_STEPS, len(self.conversation.steps))]
+        return {index: taken for index, taken in enumerate(begun) if not taken.dropped}
 
     @property
     def latest(self) -> StepRecord | None:
@@ -129,11 +107,22 @@ class CheckRecording:
         head: dict[str, Any] = {"name": self.check_name, "where": self.lane.place.value}
         head |= {} if self.everywhere else {"platforms": self._session.platform.value}
         head |= {"level": 2} if len(recorded) > 1 else {}
-        # After a silence the bot must show that it is alive, and not every bot answers `ping`.
-        if any(key == "silence" for taken in recorded for key, _ in taken.expect):
-            answered = (t.written for t in recorded if t.answered_in and t.written.keys() == {"send"})
-            head |= next(({"control": written["send"]} for written in answered), {})
         return head
+
+    @property
+    def closing_steps(self) -> list[dict[str, Any]]:
+        """After a silence the bot must show that it is alive, and not every bot answers a run's own `ping`."""
+        steps = list(self.recorded.values())
+        for taken in reversed(steps):
+            if taken.shown:
+                return []
+            if taken.step.action is Action.OUTAGE or any(key == "silence" for key, _ in taken.expect):
+                answered = (
+                    each.table for each in steps if each.shown and each.written.keys() - {"by"} == {"send"}
+                )
+                again = [{key: table[key] for key in ("send", "by") if key in table} for table in answered]
+                return [table | {"expect": {"reply": True}} for table in again[:1]]
+        return []
 
     @property
     def tables(self) -> list[dict[str, Any]]:
@@ -144,24 +133,31 @@ class CheckRecording:
 
     @property
     def toml(self) -> str:
-        return check_toml(self.head, self.tables)
+        return self.toml_named(self.check_name)
+
+    def toml_named(self, name: str) -> str:
+        return check_toml(self.head | {"name": name}, [*self.tables, *self.closing_steps])
 
     def _check(self, steps: list[Step]) -> Check:
         return check_of_steps(steps, self._session.request.variables, self.files, matrix=NAME)
 
-    def _resolve(self, step: Step) -> Resolved:
-        variables = {**self._session.request.variables, **self.conversation.began.variables}
+    def _resolve(self, step: Step, captured: Mapping[str, str] | None = None) -> Resolved:
+        variables = {
+            **self._session.request.variables,
+            **self.conversation.began.variables,
+            **(captured or {}),
+        }
         try:
             return resolve(self._check([step]), 0, variables, Overrides(None, self._session.request.settle))
         except Unresolved as error:
-            raise InputError(f"{error}.") from None
+            raise InputError(f"{error}.", "For the text itself, double the braces.") from None
 
     async def act(self, act: Act, lane: Lane, subject: Message | None) -> None:
         # A press may wait long for its answer, so only the start of each step is kept in order.
         while len(self.steps) > len(self.conversation.steps):
             await anyio.sleep(0.002)
         chat, index = ChatSoFar(self._recording.ledger, self.conversation), len(self.steps)
-        keys = written(act, lane, subject, chat)
+        keys = written(act, lane, subject, chat, self.offer)
         home = self._recording.ledger.home
         if lane == self.lane and any(
             p.message.lane != lane == home(p.message.lane) for p in self.conversation.posts
@@ -178,25 +174,65 @@ class CheckRecording:
         try:
             await PageActor(self._session, self.conversation, check, lane, subject, shown).act(index)
         except BaseException:
-            taken.refused = taken.dropped = True
+            taken.refused = True
             del self.steps[len(self.conversation.steps) : index + 1]
             raise
         finally:
             self._acted.set()
 
     def _keep_files(self, act: Act, step: Step) -> None:
-        for sent in (sent for sent, file in zip(act.files, step.attach, strict=True) if file.path):
-            if self.files.setdefault(sent.name, sent.content) != sent.content:
-                raise InputError(f"Another file was sent here as {sent.name}.", "Rename this one.")
+        for sent, file in zip(act.files, step.attach, strict=True):
+            if file.path:
+                self.files[file.path] = sent.content
 
     def expect(self, index: int, expectations: list[Expectation] | None) -> None:
         """None goes back to what is proposed."""
-        taken = self.step(index)
-        expect = step_of(taken.written | {"expect": expect_table(expectations or [])}).expect
+        taken, wanted = self.step(index), tidied(expectations or [])
+        if any(holds_configured_secret(typed) for _, typed in wanted):
+            raise InputError(
+                "That is a secret, and a check must not hold one.", "Any answer that shows it fails already."
+            )
+        step = step_of(taken.written | {"expect": expect_table(wanted)})
         with without_place():
-            validate(self._check([Step(send="…", expect=expect), OPEN_END]), allow_unset=True)
-        taken.expect, taken.edited = tidied(expectations or []), expectations is not None
-        self._consider(index, self._recording.now())
+            validate(self._check([Step(send="…", expect=step.expect), OPEN_END]), allow_unset=True)
+        self._resolve(step, self._captured_before(index))
+        self._edit(taken, Edits() if expectations is None else taken.edited_to(wanted))
+
+    def expect_text(self, message: Message, key: str, text: str) -> None:
+        """Add text that the user has selected in a message to what its step expects."""
+        index, now = self._step_showing(message), self._recording.now()
+        taken, picked = self.steps[index], (key, literal(text))
+        if key != "contains" or self._holds(index, [picked], now):
+            return self.expect(index, [*taken.expect, picked])
+        # The judge takes the words of a prompt for a quotation of it, except in a snapshot.
+        if taken.snapshot:
+            raise InputError(
+                f"`{SNAPSHOT}` checks that text already.", "Remove it first to expect only this text."
+            )
+        loose = [f"{{*}}{without_holes(picked[1])}{{*}}" if text in shown else "{*}" for shown in taken.shown]
+        return self.expect(index, [*taken.expect, *((SNAPSHOT, each) for each in loose)])
+
+    def drop(self, index: int) -> None:
+        taken = self.step(index)
+        self._edit(taken, replace(taken.edits, dropped=True))
+
+    @property
+    def can_undo(self) -> bool:
+        return bool(self._undoable)
+
+    def undo(self) -> None:
+        if not self._undoable:
+            raise InputError("There is nothing to undo.")
+        taken, edits = self._undoable.pop()
+        self._apply(taken, edits)
+
+    def _edit(self, taken: RecordedStep, edits: Edits) -> None:
+        self._undoable.append((taken, taken.edits))
+        self._apply(taken, edits)
+
+    def _apply(self, taken: RecordedStep, edits: Edits) -> None:
+        taken.edits, taken.holds, taken.captured = edits, {}, {}
+        self._write()
         self._changed(self)
 
     def step(self, index: int) -> RecordedStep:
@@ -204,7 +240,7 @@ class CheckRecording:
             raise InputError("That step is not in this recording.")
         return self.steps[index]
 
-    def step_showing(self, message: Message) -> int:
+    def _step_showing(self, message: Message) -> int:
         """The step whose answer the message is a part of, as it now stands."""
         now = self._recording.now()
         for index in reversed(range(min(len(self.conversation.steps), MOST_STEPS))):
@@ -252,57 +288,111 @@ class CheckRecording:
                 if index < MOST_STEPS:
                     self._consider(index, now)
             self._reviewed = count if self._look_at == inf else max(self._reviewed, count - _MOST_UNSETTLED)
+        self._write()
         self._changed(self)
 
-    def _judging(self, index: int = -1, step: Step | None = None) -> Judging:
-        """With `step` in place of the one that was taken."""
-        steps = [
-            replace(t, step=step, spec=self._resolve(step)) if step and at == index else t
-            for at, t in enumerate(self.steps)
-        ]
-        check = self._check([taken.step for taken in steps])
-        return Judging(self._recording.ledger, self.conversation, check, [taken.spec for taken in steps])
+    def _judging(self, index: int = -1, spec: Resolved | None = None) -> Judging:
+        """With `spec` in place of the step that was taken."""
+        steps, specs = [taken.for_the_judge for taken in self.steps], [taken.spec for taken in self.steps]
+        if spec:
+            steps[index], specs[index] = spec.step, spec
+        return Judging(self._recording.ledger, self.conversation, self._check(steps), specs)
 
     def _turn(self, index: int, now: float) -> Turn:
-        return self._judging().turn(index, now)
+        is_interaction = self.steps[index].step.action.has(Trait.INTERACTION)
+        return answer(self._judging(), index, now) if is_interaction else self._judging().turn(index, now)
 
-    def _holds(self, index: int, expectation: Expectation, now: float) -> bool:
+    def _judged(
+        self, index: int, expectations: Sequence[Expectation], now: float, captured: Mapping[str, str]
+    ) -> Turn:
+        step = step_of(self.steps[index].written | {"expect": expect_table(expectations)})
+        return answer(self._judging(index, self._resolve(step, captured)), index, now)
+
+    def _holds(
+        self,
+        index: int,
+        expectations: Sequence[Expectation],
+        now: float,
+        captured: Mapping[str, str] | None = None,
+    ) -> bool | None:
+        """Of expectations with one key. None if only a run can tell."""
+        key = expectations[0][0]
         try:
-            step = step_of(self.steps[index].written | {"expect": expect_table([expectation])})
-            turn = answer(self._judging(index, step), index, now)
-            if step.needs_model:
-                return True  # The model was played by hand, so only a run can tell.
-            if expectation[0] == "never":
+            turn = self._judged(index, expectations, now, captured or {})
+            if turn.spec.step.needs_model or key in EFFECTS:
+                return None
+            if key == "never":
                 return not turn.reading.contains(turn.spec.expect.never[0])
-            return not turn.messages if expectation[0] == "silence" else unmet(turn) is None
+            return not turn.messages if key == "silence" else unmet(turn) is None
         except (HarnessError, SlowPattern):
             return False
+
+    def _captured_before(self, index: int) -> dict[str, str]:
+        """The variables that the earlier steps would have set in a run that went as this talk did."""
+        captured: dict[str, str] = {}
+        for earlier, taken in self.recorded.items():
+            if earlier < index:
+                captured |= self._captures(earlier, taken.expect, captured)
+        return captured
+
+    def _captures(
+        self, index: int, expectations: Sequence[Expectation], captured: Mapping[str, str]
+    ) -> dict[str, str]:
+        if not any(_CAPTURE.search(typed) for _, typed in expectations):
+            return {}
+        try:
+            return captures(self._judged(index, expectations, self._recording.now(), captured))
+        except (HarnessError, SlowPattern):
+            return {}
+
+    def _write(self) -> None:
+        """Turn the answers into expectations, and ask the judge about those that the user has changed."""
+        steps = list(self.recorded.values())
+        generalize(steps)
+        if any(taken.edited for taken in steps) and self._judge_edits():
+            generalize(steps)
+            self._judge_edits()
+
+    def _judge_edits(self) -> bool:
+        """Returns whether the user's own expectations now capture something else."""
+        captured: dict[str, str] = {}
+        changed, now = False, self._recording.now()
+        for index, taken in self.recorded.items():
+            if taken.edited:
+                taken.holds = {each: self._holds(index, [each], now, captured) for each in taken.others}
+                if taken.edits.snapshot:
+                    taken.holds |= dict.fromkeys(
+                        taken.snapshot, self._holds(index, taken.snapshot, now, captured)
+                    )
+                own = self._captures(index, [*(taken.edits.snapshot or ()), *taken.others], captured)
+                changed, taken.captured = changed or own != taken.captured, own
+            captured |= self._captures(index, taken.expect, captured)
+        return changed
 
     def _consider(self, index: int, now: float) -> None:
         taken, turn = self.steps[index], self._turn(index, now)
         silent = not (turn.items or turn.messages or turn.reactions)
         hurried = silent and min(now, turn.upto) - turn.step.at < _SILENCE
-        taken.answered_in = 0.0 if silent else max(turn.last_change - turn.step.at - taken.thinking, 0.001)
-        taken.overlaps = hurried and turn.upto < now and taken.step.action not in PASSIVE
         if hurried and turn.upto == now:
             self._look_at = min(self._look_at, turn.step.at + _SILENCE)
-        quiet = silent and not (hurried or turn.typing or taken.model or taken.asking)
         # No guard fires on text that a check expects, so expecting a faulty answer would make it pass.
         faulty = any(at == index for at, _ in self.faults)
-        if not taken.edited:
-            found = [] if faulty else tidied(candidates(turn))
-            if found and taken.model and taken.model[-1].keys() == {"says"}:
-                found.append(("as_said", "true"))
-            taken.expect = [each for each in found if self._holds(index, each, now)]
-            if not taken.expect and self._holds(index, _ANY_REPLY, now):
-                taken.expect = [_ANY_REPLY]
-            if quiet and not taken.step.mention:
-                taken.expect = [("silence", f"{_SILENCE:g}s")]
-        taken.holds = [not taken.edited or self._holds(index, each, now) for each in taken.expect]
+        taken.shown, taken.unchecked = ([], []) if faulty else (snapshot(turn), unchecked(turn))
+        found = [] if faulty else beside_the_snapshot(turn)
+        if taken.shown and taken.model and taken.model[-1].keys() == {"says"}:
+            found.append(("as_said", "true"))
+        taken.proposed = [each for each in tidied(found) if self._holds(index, [each], now) is not False]
+        quiet = silent and not (hurried or turn.typing or taken.model or taken.asking or taken.proposed)
+        if quiet and not taken.step.mention:
+            taken.proposed = [("silence", f"{_SILENCE:g}s")]
+        elif not (taken.shown or taken.proposed) and self._holds(index, [ANY_REPLY], now):
+            taken.proposed = [ANY_REPLY]
+        taken.answered_in = 0.0 if silent else max(turn.last_change - turn.step.at - taken.thinking, 0.001)
+        taken.overlaps = (
+            hurried and turn.upto < now and taken.step.action not in PASSIVE and not taken.proposed
+        )
         if faulty:
             taken.doubt = "A guard flagged this answer, and will fail the check until the bot is fixed."
-        elif taken.expect == [_ANY_REPLY]:
-            taken.doubt = "Any answer would pass this step."
         else:
             taken.doubt = self._why_silent(taken.step) if quiet else ""
 

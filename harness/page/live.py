@@ -11,9 +11,9 @@ from anyio.abc import TaskGroup
 from pydantic import BaseModel
 
 from harness.authoring import saving
-from harness.authoring.toml_writing import Expectation, literal
+from harness.authoring.toml_writing import Expectation
 from harness.config.project import scripted_model
-from harness.core.actions import Action, Trait
+from harness.core.actions import Action, By, Trait
 from harness.core.platforms import RULES
 from harness.core.user_actions import FileKind
 from harness.core.values import Lane, Platform
@@ -23,14 +23,13 @@ from harness.matrix.model import Expect
 from harness.page.acting import Act
 from harness.page.board import Board
 from harness.page.check_recording import CheckRecording
-from harness.page.lines import room_id
 from harness.page.manual_model import Manner, ManualAnswer, ManualModel
 from harness.page.rooms import Rooms, open_rooms
 from harness.page.server import Site
 from harness.page.trial import run_trial, trial_request
 from harness.page.why import Why, shown
 from harness.run.request import Listener, RunRequest
-from harness.run.session import open_sandbox
+from harness.run.session import Session, open_sandbox
 from harness.sandbox.host import LocalSandbox, demo_bot, example_agent
 from harness.sandbox.supervisor.command import BotCommand
 
@@ -63,6 +62,12 @@ class Picked(InRoom):
 
 class Saving(InRoom):
     path: str
+    name: str = ""
+
+
+class Typed(InRoom):
+    text: str
+    by: By = By.PERSON
 
 
 class LiveChat:
@@ -76,7 +81,7 @@ class LiveChat:
     ) -> None:
         self._request, self._sandbox, self._rooms, self._board = request, sandbox, rooms, board
         self._tasks, self._running = tasks, False
-        self._manual_model = sandbox.model and ManualModel(sandbox.model, board)
+        self._manual_model = sandbox.model and ManualModel(sandbox.model, board, self._take_with)
 
     def site(self) -> Site:
         def taking(
@@ -91,6 +96,8 @@ class LiveChat:
             "drop": taking(OfStep, self._drop),
             "pick": taking(Picked, self._pick),
             "start-over": taking(InRoom, self._start_over),
+            "undo": taking(InRoom, self._undo),
+            "suggest": taking(Typed, self._suggest),
             "run": taking(InRoom, self._run),
             "save": taking(Saving, self._save),
             "restart": taking(InRoom, self._restart),
@@ -110,6 +117,10 @@ class LiveChat:
     def _take(self, given: InRoom | Act) -> tuple[Rooms, CheckRecording]:
         rooms, lane = self._room(given.room)
         return rooms, rooms.take(lane)
+
+    def _take_with(self, nonce: str) -> CheckRecording | None:
+        takes = (take for rooms in self._rooms.values() for take in rooms.takes)
+        return next((take for take in takes if take.conversation.nonce == nonce), None)
 
     async def _file(self, platform: str, id: str) -> tuple[str, bytes] | None:
         return await self._rooms[Platform(platform)].file(id) if platform in self._rooms else None
@@ -131,23 +142,23 @@ class LiveChat:
         self._take(given)[1].expect(given.step, given.expect)
 
     async def _drop(self, given: OfStep) -> None:
-        rooms, take = self._take(given)
-        take.step(given.step).dropped = True
-        rooms.show_take(take)
+        self._take(given)[1].drop(given.step)
 
     async def _pick(self, given: Picked) -> None:
-        """Text that the user picked takes the place of the text that was proposed."""
         rooms, lane = self._room(given.room)
-        take = rooms.take(lane)
-        taken = take.step(index := take.step_showing(rooms.message(lane, given.message)))
-        proposed = () if taken.edited or given.key == "never" else ("equals", "contains", "reply")
-        kept = [each for each in taken.expect if each[0] not in proposed]
-        take.expect(index, [*kept, (given.key, literal(given.text.strip()))])
+        rooms.take(lane).expect_text(rooms.message(lane, given.message), given.key, given.text.strip())
 
     async def _start_over(self, given: InRoom) -> None:
         rooms, lane = self._room(given.room)
-        self._board.put("trials", room_id(rooms.platform, rooms.take(lane).lane), None)
         rooms.start_over(lane)
+
+    async def _undo(self, given: InRoom) -> None:
+        rooms, lane = self._room(given.room)
+        rooms.undo(lane)
+
+    async def _suggest(self, given: Typed) -> list[tuple[str, str]]:
+        rooms, lane = self._room(given.room)
+        return await rooms.suggestions(lane, given.text, given.by)
 
     def _finished(self, given: InRoom) -> tuple[Rooms, CheckRecording]:
         rooms, take = self._take(given)
@@ -170,7 +181,7 @@ class LiveChat:
         request = trial_request(request, toml := take.toml, take.files, wait)
 
         def show(**state: object) -> None:
-            self._board.put("trials", room_id(rooms.platform, take.lane), {"toml": toml, **state})
+            self._board.put("trials", rooms.id_of(take), {"toml": toml, **state})
 
         async def run() -> None:
             try:
@@ -186,7 +197,12 @@ class LiveChat:
 
     async def _save(self, given: Saving) -> dict[str, str]:
         take, request = self._finished(given)[1], self._request
-        path = saving.save(request.project.root, given.path, take.toml, take.files, request.variables)
+        name = given.name.strip() or take.check_name
+        path = saving.save(
+            request.project.root, given.path, take.toml_named(name), take.files, request.variables
+        )
+        take.name = name
+        take.review()
         self._board.put("matrices", "", saving.suggested(request.project))
         return {"path": path.as_posix(), "check": take.check_name}
 
@@ -241,7 +257,9 @@ async def open_chat(request: RunRequest, flags: list[str], listener: Listener) -
     tries = () if bot else ("Hello!", "What is in the box?") if model else _TO_TRY
     bot = bot or (example_agent("--patience", "3600") if model else demo_bot())
     # With a bot of its own, the chat never joins a sandbox that is already serving.
-    request, why = replace(request, bot=bot, use_secrets=False), Why(board)
+    request, why = replace(request, bot=bot), Why(board)
+    Session(request)  # From now on the project's secrets are masked and guarded, as in a run.
+    request = replace(request, use_secrets=False)
     async with AsyncExitStack() as stack:
         sandbox = await stack.enter_async_context(
             open_sandbox(

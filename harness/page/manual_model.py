@@ -1,6 +1,8 @@
 """The scripted model's calls on the page, and the user as the model."""
 
+import json
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,11 +11,12 @@ import anyio
 from pydantic import BaseModel
 
 from harness.authoring.toml_writing import literal, step_of
-from harness.core.model import ModelAnswered, ModelCalled, ScriptLine
+from harness.core.model import OF_THE_CALL, ModelAnswered, ModelCalled, ScriptLine
 from harness.errors import InputError
 from harness.page.board import Board
 from harness.page.check_recording import CheckRecording
 from harness.page.why import shown
+from harness.run.masking import holds_configured_secret
 from harness.sandbox.model.server import ScriptedModel
 
 _SHORT = {"says": "Noted."}
@@ -42,11 +45,14 @@ def _script_line(line: dict[str, Any]) -> ScriptLine:
 
 
 class ManualModel:
-    def __init__(self, model: ScriptedModel, board: Board) -> None:
-        self._board, self._ask = board, True
+    def __init__(
+        self, model: ScriptedModel, board: Board, take_with: Callable[[str], CheckRecording | None]
+    ) -> None:
+        """`take_with` finds a recording by its nonce."""
+        self._model, self._board, self._take_with, self._ask = model, board, take_with, True
         self._open: dict[int, _Open] = {}
         self.take: CheckRecording | None = None
-        """The one in which the user last acted. Its latest step gets the model's lines."""
+        """The one in which the user last acted. It gets a call that cannot be traced to any step."""
         model.manual_model = self._manual_model
         model.listeners.append(lambda _, event: self._hear(event))
         board.put("manner", "", {"ask": True})
@@ -54,7 +60,9 @@ class ManualModel:
     def _hear(self, event: ModelCalled | ModelAnswered) -> None:
         if isinstance(event, ModelCalled):
             messages = [(told.role, shown(told.text), told.files) for told in event.messages]
-            self._open[event.call] = _Open({"at": time.time(), "messages": messages, "tools": event.tools})
+            schemas = self._model.latest_tools
+            tools = [(name, shown(json.dumps(schemas.get(name, {}), indent=2))) for name in event.tools]
+            self._open[event.call] = _Open({"at": time.time(), "messages": messages, "tools": tools})
             self._show(event.call)
         elif event.call in self._open:
             tool, fails = (
@@ -62,15 +70,16 @@ class ManualModel:
                 event.fails and f"failed: {event.fails}",
             )
             said = "\n".join(filter(None, (event.says, tool, fails, event.lacks_tool)))
-            self._show(event.call, answer=shown(said) or "The bot hung up.")
+            self._show(event.call, answer=shown(said) or "The bot hung up.", hangs=event.fails == "hang")
             del self._open[event.call]
 
     def _show(self, call: int, **state: object) -> None:
         self._board.put("model", str(call), self._open[call].item | state)
 
     async def _manual_model(self, called: ModelCalled) -> ScriptLine:
-        call, take, began = self._open[called.call], self.take, anyio.current_time()
-        taken = take.steps[-1] if take and take.steps else None
+        call, began = self._open[called.call], anyio.current_time()
+        take = self._take_with(called.nonce) if called.nonce else self.take
+        taken = take.steps[called.step if called.nonce else -1] if take and take.steps else None
         if self._ask:
             self._show(called.call, waiting=True)
             if taken:
@@ -92,15 +101,13 @@ class ManualModel:
     async def answer(self, given: ManualAnswer) -> None:
         if not (call := self._open.get(given.call)) or call.answered.is_set():
             raise InputError("That call is no longer waiting.")
-        line = {key: value if key == "with" else literal(value) for key, value in given.line.items()}
-        if isinstance(says := line.get("says"), str):
-            line["says"] = says.replace("{{result}}", "{result}")
-        try:
-            _script_line(line)
-        except KeyError as name:
-            raise InputError(
-                f"There is no variable {name}.", "Double the braces for the text itself."
-            ) from None
+        typed = json.dumps(literal(given.line), ensure_ascii=False)
+        if holds_configured_secret(typed):
+            raise InputError("That holds a secret, and it would be recorded.", "Answer without it.")
+        for name in OF_THE_CALL:
+            typed = typed.replace(f"{{{{{name}}}}}", f"{{{name}}}")
+        line = json.loads(typed)
+        _script_line(line)  # Raises for a line that a matrix could not hold.
         call.line = line
         call.answered.set()
 

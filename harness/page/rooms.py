@@ -11,27 +11,40 @@ from anyio.abc import TaskGroup
 from harness.authoring.toml_writing import expect_table, inline, lines_of
 from harness.core.actions import Action, By, Reach, Trait
 from harness.core.chat_events import Deleted, Observation, Reacted, Seen, Typing
+from harness.core.labels import distinct
 from harness.core.run_events import Offered, StepBegan
-from harness.core.sandbox_events import BotExited, BotRaised, BotStarted, Refused
+from harness.core.sandbox_events import (
+    BotExited,
+    BotRaised,
+    BotStarted,
+    HostRefused,
+    MemberChanged,
+    PinChanged,
+)
 from harness.core.transcript import Entry
-from harness.core.values import Lane, Message, Place, Platform
+from harness.core.user_actions import UserAction
+from harness.core.values import Lane, MenuKind, Message, Place, Platform
 from harness.errors import InputError
+from harness.judge.effects import describe
+from harness.matrix.snapshots import has_holes
 from harness.page.acting import Act
 from harness.page.board import Board
-from harness.page.check_recording import MOST_STEPS, NAME, CheckRecording, RecordedStep
+from harness.page.check_recording import MOST_STEPS, NAME, CheckRecording
 from harness.page.lines import Lines, room_id
+from harness.page.recorded_step import ANY_REPLY, RecordedStep
 from harness.page.why import Why, advice, shown
 from harness.report.chats import offer_text
 from harness.run.masking import Masker
 from harness.run.platform_session import PlatformSession, new_recording, open_platform
 from harness.run.request import CheckOptions, Context, Listener, RunRequest
 from harness.run.session import sandbox_settings
-from harness.sandbox.base import BotCall
+from harness.sandbox.base import BotCall, Refusal
 from harness.sandbox.discord.server import DiscordServer
 from harness.sandbox.host import LocalSandbox
 
 _THREADS_AT_FIRST = 2
 _SEEN_AS_A_MESSAGE = (Action.SEND, Action.EDIT, Action.DELETE, Action.REACT, Action.FORWARD, Action.SUGGEST)
+_PRIVATE = "Not checked: the private reply. A run sees one only outside a DM, with `--switch show-ephemeral`."
 _TOLD = {
     Action.CLICK: "You pressed “{}”",
     Action.SLASH: "You used {}",
@@ -45,22 +58,44 @@ _TOLD = {
     Action.PAY: "You paid",
     Action.JOIN: "The other member joined",
     Action.LEAVE: "The other member left",
+    Action.BLOCK: "You blocked the bot",
+    Action.MIGRATE: "The group became a supergroup, with a new id",
+    Action.OUTAGE: "The bot's connections fail for {}",
+    Action.WAIT: "You wait for {}",
 }
 """Any other action is told by its key."""
 
 
 def _shown_step(index: int, taken: RecordedStep, table: dict[str, Any]) -> dict[str, object]:
     expect = [
-        {"key": key, "typed": typed, "value": inline(expect_table([(key, typed)])[key]), "holds": holds}
-        for (key, typed), holds in zip(taken.expect, taken.holds, strict=True)
+        {
+            "key": key,
+            "typed": typed,
+            "value": inline(expect_table([(key, typed)])[key]),
+            "holds": taken.holds.get((key, typed), True),
+        }
+        for key, typed in taken.expect
     ]
     return {
         "index": index,
         "does": list(lines_of({key: value for key, value in table.items() if key != "expect"})),
         "expect": expect,
         "edited": taken.edited,
-        "remark": taken.remark or taken.doubt,
+        "remarks": _remarks(taken),
     }
+
+
+def _remarks(taken: RecordedStep) -> list[str]:
+    """Above all, whatever a broken bot could get wrong and still pass."""
+    left_out = [*taken.unchecked, *taken.effects]
+    if taken.shown and not taken.snapshot:
+        left_out.insert(0, "the rest of the answer")
+    elif any(has_holes(text) for _, text in taken.snapshot):
+        left_out.insert(0, "the words at the marked holes")
+    remarks = [taken.remark, taken.doubt, f"Not checked: {'; '.join(left_out)}." if left_out else ""]
+    if taken.expect == [ANY_REPLY] and not taken.doubt:
+        remarks.append("Any answer would pass this step.")
+    return [remark for remark in remarks if remark]
 
 
 class Rooms:
@@ -70,9 +105,13 @@ class Rooms:
         self.session, self._board, self._why, self._tasks = session, board, why, tasks
         self.platform, self._connection = session.platform, session.channel.connection
         self._server, self._ledger = sandbox.servers[self.platform], session.recording.ledger
-        self.lines = Lines(board, self._ledger.header, self._enter)
+        self.lines = Lines(board, self._ledger.header, self._enter, self._names)
         self.lanes: dict[str, Lane] = {}
         self._takes: dict[Lane, CheckRecording] = {}
+        self._put_aside: dict[Lane, CheckRecording] = {}
+        """After Start over, until the next recording there begins."""
+        self._earlier: dict[Lane, list[str]] = {}
+        """The TOML of each recording that can no longer be taken up again."""
         self._flagged: set[object] = set()
         self._told: dict[tuple[str, int], str] = {}
         """The line that tells of a step, by its take and its index."""
@@ -80,6 +119,9 @@ class Rooms:
         self._latest = self._connection.lanes[0]
         self._masker = Masker()
         self._server.call_listeners.append(self._called)
+        for refusal in self._server.refusals:
+            self._refused(refusal)
+        self._server.refusals.listeners.append(self._refused)
         if isinstance(self._server, DiscordServer):
             self._server.show_private(self._privately)
         threads = [lane for lane in self._connection.lanes if lane.place is Place.THREAD]
@@ -93,8 +135,19 @@ class Rooms:
         dm = (each for each in self._connection.lanes if each.place is Place.DM)
         return next(dm) if lane.place is Place.DM else self._ledger.home(lane)
 
+    @property
+    def takes(self) -> list[CheckRecording]:
+        return [*self._takes.values(), *self._put_aside.values()]
+
+    def id_of(self, take: CheckRecording) -> str:
+        return f"{self.platform}:{take.key}"
+
     def take(self, lane: Lane) -> CheckRecording:
         if (home := self._home(lane)) not in self._takes:
+            if old := self._put_aside.pop(home, None):
+                old.scope.cancel()
+                self._earlier.setdefault(home, []).extend([old.toml] if old.recorded else [])
+                self._show_earlier(home)
             other = self._connection.other_dm if home.place is Place.DM else None
             take = self._takes[home] = CheckRecording(
                 self.session, (home, other) if other else (home,), self.show_take
@@ -104,10 +157,54 @@ class Rooms:
 
     def start_over(self, lane: Lane) -> None:
         if old := self._takes.pop(self._home(lane), None):
-            old.scope.cancel()
+            self._put_aside[old.lane] = old
+            self._show_earlier(old.lane)
             self._board.put("takes", id := room_id(self.platform, old.lane), None)
             self._shown.pop(id, None)
             self.lines.tell(lane, "A new recording starts here")
+
+    def undo(self, lane: Lane) -> None:
+        """The latest edit of the recording, or Start over."""
+        if old := self._put_aside.pop(self._home(lane), None):
+            self._takes[old.lane] = old
+            self.lines.tell(lane, "The earlier recording goes on")
+            self._show_earlier(old.lane)
+            self.show_take(old)
+        else:
+            self.take(lane).undo()
+
+    def _rooms_of(self, home: Lane) -> list[str]:
+        return [id for id, each in self.lanes.items() if self._home(each) == home]
+
+    def _show_earlier(self, home: Lane) -> None:
+        item = {
+            "rooms": self._rooms_of(home),
+            "undo": home in self._put_aside,
+            "tomls": self._earlier.get(home, []),
+        }
+        self._board.put("earlier", room_id(self.platform, home), item)
+
+    async def suggestions(self, lane: Lane, text: str, by: By) -> list[tuple[str, str]]:
+        """The name and the value of each, for a command that is still being typed. It is no step."""
+        if not self._is_command(lane, text):
+            return []
+        try:
+            offer = (await self._server.person_does(UserAction(Action.SUGGEST, lane, by, text))).offer
+        except LookupError:  # The option has no autocomplete, or the line is not yet a valid command.
+            return []
+        pairs = zip(offer.choices, offer.values, strict=True) if offer else ()
+        return [(shown(name), shown(value)) for name, value in pairs]
+
+    def _names(self) -> dict[MenuKind, dict[int, str]]:
+        """Of all that a message can mention, and a menu can list."""
+        if not isinstance(self._server, DiscordServer):
+            return {}
+        world = self._server.world
+        return {
+            MenuKind.USER: {user.id: user.name for user in world.users.values() if world.member(user.id)},
+            MenuKind.ROLE: {role.id: role.name.lstrip("@") for role in world.roles.values()},
+            MenuKind.CHANNEL: {each.id: each.name for each in world.channels.values() if not each.is_dm},
+        }
 
     async def act(self, act: Act) -> None:
         lane = self._latest = self.lanes[act.room]
@@ -119,9 +216,11 @@ class Rooms:
         if subject and act.action.has(Trait.ON_PROMPT):
             steps = (s for c in self._ledger.conversations.values() for s in c.steps)
             act.by = next((s.began.by for s in steps if (s.lane, s.prompt) == (lane, subject.id)), act.by)
-        if act.action is Action.SEND and not (subject or act.files) and self._is_command(lane, act.value):
+        if act.action is Action.SEND and not subject and self._is_command(lane, act.value):
             act.action = Action.SLASH
         await self.take(lane).act(act, lane, subject)
+        if subject and act.action is Action.VOTE:
+            self.lines.voted(subject, act.by, act.value)
 
     def message(self, lane: Lane, id: int) -> Message:
         if not (message := self.lines.message(lane, id)):
@@ -138,6 +237,10 @@ class Rooms:
         if id not in self.lines.files:
             return None
         message, file = self.lines.files[id]
+        if isinstance(self._server, DiscordServer):
+            # No driver can read a private reply.
+            stored = self._server.world.attachments.get(int(id))
+            return (file.name, stored[0].content) if stored else None
         async with aclosing(self.session.channel.download(message, file)) as chunks:
             return file.name, b"".join([chunk async for chunk in chunks])
 
@@ -151,10 +254,14 @@ class Rooms:
                     self._told[event.conversation, event.step] = self.lines.tell(self._latest, text)
             case Offered(offer=offer) if offer.text:
                 self.lines.tell(self._latest, offer_text(replace(offer, modal="", choices=())))
-            case Refused():
-                self._why.refused(self.platform, event)
-                text = f"{event.call} was refused: {event.error}\n{advice(event)}"
-                self.lines.tell(event.lane or self._latest, text, trouble=True)
+            case MemberChanged(member=member, membership=membership):
+                who = self.lines.name_of(member)
+                self._tell_of_effect(self._latest, f"{who} is now {describe(membership)}", "expect.member")
+            case PinChanged(lane=lane, id=id, pinned=pinned):
+                self.lines.pin(lane, id, pinned=pinned)
+            case HostRefused(address=address):
+                text = f"The bot's connection to {address} was refused. `--allow-host` lets it through."
+                self.lines.tell(self._latest, text, trouble=True)
             case BotRaised(output=output):
                 last = output.strip().rpartition("\n")[2]
                 self.lines.tell(
@@ -165,13 +272,24 @@ class Rooms:
             case BotStarted():
                 self.show_bot("running")
 
+    def _refused(self, refusal: Refusal) -> None:
+        self._why.refused(self.platform, refusal)
+        text = shown(f"{refusal.call} was refused: {refusal.error}\n{advice(refusal)}")
+        self.lines.tell(refusal.lane or self._latest, text, trouble=True)
+
+    def _tell_of_effect(self, lane: Lane, text: str, key: str) -> None:
+        self.lines.tell(lane, text)
+        if (take := self._takes.get(self._home(lane))) and take.steps:
+            take.steps[-1].effects.append(f"that {text}, for which there is `{key}`")
+            self.show_take(take)
+
     def _privately(self, event: Observation, ephemeral: bool) -> None:
         if ephemeral and isinstance(event, Seen):
             self.lines.private.add(event.message.ref)
             take = self._takes.get(self._home(event.message.lane))
-            if take and take.steps and event.message.lane.place is not Place.DM:
-                remark = "A run cannot see a private reply, unless it has `--switch show-ephemeral`."
-                take.steps[-1].remark = remark
+            if take and take.steps:
+                take.steps[-1].remark = _PRIVATE
+                self.show_take(take)
         masked = self._masker.event(event)[0]
         assert isinstance(masked, Observation)
         self.lines.observe(self.session.recording.now(), masked)
@@ -226,16 +344,21 @@ class Rooms:
             for (index, taken), table in zip(take.recorded.items(), take.tables, strict=True)
         ]
         item = {
-            "rooms": [id for id, each in self.lanes.items() if self._home(each) == take.lane],
+            "id": self.id_of(take),
+            "rooms": self._rooms_of(take.lane),
+            "undo": take.can_undo,
             "name": take.check_name,
             "everywhere": take.everywhere,
             "steps": steps,
             "head": list(lines_of(take.head)),
+            "closing": [list(lines_of(table)) for table in take.closing_steps],
             "toml": take.toml,
             "full": len(take.steps) > MOST_STEPS and MOST_STEPS,
             "offer": latest
             and {
                 **asdict(take.offer),
+                "names": distinct(take.offer.choices),
+                "options": [field.menu and self.lines.choices_of(field.menu) for field in take.offer.form],
                 "step": f"{take.key}.{latest.began.step}",
                 "room": room_id(self.platform, lane),
                 "to": latest.began.action,

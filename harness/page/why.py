@@ -4,17 +4,17 @@ import itertools
 import json
 import time
 
-from harness.core.sandbox_events import Refused
 from harness.core.values import Platform
 from harness.page.board import Board
 from harness.redact import scrub
 from harness.run.masking import mask
-from harness.sandbox.base import BotCall
+from harness.sandbox.base import BotCall, Refusal
 
 _LONGEST = 8000
 _ADVICE = {
     "can't parse entities": "The text is not valid in its parse_mode. Escape the marks, or send entities.",
     "too long": "Split the text: Telegram takes 4,096 characters, and 1,024 in a caption.",
+    "2000 or fewer in length": "Split the text: Discord takes 2,000 characters in a message.",
     "or fewer in length": "A text is too long. The error names the field and its limit.",
     "not modified": "An edit must change something. Compare with the last text before editing.",
     "text is empty": "A message needs some text that is not white space.",
@@ -27,15 +27,30 @@ _ADVICE = {
     "Invalid Form Body": "A field of the request is not as Discord wants it. The error names it.",
     "Missing Permissions": "The bot lacks a permission there. `--switch deny` takes them away.",
     "not enough rights": "The bot lacks a right there. `--switch deny` takes them away.",
+    "blocked by the user": "The user has blocked the bot. Catch the error, and stop writing to them.",
+    "initiate conversation": "A bot may write to a user only after they have written to it.",
+    "Cannot send messages to this user": "The user takes no DMs. Catch the error, and answer in the channel.",
+    "upgraded to a supergroup": "The group has a new id. Send again to `migrate_to_chat_id`.",
+    "can't be edited": "A bot can edit only its own messages, and none that has a reply keyboard.",
+    "can't be deleted": "The bot may delete its own messages, and others' only as an admin.",
+    "no text in the message": "The message has a caption, not a text. Use editMessageCaption.",
+    "inline keyboard": "Each inline button needs exactly one of callback_data, url or their kin.",
+    "file identifier": "Upload the file, or use a file_id that this bot was given.",
+    "HTTP URL": "Give a whole address that starts with http:// or https://.",
+    "REACTION_INVALID": "Telegram takes only the emoji on its list of reactions.",
+    "Missing Access": "The bot cannot see that channel or server.",
+    "authored by another user": "A bot can edit only its own messages.",
     "not found": "What the call names is not there, or has been deleted.",
     "Unknown": "What the call names is not there, or has been deleted.",
     "429": "The bot went over a rate limit. It should wait for `retry_after`, and try again.",
+    "413": "The file is over the platform's limit. Send a smaller one, or a link.",
+    "401": "The token is not the one that the sandbox gave the bot.",
     "409": "Two copies of the bot are polling, or it polls while a webhook is set.",
 }
 
 
-def advice(refused: Refused) -> str:
-    if refused.unsupported:
+def advice(refused: Refusal) -> str:
+    if refused.unimplemented:
         return "The sandbox lacks this. The real service may well accept it."
     status, _, description = refused.error.partition(" ")
     found = (
@@ -43,12 +58,15 @@ def advice(refused: Refused) -> str:
         for sign, words in _ADVICE.items()
         if (sign == status if sign.isdigit() else sign in description)
     )
-    return next(found, "The sandbox answered as it expects the real service to.")
+    return next(
+        found,
+        "The real service is expected to refuse this too. Compare the call's parameters with its reference.",
+    )
 
 
 def shown(text: str) -> str:
     text = scrub(mask(text[: 2 * _LONGEST])[0])
-    return text if len(text) <= _LONGEST else f"{text[:_LONGEST]}…"
+    return text if len(text) <= _LONGEST else f"{text[:_LONGEST]}… [cut at {_LONGEST:,} characters]"
 
 
 def _unpacked(value: object) -> object:
@@ -57,6 +75,12 @@ def _unpacked(value: object) -> object:
         return json.loads(value) if isinstance(value, str) and value[:2] in ('{"', "[{", "[[") else value
     except (ValueError, RecursionError):
         return value
+
+
+def _parameters(sent: object) -> str:
+    if isinstance(sent, dict):
+        sent = {key: _unpacked(value) for key, value in sent.items()}
+    return shown(json.dumps(sent, indent=2, ensure_ascii=False, default=str)) if sent else ""
 
 
 class Why:
@@ -74,13 +98,10 @@ class Why:
         at = time.time()
 
         def item() -> dict[str, object]:
-            sent = (
-                {k: _unpacked(v) for k, v in call.sent.items()} if isinstance(call.sent, dict) else call.sent
-            )
-            text = shown(json.dumps(sent, indent=2, ensure_ascii=False, default=str)) if sent else ""
-            return {"platform": platform, "at": at, "call": call.call, "sent": text}
+            return {"platform": platform, "at": at, "call": call.call, "sent": _parameters(call.sent)}
 
         self._board.put("calls", str(next(self._ids)), item)
 
-    def refused(self, platform: Platform, refused: Refused) -> None:
-        self._add("calls", platform, call=refused.call, error=shown(refused.error), advice=advice(refused))
+    def refused(self, platform: Platform, refused: Refusal) -> None:
+        error, sent = shown(refused.error), _parameters(refused.sent)
+        self._add("calls", platform, call=refused.call, error=error, advice=advice(refused), sent=sent)

@@ -1,5 +1,6 @@
 """One line of a chat as a reader would have seen it: a message with its edits, or some other event."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import groupby
 from math import inf
@@ -29,6 +30,8 @@ class ChatLine:
     """Whose it is, if it is shown in a chat that it does not belong to."""
     posted_in: str = ""
     """Its chat, if that is not the one in which the check runs."""
+    votes: Mapping[str, int] = field(default_factory=dict)
+    """For each answer of its poll."""
 
     @property
     def text(self) -> str:
@@ -66,7 +69,10 @@ class ChatLine:
             return []
         files = (f"file: {file.name} ({file.size} bytes)" for file in self.message.attachments)
         buttons = (f"button: {button.label}" for button in self.message.buttons)
-        return [scrub(text) for text in (*files, *buttons, *(f"reaction: {r}" for r in self.reactions))]
+        cards = (f"{card.kind}: {card.text} {card.detail}".strip() for card in self.message.cards)
+        menus = (f"menu of {menu.kind}: {menu.placeholder}" for menu in self.message.menus)
+        reactions = (f"reaction: {emoji}" for emoji in self.reactions)
+        return [scrub(text) for text in (*files, *cards, *menus, *buttons, *reactions)]
 
 
 def line_of(post: Post) -> ChatLine:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from datetime import UTC, datetime
 from itertools import pairwise
 
 from markupsafe import Markup, escape
@@ -85,5 +86,15 @@ def _markdown(parts: Iterable[str | Styled], names: Mapping[int, str]) -> Markup
 
 def _mentioned(mention: Styled, names: Mapping[int, str]) -> str:
     sign, id = str(mention.parts[0]), re.sub(r"[^0-9]", "", mention.detail)[:20]
-    unnamed = {"@": "role" if "&" in mention.detail else "user", "#": "channel", "": "a time"}
+    if not sign:
+        return _time(mention.detail)
+    unnamed = {"@": "role" if "&" in mention.detail else "user", "#": "channel"}
     return sign + names.get(int(id or 0), unnamed[sign]) if sign in unnamed else sign
+
+
+def _time(markup: str) -> str:
+    """`<t:1767225600:R>`. The app would show it in the reader's own zone and style."""
+    try:
+        return f"{datetime.fromtimestamp(int(markup.strip('<>').split(':')[1]), UTC):%Y-%m-%d %H:%M} UTC"
+    except (ValueError, OverflowError, OSError):
+        return "an invalid date"

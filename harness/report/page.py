@@ -73,7 +73,9 @@ class Report:
         for ruling in worst_first(ruling for gate in self.verdict.gates for ruling in gate.standing):
             result = ruling.result
             if result and (result.origin.run not in runs or result.reason is None):
-                found.append(EarlierProblem(ruling.status, ruling.text, result.reason, result.origin.run[:12]))
+                found.append(
+                    EarlierProblem(ruling.status, ruling.text, result.reason, result.origin.run[:12])
+                )
         return list(dict.fromkeys(found))
 
     @property

@@ -1,14 +1,15 @@
 """What each action acts on: from a step and the chat so far to an action."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from math import inf
 from typing import assert_never
 
 from harness.core.actions import Action
+from harness.core.labels import distinct
 from harness.core.reasons import Reason
 from harness.core.user_actions import Offer, UserAction
-from harness.core.values import Button, ButtonKind, Message
+from harness.core.values import Button, ButtonKind, Menu, MenuKind, Message
 from harness.errors import Blocked
 from harness.judge.expectations import COMPARE_LABELS, same_label
 from harness.judge.ledger import Ledger, visible_text
@@ -57,14 +58,29 @@ class ChatSoFar:
         raise Blocked(Reason.WRONG_TEXT, f"No message of this conversation holds `{text}`.")
 
 
-def _pick(wanted: str, offered: tuple[str, ...], what: str) -> str:
-    fitting = [label for label in offered if same_label(wanted, label.strip())]
+def _fitting(wanted: str, labels: Sequence[str]) -> list[int]:
+    """The places of the labels that it could mean. An exact fit rules out the near ones."""
+    for names in (distinct(labels), labels):
+        if exact := [at for at, name in enumerate(names) if name.strip() == wanted]:
+            return exact
+    return [at for at, label in enumerate(labels) if same_label(wanted, label.strip())]
+
+
+def _place_of(wanted: str, offered: Sequence[str], what: str) -> int:
+    fitting = _fitting(wanted, offered)
     if not fitting:
         raise Blocked(
             Reason.BUTTON_MISSING,
             f"There is no {what} `{wanted}`. There are: {', '.join(offered) or 'none'}.",
         )
-    return next((label for label in fitting if label.strip() == wanted), fitting[0])
+    if len(fitting) > 1:
+        names = " or ".join(f"`{distinct(offered)[at]}`" for at in fitting)
+        raise Blocked(Reason.AMBIGUOUS_LABEL, f"More than one {what} fits `{wanted}`.", f"Write {names}.")
+    return fitting[0]
+
+
+def _pick(wanted: str, offered: Sequence[str], what: str) -> str:
+    return distinct(offered)[_place_of(wanted, offered, what)]
 
 
 def _on(user_action: UserAction, message: Message, button: Button | None = None) -> UserAction:
@@ -74,11 +90,9 @@ def _on(user_action: UserAction, message: Message, button: Button | None = None)
 def _click(user_action: UserAction, chat: ChatSoFar) -> UserAction:
     row, column = map(int, user_action.values) if user_action.values else (0, 0)
     if results := chat.offer.choices:
-        at_position = results[row - 1 : row] if column == 1 else ()
-        return replace(
-            user_action,
-            text=next(iter(at_position), None) or _pick(user_action.text, results, "inline result"),
-        )
+        if column != 1 or row > len(results):
+            row = _place_of(user_action.text, results, "inline result") + 1
+        return replace(user_action, text=results[row - 1], values=(str(row), "1"))
     if row:
         message = chat.latest("message with buttons", lambda message: message.buttons)
         for button in (b for b in message.buttons if (b.row, b.column) == (row, column)):
@@ -100,9 +114,14 @@ def _click(user_action: UserAction, chat: ChatSoFar) -> UserAction:
         labels = ", ".join(button.label for _, button in offered) or "none"
         cause = f"There is no `{user_action.text}` to press. Buttons: {labels}."
         raise Blocked(Reason.BUTTON_MISSING, cause, COMPARE_LABELS if offered else "")
-    latest = [pair for pair in fitting if pair[0] is fitting[0][0]]
-    message, button = next((pair for pair in latest if pair[1].label.strip() == user_action.text), latest[0])
-    return replace(_on(user_action, message, button), text=button.label)
+    message = fitting[0][0]
+    near = [button for holder, button in fitting if holder is message]
+    buttons = [button for button in near if button.label.strip() == user_action.text] or near
+    if len(buttons) > 1 and buttons[0].row:
+        places = " or ".join(f"`{{ row = {each.row}, column = {each.column} }}`" for each in buttons[:3])
+        cause = f"The message has {len(buttons)} buttons that fit `{user_action.text}`."
+        raise Blocked(Reason.AMBIGUOUS_LABEL, cause, f"Name one by its place, such as {places}.")
+    return replace(_on(user_action, message, buttons[0]), text=buttons[0].label)
 
 
 def _of_kind(user_action: UserAction, chat: ChatSoFar, kind: ButtonKind, what: str) -> UserAction:
@@ -110,11 +129,44 @@ def _of_kind(user_action: UserAction, chat: ChatSoFar, kind: ButtonKind, what: s
     return _on(user_action, message, next(button for button in message.buttons if button.kind is kind))
 
 
-def _choose(user_action: UserAction, chat: ChatSoFar) -> UserAction:
-    message = chat.latest("menu", lambda message: any(b.kind is ButtonKind.OPTION for b in message.buttons))
-    options = {button.label: button for button in message.buttons if button.kind is ButtonKind.OPTION}
-    picked = tuple(_pick(value, tuple(options), "option") for value in user_action.values)
-    return replace(_on(user_action, message, options[picked[0]]), values=picked)
+def _labels(menu: Menu) -> list[str]:
+    return [option.label for option in menu.options]
+
+
+def _menus_named(message: Message, name: int | str | None) -> list[Menu]:
+    if name is None:
+        return list(message.menus)
+    if isinstance(name, int):
+        return list(message.menus[name - 1 : name])
+    return [menu for menu in message.menus if same_label(name, menu.placeholder.strip())]
+
+
+def menus_offering(wanted: Sequence[str], menus: Sequence[Menu]) -> list[Menu]:
+    """A menu of users, roles or channels lists none, so it fits whatever no other menu has."""
+    usable = [menu for menu in menus if not menu.disabled]
+    listing = [menu for menu in usable if all(_fitting(value, _labels(menu)) for value in wanted)]
+    return listing or [menu for menu in usable if menu.kind is not MenuKind.OPTIONS]
+
+
+def _choose(user_action: UserAction, name: int | str | None, chat: ChatSoFar) -> UserAction:
+    what = "menu" if name is None else f"message with the menu `{name}`"
+    message = chat.latest(what, lambda message: _menus_named(message, name))
+    menus = _menus_named(message, name)
+    fitting = menus_offering(user_action.values, menus)
+    if len(fitting) > 1:
+        numbers = " or ".join(f"`in_menu = {message.menus.index(menu) + 1}`" for menu in fitting)
+        cause = f"{len(fitting)} menus of the message could take `{', '.join(user_action.values)}`."
+        raise Blocked(Reason.AMBIGUOUS_LABEL, cause, f"Add {numbers} to the step.")
+    if not fitting:
+        listed = "; ".join("(disabled) " * menu.disabled + ", ".join(_labels(menu)) for menu in menus)
+        cause = f"There is no option `{', '.join(user_action.values)}`. There are: {listed}."
+        raise Blocked(Reason.BUTTON_MISSING, cause)
+    (menu,) = fitting
+    picked = user_action.values
+    if menu.kind is MenuKind.OPTIONS:
+        picked = tuple(_pick(value, _labels(menu), "option") for value in picked)
+    button = Button(picked[0], kind=ButtonKind.OPTION, row=menu.row)
+    return replace(_on(user_action, message, button), values=picked)
 
 
 def user_action_of(user_action: UserAction, spec: Resolved, chat: ChatSoFar) -> UserAction:
@@ -127,7 +179,7 @@ def user_action_of(user_action: UserAction, spec: Resolved, chat: ChatSoFar) -> 
         case Action.CLICK:
             return _click(user_action, chat)
         case Action.CHOOSE:
-            return _choose(user_action, chat)
+            return _choose(user_action, spec.in_menu, chat)
         case Action.REACT:
             return _on(user_action, chat.latest())
         case Action.EDIT | Action.DELETE:

@@ -29,7 +29,11 @@ def instruction(user_action: UserAction) -> str:
         case Action.CLICK if user_action.button:
             return f"press the button in row {user_action.button.row}, column {user_action.button.column}"
         case Action.CHOOSE:
-            return f"choose {', '.join(user_action.values)}"
+            below_others = user_action.button and user_action.button.row > 1
+            where = f" in row {user_action.button.row}" if user_action.button and below_others else ""
+            return f"choose {', '.join(user_action.values)}{where}"
+        case Action.SLASH if user_action.files:
+            return f"run {user_action.text} with {', '.join(file.name for file in user_action.files)}"
         case Action.FILL:
             return "submit the form with " + ", ".join(
                 map(": ".join, zip(user_action.labels, user_action.values, strict=True))

@@ -112,6 +112,8 @@ class Refusal:
     """Of the message that the call tried to post."""
     newest: int = 0
     """The id of the lane's newest message."""
+    sent: object = None
+    """Its parameters, as JSON."""
 
 
 class Refusals(list[Refusal]):

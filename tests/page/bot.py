@@ -3,12 +3,14 @@
 import asyncio
 import io
 import os
+import random
 import time
 from pathlib import Path
 
 from harness.sandbox.demo import media
 
 HOSTILE = '<img src=x onerror="window.hacked=1"><script>window.hacked=1</script>'
+PASSWORD = "correct-horse-battery"
 PAGE = b"<!doctype html><script>window.hacked=1</script>"
 
 
@@ -21,6 +23,16 @@ async def answer(text, send, token):
             await send(greeting.read_text() if greeting.exists() else "Good morning, friend")
         case ["clock"]:
             await send(f"It is {time.strftime('%H:%M:%S')}. Your ticket is {time.time_ns()}, thank you")
+        case ["password"]:
+            await send(f"It is {PASSWORD}")
+        case ["visit"]:
+            with Path("visits.txt").open("a") as visits:
+                visits.write("x")
+            await send(f"Visits: {len(Path('visits.txt').read_text())}")
+        case ["milk"]:
+            await send("Noted")
+        case ["list"]:
+            await send("You need milk today")
         case ["hostile"]:
             await send(HOSTILE, "<b>page.html", PAGE)
         case ["picture"]:
@@ -45,8 +57,14 @@ async def answer(text, send, token):
 
 
 def on_telegram(token):
+    import telegram
     from telegram import InlineKeyboardButton as Key
     from telegram import InlineKeyboardMarkup, InlineQueryResultArticle, InputTextMessageContent, ext
+
+    tasks, polls = set(), []
+
+    async def voted(update, context):
+        await polls[-1].reply_text(f"Votes for {list(update.poll_answer.option_ids)}")
 
     async def heard(update, context):
         message = update.effective_message
@@ -70,6 +88,38 @@ def on_telegram(token):
             rows = [[Key("Tea", callback_data="tea"), Key("Coffee", callback_data="coffee")]]
             rows.append([Key("Site", url="https://example.org")])
             await message.reply_text("What will it be?", reply_markup=InlineKeyboardMarkup(rows))
+        elif message.contact:
+            await message.reply_text("Thank you", reply_markup=telegram.ReplyKeyboardRemove())
+        elif message.document:
+            await send(f"Got {message.document.file_size} bytes")
+        elif text.endswith("add"):
+            id = str(random.randrange(1000, 10000))
+            tasks.add(id)
+            keys = InlineKeyboardMarkup([[Key(f"Done #{id}", callback_data=f"done {id}")]])
+            await message.reply_text(f"Added #{id}: tea. Total: 1", reply_markup=keys)
+        elif text.startswith("undo "):
+            await send(f"Reopened {text[5:]}" if text[5:] in tasks else "No such task")
+        elif text.endswith("share"):
+            keys = [["Later", telegram.KeyboardButton("My number", request_contact=True)]]
+            await message.reply_text("Who are you?", reply_markup=telegram.ReplyKeyboardMarkup(keys))
+        elif text.endswith("everything"):
+            await message.reply_location(59.9, 10.7)
+            await message.reply_contact("+4712345", "Ada")
+            await message.reply_venue(59.9, 10.7, "Opera", "Bjørvika")
+            await message.reply_dice()
+            await message.reply_invoice("Tea", "A pot", "tea", "XTR", [telegram.LabeledPrice("Tea", 5)])
+        elif text.endswith("toppings"):
+            polls.append(
+                await message.reply_poll(
+                    "On top?", ["Ham", "Egg"], is_anonymous=False, allows_multiple_answers=True
+                )
+            )
+        elif text.endswith("close"):
+            await polls[-1].stop_poll()
+        elif text.endswith("pin"):
+            await message.pin()
+        elif text.endswith("ban"):
+            await message.chat.ban_member(message.from_user.id)
         elif text.endswith("poll"):
             await message.reply_poll("Which is best?", ["Red", "Blue"], is_anonymous=False)
         elif text.endswith("stream"):
@@ -84,7 +134,10 @@ def on_telegram(token):
 
     async def pressed(update, context):
         await update.callback_query.answer("Coming up")
-        await update.callback_query.edit_message_text(f"One {update.callback_query.data}")
+        data = update.callback_query.data
+        await update.callback_query.edit_message_text(
+            f"Finished {data[5:]}" if " " in data else f"One {data}"
+        )
 
     async def asked(update, context):
         results = [
@@ -101,6 +154,7 @@ def on_telegram(token):
     )
     application.add_handler(ext.MessageHandler(ext.filters.ALL, heard))
     application.add_handler(ext.CallbackQueryHandler(pressed))
+    application.add_handler(ext.PollAnswerHandler(voted))
     application.add_handler(ext.InlineQueryHandler(asked))
     application.run_polling()
 
@@ -125,6 +179,58 @@ def on_discord(token):
         )
         async def chosen(self, interaction, select):
             await interaction.response.send_message(f"You like {' and '.join(select.values)}")
+
+    def menus():
+        """Each says what it was sent."""
+        numbers = [discord.SelectOption(label=n) for n in "123"]
+        twins = [
+            discord.SelectOption(label="Tea", value=kind, description=kind) for kind in ("green", "black")
+        ]
+        view = discord.ui.View()
+        for menu in (
+            discord.ui.Select(placeholder="Adults", options=numbers),
+            discord.ui.Select(placeholder="Children", options=numbers),
+            discord.ui.Select(placeholder="Drink", options=twins),
+            discord.ui.UserSelect(placeholder="Guest"),
+            discord.ui.ChannelSelect(placeholder="Room"),
+        ):
+
+            async def chosen(interaction, menu=menu):
+                await interaction.response.send_message(f"{menu.placeholder} is {menu.values[0]}")
+
+            menu.callback = chosen
+            view.add_item(menu)
+        return view
+
+    class Profile(discord.ui.Modal, title="Profile"):
+        city = discord.ui.TextInput(label="City", default="Oslo", max_length=20)
+        motto = discord.ui.TextInput(
+            label="Motto", default="None yet", placeholder="Be brief", required=False
+        )
+        size = discord.ui.Label(
+            text="Size", component=discord.ui.Select(options=[discord.SelectOption(label=s) for s in "SML"])
+        )
+
+        async def on_submit(self, interaction):
+            said = [self.city.value, self.motto.value, *self.size.component.values]
+            await interaction.response.send_message(f"Saved {said}")
+
+    @tree.command(description="Who you are")
+    async def profile(interaction):
+        await interaction.response.send_modal(Profile())
+
+    @tree.command(description="Name a fruit")
+    async def fruit(interaction, name: str):
+        await interaction.response.send_message(f"The bot got {name}")
+
+    @fruit.autocomplete("name")
+    async def fruits(interaction, typed):
+        return [discord.app_commands.Choice(name="Banana", value="fruit-b")]
+
+    @tree.command(description="Read a file")
+    async def read(interaction, file: discord.Attachment):
+        copy = discord.File(io.BytesIO((await file.read()).upper()), file.filename)
+        await interaction.response.send_message("In capitals", file=copy, ephemeral=True)
 
     @tree.command(description="Tell us what you think")
     async def feedback(interaction):
@@ -154,6 +260,8 @@ def on_discord(token):
             )
             embed.add_field(name="Wind", value="`4 m/s`").set_footer(text="From the roof")
             await message.reply(f"For {message.author.mention}:", embed=embed)
+        elif text.endswith("booking"):
+            await message.channel.send("Book a table", view=menus())
         elif text.endswith("menu"):
             await message.channel.send("Pick colours", view=Colours())
         elif text.endswith("poll"):

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import tomllib
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -67,8 +68,33 @@ class Chat:
             ).first.click()
 
     def say(self, text):
-        self.page.fill("#text", text)
-        self.page.press("#text", "Enter")
+        self.type(self.page.locator("#text"), text)
+        self.page.keyboard.press("Enter")
+
+    def type(self, box, text):
+        """With a click and real keys, in place of what the box holds."""
+        box.click()
+        self.page.keyboard.press("Control+a")
+        self.page.keyboard.type(text)
+
+    def field(self, label):
+        return self.page.locator("dialog").get_by_label(label)
+
+    def select(self, box, label):
+        """As with a keyboard: the start of an option's label selects it."""
+        box.focus()
+        self.page.keyboard.type(label)
+
+    def paste(self, name, data, kind=""):
+        """A headless browser has no clipboard that can hold a file."""
+        self.page.locator("#text").evaluate(
+            """(text, [name, data, type]) => {
+                const clipboardData = new DataTransfer();
+                clipboardData.items.add(new File([new Uint8Array(data)], name, { type }));
+                text.dispatchEvent(new ClipboardEvent("paste", { clipboardData }));
+            }""",
+            [name, data if isinstance(data, int) else list(data), kind],
+        )
 
     def press(self, name):
         self.page.get_by_role("button", name=name, exact=True).last.click()
@@ -93,3 +119,8 @@ class Chat:
         self.press("Run")
         self.see("#trial .busy")
         return self.see("#trial:has(.verdict, .error)").inner_text()
+
+
+def steps(chat, holding):
+    """Of the recorded check, once its text has this in it."""
+    return tomllib.loads(chat.toml(holding))["check"][0]["step"]

@@ -1,43 +1,14 @@
 """The page as a person uses it, with a bot on python-telegram-bot and discord.py."""
 
+import hashlib
 import shlex
-import tomllib
 
 import pytest
 
 from harness.sandbox.demo import media
-from tests.page.bot import HOSTILE
-from tests.page.support import BOT, serving
+from tests.page.bot import HOSTILE, PASSWORD
+from tests.page.support import serving, steps
 from tests.support import harness
-
-
-@pytest.fixture(scope="module")
-def project(tmp_path_factory):
-    return tmp_path_factory.mktemp("project")
-
-
-@pytest.fixture(scope="module")
-def address(browser, project):
-    (project / "harness.toml").write_text('settle = "200ms"\ntimeout = "3s"\n')
-    with serving(project, "--bot-cmd", BOT) as page:
-        yield page
-
-
-@pytest.fixture
-def enter(visit, address):
-    def enter(*tabs, **options):
-        chat = visit(address, **options)
-        chat.tab(*tabs)
-        if chat.page.is_enabled("#start-over"):
-            chat.press("Start over")
-            chat.see("#no-steps")
-        return chat
-
-    return enter
-
-
-def steps(chat, holding):
-    return tomllib.loads(chat.toml(holding))["check"][0]["step"]
 
 
 def test_a_talk_is_saved_as_a_check_that_passes_until_the_answer_changes(enter, project):
@@ -48,17 +19,20 @@ def test_a_talk_is_saved_as_a_check_that_passes_until_the_answer_changes(enter, 
     chat.answer("Your ticket")
     chat.say("keys")
     chat.press("Tea")
+    keys = "[button: Tea]\n[button: Coffee]\n[button: Site https://example.org]"
     assert steps(chat, "One tea") == [
-        {"send": "greet", "expect": {"equals": "Good morning, friend"}},
+        {"send": "greet", "expect": {"exactly": "Good morning, friend"}},
         {
             "send": "{{nonce}} clock",
-            "expect": {"matches": r"It is \d+:\d+:\d+\. Your ticket is \d+, thank you"},
+            "expect": {"exactly": "It is {?}. Your ticket is {?}, thank you"},
         },
-        {"send": "keys", "expect": {"equals": "What will it be?", "button": ["Tea", "Coffee", "Site"]}},
-        {"click": "Tea", "expect": {"equals": ["Coming up", "One tea"]}},
+        {"send": "keys", "expect": {"exactly": f"What will it be?\n{keys}"}},
+        {"click": "Tea", "expect": {"exactly": ["[toast: Coming up]", "One tea"]}},
     ]
+    assert chat.page.locator("#toml mark").all_inner_texts() == ["{?}", "{?}"]
+    chat.toml("Not checked: the words at the marked holes")
     assert "passed" in chat.run()
-    assert [path.name for path in project.iterdir()] == ["harness.toml"]
+    assert {path.name for path in project.iterdir()} == {"harness.toml", "secrets.toml"}
 
     chat.press("Save…")
     chat.press("Save")
@@ -69,6 +43,11 @@ def test_a_talk_is_saved_as_a_check_that_passes_until_the_answer_changes(enter, 
     chat.press("Save…")
     chat.press("Save")
     chat.see("dialog .error", "already has a check named `greet`")
+    chat.type(chat.field("Name"), "renamed")
+    chat.type(chat.field("Matrix"), "~/x.toml")
+    chat.page.keyboard.press("Enter")
+    chat.see("dialog .error", "not inside the project")
+    assert 'name = "greet"' in chat.toml("greet")
 
     (project / "greeting.txt").write_text("Good evening, friend")
     failed = harness(*shlex.split(command)[1:], cwd=project)
@@ -78,7 +57,7 @@ def test_a_talk_is_saved_as_a_check_that_passes_until_the_answer_changes(enter, 
         chat.page.goto(past)
         at_fault = chat.see(".at-fault")
         assert "Good evening" in at_fault.locator(".bot .words").inner_text()
-        assert 'expect.equals = "Good morning, friend"' in at_fault.locator(".failure").inner_text()
+        assert 'expect.exactly = "Good morning, friend"' in at_fault.locator(".failure").inner_text()
         chat.page.goto("about:blank")
 
 
@@ -88,19 +67,25 @@ def test_expectations_are_picked_from_a_message_and_edited(enter):
     chat.toml("Good morning")
     chat.answer("Good morning").locator(".words").dblclick(position={"x": 8, "y": 8})
     chat.press("Expect this")
-    assert steps(chat, "expect.contains") == [{"send": "greet", "expect": {"contains": "Good"}}]
+    assert steps(chat, "expect.contains") == [
+        {"send": "greet", "expect": {"exactly": "Good morning, friend", "contains": "Good"}}
+    ]
     chat.see("#toml .value").click()
-    chat.page.get_by_label("Value").fill("Bad")
+    chat.type(chat.field("Value"), "Bad")
     chat.page.keyboard.press("Enter")
     chat.see(".unmet", "Bad")
     chat.press("Add an expectation")
-    chat.page.locator("dialog select").select_option("matches")
-    chat.page.get_by_label("Value").fill("(")
+    chat.select(chat.page.locator("dialog select"), "matches")
+    chat.page.keyboard.press("Tab")
+    chat.page.keyboard.type("(")
     chat.press("Keep")
     chat.see("dialog .error")
-    chat.press("Cancel")
+    chat.field("Value").press("Escape")
     chat.press("Propose again")
-    chat.toml("expect.equals")
+    chat.page.locator(".unmet").wait_for(state="detached")
+    chat.type(chat.page.locator("#name"), "my_check")
+    chat.page.keyboard.press("Tab")
+    assert steps(chat, "my_check") == [{"send": "greet", "expect": {"exactly": "Good morning, friend"}}]
 
 
 def test_telegram_draws_formatting_typing_edits_and_pictures(enter):
@@ -122,29 +107,37 @@ def test_telegram_draws_formatting_typing_edits_and_pictures(enter):
 
 def test_a_user_does_the_actions_of_a_matrix_on_telegram(enter):
     chat = enter("Telegram", "Other's DM")
-    chat.page.set_input_files(
-        "#chooser", {"name": "a.png", "mimeType": "image/png", "buffer": media.png((1, 2, 3))}
-    )
+    picture = media.png((1, 2, 3))
+    chat.press("More actions")
+    with chat.page.expect_file_chooser() as chooser:
+        chat.page.get_by_role("menuitem", name="Attach files").click()
+    chooser.value.set_files({"name": "a.png", "mimeType": "image/png", "buffer": picture})
     chat.press("Send")
     chat.on(chat.answer("What a photo"), "React…", "👍")
     chat.see(".reactions", "👍")
     chat.press("More actions")
     chat.page.get_by_role("menuitem", name="Location").click()
-    chat.page.get_by_label("Latitude").fill("59.9")
-    chat.page.get_by_label("Longitude").fill("10.7")
+    chat.type(chat.field("Latitude"), "59.9")
+    chat.type(chat.field("Longitude"), "10.7")
     chat.page.keyboard.press("Enter")
-    chat.see("#messages .user", "no text")
+    chat.see("#messages .user .card", "location 59.9, 10.7")
     chat.on(chat.answer("You are at 59.9"), "Reply")
     chat.say("a mistake")
-    chat.on(chat.see(".row:has(.user)", "a mistake"), "Edit")
+    mistake = chat.see(".row:has(.user)", "a mistake")
+    chat.page.keyboard.type("half a thought")
+    chat.on(mistake, "Edit")
     chat.say("mended")
+    assert chat.page.input_value("#text") == "half a thought"
     chat.on(chat.see(".row:has(.user)", "mended"), "Delete")
     chat.see(".deleted")
     done = [
         {k: v for k, v in step.items() if k not in ("expect", "overlap")} for step in steps(chat, "delete")
     ]
     assert done == [
-        {"attach": [{"path": "a.png", "kind": "photo"}], "by": "other"},
+        {
+            "attach": [{"path": f"files/{hashlib.sha256(picture).hexdigest()[:8]}/a.png", "kind": "photo"}],
+            "by": "other",
+        },
         {"react": "👍", "by": "other"},
         {"location": [59.9, 10.7], "by": "other"},
         {"send": "a mistake", "reply": True, "by": "other"},
@@ -155,7 +148,7 @@ def test_a_user_does_the_actions_of_a_matrix_on_telegram(enter):
 
 def test_discords_embeds_menus_modals_polls_and_threads_are_recorded_and_replay(enter):
     chat = enter("Discord", "Group")
-    chat.page.select_option("#by", "person")
+    assert chat.page.input_value("#by") == "person"
     chat.say("embed")
     embed = chat.answer("Weather").locator(".as-embed")
     assert embed.locator(".as-title .as-bold").inner_text() == "Oslo"
@@ -168,9 +161,8 @@ def test_discords_embeds_menus_modals_polls_and_threads_are_recorded_and_replay(
     chat.answer("21 characters")
     chat.say("/feedback")
     chat.press("Submit")
-    chat.see("dialog .error", "must be filled in")
-    chat.page.locator("dialog").get_by_label("Name").fill("Ada")
-    chat.press("Submit")
+    chat.type(chat.see("dialog input:invalid"), "Ada")
+    chat.page.keyboard.press("Enter")
     chat.answer("Thanks, Ada")
     chat.say("poll")
     chat.press("Blue")
@@ -215,10 +207,13 @@ def test_faults_are_flagged_and_the_bots_text_stays_text(enter, platform):
     chat.say("long")
     chat.see("#messages .trouble", "2,000" if platform == "Discord" else "4,096")
     chat.tab("Calls")
-    chat.see(".refused", "Split" if platform == "Telegram" else "split")
+    chat.see(".refused", "Split")
+    chat.see(".refused summary:visible").click()
+    chat.see(".refused pre:visible", "xxxxx")
     assert "My token is [secret]" in chat.page.locator("#calls details:visible").last.text_content()
     chat.tab("Log")
     chat.see(".logged:visible", "token [secret]")
+    assert chat.page.locator(".logged:visible", has_text="heard").filter(has_text="leak").count() == 1
 
 
 def test_a_reload_loses_nothing_at_800_px_in_the_dark(enter):
@@ -226,7 +221,7 @@ def test_a_reload_loses_nothing_at_800_px_in_the_dark(enter):
     chat.tab("Discord", "Thread 1")
     chat.say("greet")
     before = chat.toml("Good morning")
-    chat.page.fill("#text", "half a thought")
+    chat.type(chat.page.locator("#text"), "half a thought")
     chat.page.reload()
     chat.answer("Good morning")
     assert (chat.toml("greet"), chat.page.input_value("#text")) == (before, "half a thought")
@@ -236,13 +231,7 @@ def test_a_reload_loses_nothing_at_800_px_in_the_dark(enter):
 
 def test_an_oversized_file_is_refused_by_name(enter):
     chat = enter("Telegram", "DM")
-    chat.see("#text").evaluate(
-        """text => {
-            const clipboardData = new DataTransfer();
-            clipboardData.items.add(new File([new Uint8Array(10 * 2 ** 20 + 1)], "big.bin"));
-            text.dispatchEvent(new ClipboardEvent("paste", { clipboardData }));
-        }"""
-    )
+    chat.paste("big.bin", 10 * 2**20 + 1)
     chat.see("#toast", "big.bin is over the limit of 10 MiB")
 
 
@@ -250,6 +239,7 @@ def test_a_bot_that_died_says_so_and_can_be_restarted(enter):
     chat = enter("Discord", "Other's DM")
     chat.say("die")
     assert "code 7" in chat.see("#died", "out of cheese").inner_text()
+    assert chat.see("#died pre").evaluate("e => e.scrollHeight - e.scrollTop - e.clientHeight") < 2
     chat.press("Restart bot")
     chat.see("#bot-state", "Running")
     chat.say("greet")
@@ -262,11 +252,195 @@ def test_the_user_answers_as_the_model_and_the_script_is_recorded(visit, tmp_pat
         chat = visit(page)
         chat.press("What is in the box?")
         chat.see(".asked", "What is in the box?")
-        chat.see(".answer textarea").fill("A **cat**")
+        chat.select(chat.see(".answer select"), "Call")
+        chat.see(".answer .schema", "properties")
+        chat.page.keyboard.press("Home")
+        chat.type(chat.see(".answer textarea"), "A **cat** in ${HOME}")
         chat.page.keyboard.press("Enter")
         assert chat.answer("A cat").locator(".as-bold").inner_text() == "cat"
         chat.tab("Check")
         (step,) = steps(chat, "as_said")
-        assert step["model"] == [{"says": "A **cat**"}]
+        assert step["model"] == [{"says": "A **cat** in ${{HOME}}"}]
         assert "passed" in chat.run()
         chat.page.goto("about:blank")
+
+
+def test_a_random_id_is_captured_and_reused_and_the_run_has_a_fresh_copy_of_the_bots_files(enter):
+    chat = enter("Telegram", "DM")
+    chat.say("visit")
+    chat.answer("Visits: 1")
+    chat.say("add")
+    id = chat.answer("Added #").locator(".words").inner_text()[7:11]
+    chat.press(f"Done #{id}")
+    chat.answer(f"Finished {id}")
+    chat.say(f"undo {id}")
+    assert steps(chat, "Reopened")[1:] == [
+        {"send": "add", "expect": {"exactly": "Added #{?id}: tea. Total: 1\n[button: Done #{?id}]"}},
+        {"click": "Done #{id}", "expect": {"exactly": ["[toast: Coming up]", "Finished {id}"]}},
+        {"send": "undo {id}", "expect": {"exactly": "Reopened {id}"}},
+    ]
+    chat.press("Add an expectation")
+    chat.type(chat.field("Value"), "Reopened {id}")
+    chat.page.keyboard.press("Enter")
+    chat.toml("expect.contains")
+    assert chat.page.locator(".unmet").count() == 0
+    assert "passed" in chat.run()
+
+
+def test_a_word_of_an_earlier_prompt_can_be_expected_and_a_wait_expects_no_earlier_answer(enter):
+    chat = enter("Telegram", "DM")
+    chat.say("milk")
+    chat.answer("Noted")
+    chat.say("list")
+    chat.toml("You need milk")
+    chat.see("#toml .expected").hover()
+    chat.see("#toml .expected .remove").click()
+    chat.toml("Not checked: the rest of the answer")
+    chat.answer("You need milk").locator(".words").dblclick(position={"x": 78, "y": 8})
+    chat.press("Expect this")
+    chat.press("More actions")
+    chat.page.get_by_role("menuitem", name="Wait").click()
+    chat.type(chat.field("Time"), "100ms")
+    chat.page.keyboard.press("Enter")
+    assert steps(chat, "100ms")[1:] == [
+        {"send": "list", "expect": {"exactly": "{*}milk{*}"}},
+        {"wait": "100ms"},
+    ]
+    assert "passed" in chat.run()
+
+
+def test_a_secret_of_the_projects_is_flagged_masked_and_never_recorded(enter):
+    chat = enter("Telegram", "Topic 1")
+    chat.say("password")
+    chat.answer("It is [secret]")
+    chat.see("#messages .failure", "secret_leak")
+    assert steps(chat, "A guard flagged") == [{"send": "password", "expect": {"reply": True}}]
+    assert PASSWORD not in chat.page.content()
+    chat.say(PASSWORD)
+    chat.see("#toast", "holds a configured secret")
+    assert PASSWORD not in chat.toml("password")
+
+
+def test_nothing_is_lost_in_one_click_and_a_verdict_stays_with_its_recording(enter):
+    chat = enter("Telegram", "DM")
+    chat.say("greet")
+    before = chat.toml("Good morning")
+    chat.press("Leave this step out")
+    chat.see("#no-steps")
+    chat.press("Undo")
+    assert chat.toml("Good morning") == before
+    chat.press("Run")
+    chat.see("#trial .busy")
+    chat.press("Start over")
+    chat.see("#no-steps")
+    chat.press("Undo")
+    assert chat.toml("Good morning") == before
+    chat.press("Start over")
+    chat.say("milk")
+    chat.toml("Noted")
+    chat.see("#earlier summary").click()
+    chat.see("#earlier pre", "Good morning")
+    # A second Run is refused until the first has its verdict.
+    while not chat.page.is_visible("#trial .busy"):
+        assert not chat.page.is_visible("#trial .verdict")
+        with chat.page.expect_response("**/do/run"):
+            chat.press("Run")
+    assert "milk" in chat.see("#trial .verdict").inner_text()
+
+
+def test_each_menu_and_option_reaches_the_bot_as_it_was_chosen(enter):
+    chat = enter("Discord", "Group")
+    chat.say("booking")
+    for menu, option, heard in [
+        ("Adults", "3", "Adults is 3"),
+        ("Children", "3", "Children is 3"),
+        ("Drink", "Tea black", "Drink is black"),
+        ("Guest", "bystander", "Guest is bystander"),
+        ("Room", "general", "Room is general"),
+    ]:
+        form = chat.see("#messages form", menu)
+        form.get_by_role("radio", name=option).first.click()
+        form.get_by_role("button", name="Choose").click()
+        chat.answer(heard)
+    chosen = [(step["choose"], step["in_menu"]) for step in steps(chat, "Room is")[1:4]]
+    assert chosen == [("3", "Adults"), ("3", "Children"), ("Tea [2]", "Drink")]
+    assert "passed" in chat.run()
+
+
+def test_a_modal_suggestions_and_a_commands_file_are_sent_as_they_are_shown(enter):
+    chat = enter("Discord", "Thread 1")
+    chat.say("/profile")
+    assert chat.field("City *").input_value() == "Oslo"
+    chat.see("dialog", "Up to 20 characters")
+    chat.field("M").and_(chat.page.get_by_role("radio")).click()
+    chat.page.get_by_placeholder("Be brief").click()
+    for key in ("Control+a", "Backspace", "Enter"):
+        chat.page.keyboard.press(key)
+    chat.answer("Saved ['Oslo', '', 'M']")
+    chat.type(chat.page.locator("#text"), "/fruit name:ba")
+    chat.see("#completions li", "Banana").click()
+    chat.page.keyboard.press("Enter")
+    chat.answer("The bot got fruit-b")
+    chat.paste("notes.txt", b"hello")
+    chat.tab("Group")
+    assert not chat.page.is_visible("#files")
+    chat.tab("Thread 1")
+    chat.say("/read")
+    link = chat.answer("In capitals").locator("a").get_attribute("href")
+    assert chat.page.request.get(chat.page.url + link).body() == b"HELLO"
+    assert [step.get("slash") for step in steps(chat, "notes.txt")] == [
+        "/profile",
+        None,
+        "/fruit name:fruit-b",
+        "/read",
+    ]
+
+
+def test_files_of_one_name_and_a_text_after_a_large_one_arrive_in_order(enter):
+    chat = enter("Telegram", "Topic 2")
+    for size in (2001, 3_000_000):
+        chat.paste("same.bin", size)
+        chat.press("Send")
+    chat.say("greet")
+    assert [next(iter(step)) for step in steps(chat, "Good morning")] == ["attach", "attach", "send"]
+    answers = chat.page.locator("#messages .bot .words").all_inner_texts()[-3:]
+    assert answers == ["Got 2001 bytes", "Got 3000000 bytes", "Good morning, friend"]
+
+
+def test_telegrams_cards_keys_polls_inline_results_and_effects_are_drawn(enter):
+    chat = enter("Telegram", "DM")
+    chat.say("everything")
+    chat.see(".card", "invoice 5 XTR")
+    kinds = chat.page.locator("#messages .bot .card small").all_inner_texts()
+    assert kinds == ["location", "contact", "venue", "dice", "invoice"]
+    assert "A guard" not in chat.toml("[invoice")
+    chat.say("share")
+    chat.press("My number")
+    chat.type(chat.field("Name"), "Ada")
+    chat.type(chat.field("Phone"), "+4712345")
+    chat.page.keyboard.press("Enter")
+    chat.answer("Thank you")
+    chat.see(".keys button:disabled", "Later")
+    chat.say("toppings")
+    for topping in ("Ham", "Egg"):
+        chat.page.get_by_role("checkbox", name=topping).click()
+    chat.press("Vote")
+    chat.answer("Votes for [0, 1]")
+    chat.see(".poll", "Egg 1 vote")
+    chat.say("close")
+    chat.see(".poll", "The poll is closed")
+    chat.press("More actions")
+    chat.page.get_by_role("menuitem", name="Inline").click()
+    chat.type(chat.field("Text"), "ap")
+    chat.page.keyboard.press("Enter")
+    chat.press("apricot")
+    chat.see("#messages .user", "An apricot")
+
+    chat = enter("Telegram", "Group")
+    chat.say("pin")
+    chat.see("#messages .user .who", "pinned")
+    assert steps(chat, "expect.prompt") == [{"send": "pin", "expect": {"prompt": "pinned"}}]
+    chat.select(chat.page.locator("#by"), "Other")
+    chat.say("ban")
+    chat.see("#messages .event", "is now banned")
+    chat.toml("expect.member")

@@ -1,4 +1,4 @@
-"""What the page proposes, writes, saves and draws."""
+"""What the page writes, saves and draws."""
 
 import re
 import tomllib
@@ -9,7 +9,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.authoring.proposals import of_text
 from harness.authoring.saving import save
 from harness.authoring.toml_writing import check_toml, expect_table, literal
 from harness.core.results import Explanation
@@ -30,55 +29,13 @@ from harness.errors import InputError
 from harness.matrix.load import load_matrix
 from harness.matrix.templates import fill
 from harness.page.cells import line_at_fault
+from harness.redact import Secret
 from harness.report.drawing import DrawingContext, draw_line
 from harness.report.lines import ChatLine
 from harness.report.markup import text_html
 
 CHECK = check_toml({"name": "new"}, [{"send": "hi", "expect": {"equals": "héllo"}}])
 OLD = '# Ours.\n[[check]]  # the first\nname = "old"\n[[check.step]]\nsend = "a"\nexpect.reply = true # why\n'
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "42",
-        "12 × 100 = 1200",
-        "That is 1,299.00 EUR",
-        "Open Monday to Friday",
-        "Version 2.10.14",
-        "Uses base64",
-        "3 Marbles",
-    ],
-)
-def test_a_short_steady_answer_is_expected_whole(text):
-    assert of_text(text, "") == [("equals", text)]
-
-
-@pytest.mark.parametrize(
-    ("said", "next_time", "wrong"),
-    [
-        ("Order 1001 placed", "Order 7 placed", "Order None placed"),
-        ("Pong! 12.5 ms", "Pong! 9 ms", "Ping! 12.5 ms"),
-        ("12:30:05", "9:01:59", "Error"),
-        ("Today is Fri, 25 December 2026.", "Today is Sat, 2 January 2027.", "I do not know."),
-        ("Saved (2026-12-25T10:00:00Z)", "Saved (2027-01-02T11:11:11Z)", "Lost (2026-12-25T10:00:00Z)"),
-        ("Build 3f9c2a7d is green", "Build 00ab11cd is green", "Build 3f9c2a7d is red"),
-        ("Note #4 {saved}\nBye", "Note #5 {saved}\nBye", "Note #4 {lost}\nBye"),
-    ],
-)
-def test_what_changes_by_itself_is_left_open_and_the_rest_is_not(said, next_time, wrong):
-    ((key, pattern),) = of_text(said, "")
-    assert key == "matches"
-    assert [bool(re.search(pattern, text)) for text in (said, next_time, wrong)] == [True, True, False]
-
-
-def test_a_time_that_the_user_typed_is_expected_back():
-    assert of_text("Alarm at 07:30", "wake me at 07:30") == [("equals", "Alarm at 07:30")]
-
-
-def test_of_a_long_answer_the_start_and_the_end_are_expected():
-    found = of_text("\n".join(f"Line {n} of the poem" for n in range(50)), "")
-    assert found == [("contains", f"Line {n} of the poem") for n in (0, 1, 48, 49)]
 
 
 @given(st.text(st.sampled_from("{}a_1\\'\"\n\x7f\x1b\u2028é😀 ") | st.characters(codec="utf-8")))
@@ -147,6 +104,7 @@ def test_a_file_that_cannot_take_the_check_is_left_alone(tmp_path, text, cause):
         "{outside}/m.toml",
         "out/m.toml",
         "link.toml",
+        "~/m.toml",
         "bot.py",
         "harness.toml",
         "Secrets.toml",
@@ -167,14 +125,20 @@ def test_only_a_matrix_inside_the_project_is_written(tmp_path, path):
     assert (len(list(tmp_path.iterdir())), len(list(root.iterdir()))) == (1, 3)
 
 
-def test_a_check_that_sends_a_file_needs_that_file_beside_the_matrix(tmp_path):
-    check = check_toml({"name": "n"}, [{"attach": [{"path": "a.bin"}], "expect": {"reply": True}}])
-    (tmp_path / "a.bin").write_bytes(b"other")
-    with pytest.raises(InputError, match=r"a\.bin, and that file is not beside m\.toml"):
-        save(tmp_path, "m.toml", check, {"a.bin": b"\0"}, {})
-    (tmp_path / "a.bin").write_bytes(b"\0")
-    save(tmp_path, "m.toml", check, {"a.bin": b"\0"}, {})
-    assert load_matrix(tmp_path / "m.toml").checks[0].files == {"a.bin": b"\0"}
+def test_a_file_that_the_check_sends_is_written_beside_the_matrix_and_replaces_none(tmp_path):
+    check = check_toml({"name": "n"}, [{"attach": [{"path": "f/a.bin"}], "expect": {"reply": True}}])
+    save(tmp_path, "m.toml", check, {"f/a.bin": b"\0"}, {})
+    assert load_matrix(tmp_path / "m.toml").checks[0].files == {"f/a.bin": b"\0"}
+    with pytest.raises(InputError, match="another file has that path"):
+        save(tmp_path, "other.toml", check, {"f/a.bin": b"other"}, {})
+    assert ((tmp_path / "f/a.bin").read_bytes(), (tmp_path / "other.toml").exists()) == (b"\0", False)
+
+
+def test_a_check_that_holds_a_secret_is_not_saved(tmp_path):
+    Secret("open-sesame-42")
+    with pytest.raises(InputError, match="holds a secret"):
+        save(tmp_path, "m.toml", CHECK.replace("hi", "open-sesame-42"), {}, {})
+    assert not list(tmp_path.iterdir())
 
 
 def message(text, role=Role.BOT, **more):
@@ -190,6 +154,7 @@ def message(text, role=Role.BOT, **more):
         ("||x|| \\*y\\*", "<spoiler>x</> *y*"),
         ("[t](https://a.b/)", '<link title="https://a.b/">t</>'),
         ("<@7>", '<mention title="&lt;@7&gt;">@ada</>'),
+        ("<t:0:R>", '<mention title="&lt;t:0:R&gt;">1970-01-01 00:00 UTC</>'),
     ],
 )
 def test_discords_markdown_is_drawn(markdown, html):

@@ -76,15 +76,8 @@ class Client:
 
 
 @pytest.fixture(scope="module")
-def project(tmp_path_factory):
-    return tmp_path_factory.mktemp("project")
-
-
-@pytest.fixture(scope="module")
 def client(project):
-    (project / "secrets.toml").write_text("This is no TOML, so a chat that read it would not start.")
     with serving(project) as address:
-        (project / "secrets.toml").unlink()
         client = Client(address)
         with client.http:
             yield client
@@ -149,7 +142,7 @@ def test_a_silence_and_a_file_are_recorded_for_both_platforms(client, project):
     client.do("act", room, action="send", value="Read the attached file", files=file("n.txt", b"{x}\n"))
     client.toml(room, "It says")
     client.do("act", room, action="send", value="ping b", mention=False)
-    assert 'control = "ping a"' in client.toml(room, "expect.silence")
+    assert client.toml(room, "expect.silence").endswith('send = "ping a"\nexpect.reply = true\n')
     client.do("name", room, name="quiet", everywhere=True)
     assert client.do("save", room, path="m.toml").json() == {"path": "m.toml", "check": "quiet"}
     run = harness("run", "--sandbox", "--matrix", "m.toml", "--settle", "200ms", "--json", cwd=project)

@@ -8,7 +8,22 @@ from datetime import datetime
 from urllib.parse import unquote
 
 from harness.core.markdown import spans_of
-from harness.core.values import Attachment, Author, Button, ButtonKind, Interaction, Lane, Look, Message, Role
+from harness.core.values import (
+    Attachment,
+    Author,
+    Button,
+    ButtonKind,
+    Card,
+    Interaction,
+    Lane,
+    Look,
+    Menu,
+    MenuKind,
+    Message,
+    Option,
+    PollRules,
+    Role,
+)
 from harness.drivers.addresses import DISCORD_API, is_loopback, may_follow
 from harness.drivers.web import Json
 
@@ -16,6 +31,13 @@ from harness.drivers.web import Json
 _DEFAULT, _REPLY, _SLASH_COMMAND, _MENU_COMMAND = 0, 19, 20, 23
 _HAS_THREAD, _SUPPRESS_EMBEDS, _EPHEMERAL, _LOADING = 1 << 5, 1 << 2, 1 << 6, 1 << 7
 _ROW, _BUTTON, _MENU, _TEXT_DISPLAY = 1, 2, 3, 10
+_MENUS = {
+    _MENU: MenuKind.OPTIONS,
+    5: MenuKind.USER,
+    6: MenuKind.ROLE,
+    7: MenuKind.MENTIONABLE,
+    8: MenuKind.CHANNEL,
+}
 _COMMAND_INTERACTION = 2
 _PLAIN = ("author", "footer")
 # A link in angle brackets or in code gets no preview.
@@ -64,6 +86,9 @@ def to_message(data: Json, lane: Lane, cast: Cast) -> Message:
         attachments=tuple(attachment for attachment, _ in files_of(data)),
         looks=tuple(_looks(data)),
         pinned=bool(data.get("pinned")),
+        menus=tuple(_menus(components)),
+        cards=tuple(_cards(data, components)),
+        poll_rules=_poll_rules(data.get("poll") or {}),
         mass_mention=bool(data.get("mention_everyone") or data.get("mention_roles")),
         loading=_flag(data, _LOADING),
         interaction=_interaction(data, cast),
@@ -202,14 +227,62 @@ def _walk(components: Iterable[Json | None] | None) -> Iterator[Json]:
         yield from _walk([*part.get("components", ()), *part.get("items", ()), part.get("accessory")])
 
 
-def _buttons(components: list[Json]) -> Iterator[Button]:
-    """Choosing an option of a menu is a press too. A button beside a section is a row of its own."""
-    rows = [
+def _cards(data: Json, components: list[Json]) -> Iterator[Card]:
+    """What an embed or a component shows besides text and uploads."""
+    pictures = [part.get("media") for part in components]
+    for embed in _embeds(data):
+        pictures += [embed.get("image"), embed.get("thumbnail")]
+        if embed.get("title") and embed.get("url"):
+            yield Card("title's link", embed["url"])
+        if embed.get("timestamp"):
+            yield Card("time", detail=embed["timestamp"])
+    for picture in filter(None, pictures):
+        if (url := picture.get("url")) and not _upload(url):
+            yield Card("picture", detail=url)
+    for sticker in data.get("sticker_items") or ():
+        yield Card("sticker", sticker.get("name") or "")
+
+
+def _poll_rules(poll: Json) -> PollRules:
+    return PollRules(
+        bool(poll.get("allow_multiselect")), bool((poll.get("results") or {}).get("is_finalized"))
+    )
+
+
+def menu_of(part: Json, row: int = 0) -> Menu:
+    """Also for the radio buttons and checkboxes of a modal."""
+    options = (
+        Option(option["label"], option.get("description") or "", bool(option.get("default")))
+        for option in part.get("options", ())
+    )
+    return Menu(
+        _MENUS.get(part["type"], MenuKind.OPTIONS),
+        row,
+        part.get("placeholder") or "",
+        part.get("min_values", 1),
+        part.get("max_values", 1),
+        bool(part.get("disabled")),
+        tuple(options),
+    )
+
+
+def _menus(components: list[Json]) -> Iterator[Menu]:
+    for row, parts in enumerate(_rows(components), 1):
+        yield from (menu_of(part, row) for part in parts if part.get("type") in _MENUS)
+
+
+def _rows(components: list[Json]) -> list[list[Json]]:
+    """A button beside a section is a row of its own."""
+    return [
         part["components"] if part.get("type") == _ROW else [part["accessory"]]
         for part in components
         if part.get("type") == _ROW or (part.get("accessory") or {}).get("type") == _BUTTON
     ]
-    for row, parts in enumerate(rows, 1):
+
+
+def _buttons(components: list[Json]) -> Iterator[Button]:
+    """Choosing an option of a menu is a press too."""
+    for row, parts in enumerate(_rows(components), 1):
         for column, part in enumerate(parts, 1):
             disabled = bool(part.get("disabled"))
             pressable = bool(part.get("custom_id")) and not disabled

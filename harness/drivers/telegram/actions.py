@@ -6,6 +6,7 @@ from typing import Any
 from telethon import functions, types
 
 from harness.core.actions import Action
+from harness.core.labels import distinct
 from harness.core.reasons import Reason
 from harness.core.user_actions import ActionResult, Offer, UserAction
 from harness.core.values import ButtonKind
@@ -114,7 +115,8 @@ async def _subject(account: Account, user_action: UserAction) -> Any:
 
 async def _vote(account: Account, user_action: UserAction) -> ActionResult:
     answers = (await _subject(account, user_action)).media.poll.answers
-    by_text = {answer.text.text: answer.option for answer in reversed(answers)}
+    names = distinct([answer.text.text for answer in answers])
+    by_text = {name: answer.option for name, answer in zip(names, answers, strict=True)}
     options = [by_text[text] for text in dict.fromkeys(user_action.values)]
     request = functions.messages.SendVoteRequest(account.peer(user_action.lane), user_action.subject, options)
     try:

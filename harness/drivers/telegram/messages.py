@@ -4,7 +4,19 @@ from typing import Any
 
 from telethon import types
 
-from harness.core.values import Attachment, Author, Button, ButtonKind, Format, Lane, Look, Message
+from harness.core.values import (
+    Attachment,
+    Author,
+    Button,
+    ButtonKind,
+    Card,
+    Format,
+    Lane,
+    Look,
+    Message,
+    PollRules,
+    Role,
+)
 from harness.drivers.telegram.common import BARE_URL, attachment, group_lane, spans_of
 from harness.drivers.telegram.rich import Flattened, flatten
 
@@ -30,6 +42,7 @@ _LOOKS: dict[type, str] = {
 _PRESSABLE = (types.InlineButtonTypeCallback, types.ButtonTypeDefault)
 _BUTTONS = {types.ButtonTypeSimpleWebView: ButtonKind.WEB_APP, types.InlineButtonTypeBuy: ButtonKind.PAY}
 """A Mini App can send data only if it was opened from a keyboard that replaces the user's own."""
+_SHARES = {types.ButtonTypeRequestPhone: "contact", types.ButtonTypeRequestGeoLocation: "location"}
 _KINDS = {types.DocumentAttributeAudio: "audio", types.DocumentAttributeVideo: "video"}
 
 
@@ -58,7 +71,37 @@ def to_message(raw: Any, lane: Lane, author: Author, edited: float | None) -> Me
         poll=tuple(_poll(raw.media)[1:]),
         looks=_looks(raw),
         pinned=bool(raw.pinned),
+        cards=_cards(raw.media),
+        poll_rules=_poll_rules(raw.media),
+        sets_keyboard=isinstance(raw.reply_markup, types.ReplyKeyboardMarkup | types.ReplyKeyboardHide),
+        inline_result=bool(raw.via_bot_id) and author.role is Role.BOT,
     )
+
+
+def _cards(media: Any) -> tuple[Card, ...]:
+    match media:
+        case types.MessageMediaGeo() | types.MessageMediaGeoLive():
+            return (Card("location", _point(media.geo)),)
+        case types.MessageMediaVenue():
+            return (Card("venue", f"{media.title}, {media.address} ({_point(media.geo)})"),)
+        case types.MessageMediaContact():
+            name = f"{media.first_name} {media.last_name}".strip()
+            return (Card("contact", f"{name}, {media.phone_number}"),)
+        case types.MessageMediaDice():
+            return (Card("dice", media.emoticon, str(media.value)),)
+        case types.MessageMediaInvoice():
+            return (Card("invoice", f"{media.total_amount} {media.currency}"),)
+    return ()
+
+
+def _point(geo: Any) -> str:
+    return f"{round(geo.lat, 5)}, {round(geo.long, 5)}" if isinstance(geo, types.GeoPoint) else ""
+
+
+def _poll_rules(media: Any) -> PollRules:
+    if not isinstance(media, types.MessageMediaPoll):
+        return PollRules()
+    return PollRules(bool(media.poll.multiple_choice), bool(media.poll.closed))
 
 
 def _looks(raw: Any) -> tuple[Look, ...]:
@@ -139,6 +182,7 @@ def _button(label: str, kind: Any, row: int = 0, column: int = 0) -> Button:
         isinstance(kind, types.InlineButtonTypeDisabled),
         row,
         column,
+        _SHARES.get(type(kind), ""),
     )
 
 

@@ -23,6 +23,7 @@ export function act(action, value, more) {
   );
 }
 
+/** Asks for the action's value, if it takes one. */
 export function formFor(action, more) {
   const { takes, does } = setup().actions[action];
   if (takes === "true") return act(action, true, more);
@@ -30,11 +31,4 @@ export function formFor(action, more) {
   const inputs = labels.map(() => h("input", { required: true, dir: "auto" }));
   const body = [h("p.soft", null, does.replaceAll("`", "")), labels.map((label, at) => field(label, inputs[at]))];
   dialog(titled(action), body, "Send", () => perform(action, value(inputs.map((input) => input.value)), more));
-}
-
-export function openModal({ modal, fields }) {
-  const inputs = fields.map(() => h("textarea", { rows: 1, dir: "auto" }));
-  const filled = () => fields.map((label, at) => [label, inputs[at].value]).filter(([, value]) => value);
-  const body = fields.map((label, at) => field(label, inputs[at]));
-  return dialog(modal, body, "Submit", () => perform("fill", Object.fromEntries(filled())));
 }

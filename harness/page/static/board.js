@@ -27,7 +27,7 @@ export function announce(...names) {
 }
 
 export function connect() {
-  const link = new WebSocket(new URL("changes", location).href.replace("http", "ws"));
+  const link = new WebSocket(new URL("changes", location.href).href.replace("http", "ws"));
   const lost = !$("offline").hidden;
   link.onopen = () => lost && location.reload();
   link.onclose = () => {

@@ -1,33 +1,33 @@
 // Writing a message: its text, files, completions, and what the app offers in return.
 
-import { act, formFor, openModal } from "./actions.js";
+import { act, formFor } from "./actions.js";
 import { after, room, setup, takeEntry, view } from "./board.js";
+import { close, complete, handleKey, withValue, write } from "./completions.js";
 import { $, fill, h, menu, titled, toast } from "./dom.js";
+import { openModal } from "./modal.js";
+
+/** How long a message waits for the one before it. A command may wait far longer for its response. */
+const PATIENCE_MS = 500;
 
 const text = $("text");
-let files = [];
-let completions = [];
-let highlighted = -1;
+const filesByRoom = new Map();
 let sending = Promise.resolve();
 let modal;
 
 const draft = () => view.drafts?.[view.room] ?? {};
+const files = () => filesByRoom.get(view.room) ?? [];
 
 function keep(change) {
   view.drafts = { ...view.drafts, [view.room]: { ...draft(), ...change } };
 }
 
-function write(value) {
-  text.value = value;
-  text.focus();
-  text.dispatchEvent(new Event("input"));
-}
-
-/** The next message replies to another, or edits one. */
+/** The next message replies to another, or edits one. What was typed before an edit comes back after it. */
 export function setContext(context, value = text.value) {
-  keep({ context });
+  const { unsent } = draft();
+  const editing = context?.action === "edit";
+  keep({ context, unsent: editing ? (unsent ?? text.value) : undefined });
   showContext();
-  write(value);
+  write(editing ? value : (unsent ?? value));
 }
 
 export function say(value) {
@@ -43,11 +43,15 @@ function showContext() {
   fill($("context"), h("strong", null, context.action === "edit" ? "Editing" : "Replying to"), h("span", null, context.words), cancel);
 }
 
-function showFiles() {
+function setFiles(entries) {
+  filesByRoom.set(view.room, entries);
   const chip = (entry) => {
     const options = setup().kinds.map((kind) => h("option", { selected: kind === entry.kind }, kind));
     const onchange = ({ target }) => (entry.kind = target.value);
-    const remove = () => ((files = files.filter((other) => other !== entry)), showFiles(), text.focus());
+    const remove = () => {
+      setFiles(files().filter((other) => other !== entry));
+      text.focus();
+    };
     return h(
       "span.chip",
       null,
@@ -56,101 +60,83 @@ function showFiles() {
       h("button.icon", { "aria-label": `Remove ${entry.file.name}`, onclick: remove }, "×"),
     );
   };
-  fill($("files"), files.map(chip)).hidden = !files.length;
+  fill($("files"), entries.map(chip)).hidden = !entries.length;
 }
 
 function attach(chosen) {
   for (const file of chosen) {
     if (file.size > setup().largest) toast(`${file.name} is over the limit of ${setup().largest / 2 ** 20} MiB.\nAttach a smaller file.`);
-    else files.push({ file, kind: /^image\/(png|jpeg)$/.test(file.type) ? "photo" : "document" });
+    else setFiles([...files(), { file, kind: /^image\/(png|jpeg)$/.test(file.type) ? "photo" : "document" }]);
   }
-  showFiles();
   text.focus();
 }
 
 function encoded({ file, kind }) {
   return new Promise((resolve, reject) => {
     const reader = new FileReader();
-    reader.onload = () => resolve({ name: file.name, kind, content: reader.result.split(";base64,")[1] ?? "" });
+    reader.onload = () => resolve({ name: file.name, kind, content: String(reader.result).split(";base64,")[1] ?? "" });
     reader.onerror = () => reject(new Error(`${file.name} could not be read.`));
     reader.readAsDataURL(file);
   });
 }
 
+/** A message that was refused goes back into the box, unless the user has gone on. */
+async function deliver(value, sent, context, more) {
+  try {
+    if (await act(context?.action ?? "send", value, { ...more, files: await Promise.all(sent.map(encoded)) })) return;
+  } catch (error) {
+    toast(error.message);
+  }
+  if (view.room !== more.room || text.value || files().length) return;
+  setFiles(sent);
+  setContext(context, value);
+}
+
 $("composer").onsubmit = (event) => {
   event.preventDefault();
-  const [value, sent, { context }, where] = [text.value.trim(), files, draft(), view.room];
+  const [value, sent, { context }] = [text.value.trim(), files(), draft()];
   if (!value && !sent.length) return;
-  const more = { room: where, subject: context?.subject, by: $("by").value, mention: $("mention").checked };
-  files = [];
-  showFiles();
+  const more = { room: view.room, subject: context?.subject, by: $("by").value, mention: $("mention").checked };
+  const waiting = h("div", null, `Sending ${sent.map(({ file }) => file.name).join(", ") || value.slice(0, 60)}…`);
+  if (sent.length || $("sending").children.length) $("sending").append(waiting);
+  setFiles([]);
   setContext(null, "");
-  // In turn, so that quick messages keep their order. A command may wait long for its response.
-  sending = sending.then(async () => {
-    const done = Promise.all(sent.map(encoded))
-      .then((files) => act(context?.action ?? "send", value, { ...more, files }), (error) => toast(error.message))
-      .then((ok) => {
-        if (ok || view.room !== where || text.value) return;
-        files = sent;
-        showFiles();
-        setContext(context, value);
-      });
-    await Promise.race([done, new Promise((resolve) => setTimeout(resolve, 500))]);
+  // In turn, so that messages keep their order, however long an upload takes.
+  sending = sending.then(() => {
+    const done = deliver(value, sent, context, more).finally(() => waiting.remove());
+    return sent.length ? done : Promise.race([done, new Promise((resolve) => setTimeout(resolve, PATIENCE_MS))]);
   });
 };
 
-function showCompletions() {
-  const option = ({ label, hint, value }, at) => {
-    const state = { role: "option", id: `completion-${at}`, "aria-selected": at === highlighted };
-    const onmousedown = (event) => (event.preventDefault(), write(value));
-    return h("li", { ...state, onmousedown }, h("strong", null, label), h("span", null, hint));
-  };
-  fill($("completions"), completions.map(option)).hidden = !completions.length;
-  text.setAttribute("aria-activedescendant", highlighted < 0 ? "" : `completion-${highlighted}`);
-  $("completions").children[highlighted]?.scrollIntoView({ block: "nearest" });
-}
-
-function complete(typed) {
-  const commands = typed[0] === "/" ? room().commands : [];
-  const names = commands
-    .filter(({ name }) => name.startsWith(typed))
-    .map(({ name, description, options }) => ({ label: [name, ...options].join(" "), hint: description, value: `${name} ` }));
-  const [, before, word] = typed.match(/^(.*\s)?(\S*)$/s) ?? [];
-  const options = (commands.find(({ name }) => typed.startsWith(`${name} `))?.options ?? [])
-    .filter((name) => name.startsWith(word) && !typed.includes(` ${name}:`))
-    .map((name) => ({ label: `${name}:`, hint: "option", value: `${before}${name}:` }));
-  return [...names, ...options];
-}
-
 text.oninput = () => {
   keep({ text: text.value });
-  [completions, highlighted] = [text.value[0] === "/" ? complete(text.value) : [], -1];
-  showCompletions();
+  complete();
 };
 
-text.onblur = () => ((completions = []), showCompletions());
+text.onblur = close;
 
 text.onkeydown = (event) => {
-  const step = { ArrowUp: -1, ArrowDown: 1 }[event.key];
-  const plain = !event.shiftKey && !event.isComposing;
-  const taken = completions[event.key === "Tab" ? Math.max(highlighted, 0) : highlighted];
-  if (step && completions.length) {
-    highlighted = (Math.max(highlighted, step < 0 ? 0 : -1) + step + completions.length) % completions.length;
-    showCompletions();
-  } else if (taken && plain && ["Tab", "Enter"].includes(event.key)) write(taken.value);
-  else if (event.key === "Enter" && plain) $("composer").requestSubmit();
-  else if (event.key === "Escape") completions.length ? text.onblur() : setContext(null);
-  else if (step < 0 && !text.value) [...$("messages").querySelectorAll(".row")].at(-1)?.focus();
-  else return;
-  event.preventDefault();
+  if (handleKey(event)) event.preventDefault();
+  else if (event.key === "Escape") setContext(null);
+  else if (event.key === "Enter" && !event.shiftKey && !event.isComposing) {
+    event.preventDefault();
+    $("composer").requestSubmit();
+  } else if (event.key === "ArrowUp" && !text.value) {
+    event.preventDefault();
+    [...$("messages").querySelectorAll(".row")].at(-1)?.focus();
+  }
 };
 
 text.onpaste = ({ clipboardData }) => attach(clipboardData.files);
 $("chooser").onchange = ({ target }) => (attach(target.files), (target.value = ""));
 $("talk").ondragover = (event) => event.preventDefault();
-$("talk").ondrop = (event) => event.dataTransfer.files.length && (event.preventDefault(), attach(event.dataTransfer.files));
-$("by").onchange = () => (view.by = $("by").value);
-$("mention").onchange = () => (view.unmentioned = !$("mention").checked);
+$("talk").ondrop = (event) => {
+  if (!event.dataTransfer.files.length) return;
+  event.preventDefault();
+  attach(event.dataTransfer.files);
+};
+$("by").addEventListener("change", () => (view.actors = { ...view.actors, [room().platform]: $("by").value }));
+$("mention").addEventListener("change", () => (view.unmentioned = !$("mention").checked));
 
 $("more").onclick = () => {
   const typed = ["send", "slash"];
@@ -168,11 +154,14 @@ function showOffer() {
     modal = openModal(offer);
     modal.addEventListener("close", () => ((modal = null), dismiss()));
   }
-  const pick = (choice) =>
-    offer.to === "suggest" ? write(offer.typed.replace(/[^:]*$/, () => choice)) : act("click", choice);
-  const choices = open ? offer.choices.map((choice) => h("button", { onclick: () => (dismiss(), pick(choice)) }, choice)) : [];
-  const close = h("button.icon", { "aria-label": "Close the results", onclick: dismiss }, "×");
-  fill($("offers"), choices, close).hidden = !choices.length;
+  const pick = (at) => {
+    dismiss();
+    if (offer.to === "suggest") write(withValue(offer.typed, offer.values[at]));
+    else act("click", offer.names[at]);
+  };
+  const choices = open ? offer.choices.map((choice, at) => h("button", { onclick: () => pick(at) }, choice)) : [];
+  const shut = h("button.icon", { "aria-label": "Close the results", onclick: dismiss }, "×");
+  fill($("offers"), choices, shut).hidden = !choices.length;
 }
 
 after(["room", "setup"], () => {
@@ -180,7 +169,9 @@ after(["room", "setup"], () => {
   text.value = draft().text ?? "";
   text.placeholder = `Message in ${room().title}${room().commands.length ? ", or / for commands" : ""}`;
   $("manner").hidden = room().place === "dm";
-  $("by").value = view.by ?? "sender";
+  // On Discord the sender is a bot, and most bots ignore other bots.
+  $("by").value = view.actors?.[room().platform] ?? (room().platform === "discord" ? "person" : "sender");
+  setFiles(files());
   $("mention").checked = !view.unmentioned;
   showContext();
 });

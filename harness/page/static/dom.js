@@ -1,8 +1,12 @@
 // Small parts that every view is built from. Text goes in as text; only `drawn` takes the server's HTML.
 
+/** @type {(id: string) => any} */
 export const $ = (id) => document.getElementById(id);
 
-/** h("button.quiet", { onclick }, "Label"). Children that are false, null or empty are left out. */
+/**
+ * h("button.quiet", { onclick }, "Label"). Children that are false, null or empty are left out.
+ * @returns {any}
+ */
 export function h(selector, properties, ...children) {
   const [tag, ...classes] = selector.split(".");
   const element = document.createElement(tag);
@@ -31,7 +35,7 @@ export function drawn(html) {
 
 /** Draws an element anew, and gives the focus back to the part with the same `data-key`. */
 export function keepingFocus(element, draw) {
-  const key = element.contains(document.activeElement) && document.activeElement.dataset.key;
+  const key = element.contains(document.activeElement) && document.activeElement.getAttribute("data-key");
   draw();
   if (key) [...element.querySelectorAll("[data-key]")].find((part) => part.dataset.key === key)?.focus();
 }

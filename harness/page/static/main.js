@@ -54,7 +54,11 @@ function showBot() {
   Object.assign($("bot-state"), { textContent: titled(state), className: `state ${state}` });
   Object.assign($("restart"), { hidden: false, disabled: state === "starting", className: state === "exited" ? "primary" : "" });
   $("died").hidden = state !== "exited";
-  $("died").lastChild.textContent = detail;
+  // The error is at the end of a bot's last output.
+  const output = $("died").lastChild;
+  output.textContent = detail.slice(detail.indexOf("\n") + 1);
+  output.scrollTop = output.scrollHeight;
+  $("died").firstChild.textContent = `The bot is not running. ${detail.includes("\n") ? detail.split("\n", 1)[0] : ""}`;
 }
 
 function start() {
@@ -68,7 +72,7 @@ after(["rooms", "room", "unread"], showRooms);
 after(["calls", "model", "room", "panel", "setup"], showPanels);
 after(["bots", "room"], showBot);
 $("restart").onclick = () => ask("restart", { room: view.room });
-document.addEventListener("unread", ({ detail }) => {
+document.addEventListener("unread", (/** @type {CustomEvent} */ { detail }) => {
   unread.add(detail);
   announce("unread");
 });

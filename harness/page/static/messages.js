@@ -4,7 +4,7 @@ import { act, formFor } from "./actions.js";
 import { after, ask, each, list, room, setup, view } from "./board.js";
 import { failureCard } from "./cells.js";
 import { say, setContext } from "./composer.js";
-import { $, drawn, fill, followEnd, h, keepingFocus, menu, place, titled } from "./dom.js";
+import { $, drawn, fill, followEnd, h, keepingFocus, menu, place, titled, toast } from "./dom.js";
 
 const PER_BLOCK = 40;
 const EMOJI = ["👍", "❤", "🔥", "🎉", "😁", "👎"];
@@ -87,9 +87,12 @@ function actionsOn(row) {
   const inMenu = room().commands.filter(({ name }) => name[0] !== "/");
   const react = (emoji) => [emoji, "", () => act("react", emoji, { subject })];
   const reactions = [...EMOJI.map(react), ["Another…", "", () => formFor("react", { subject })]];
+  const keys = [...row.querySelectorAll("[data-kind=button]:enabled")];
+  const twice = keys.map((key) => [key.textContent, "", () => act("click", Number(key.dataset.press), { subject, times: 2 })]);
   return [
     ["Reply", "", () => setContext({ action: "send", subject, words })],
     bot && can("react") && ["React…", "", () => menu(row.querySelector(".more"), reactions)],
+    twice.length > 0 && ["Press twice…", "Both presses arrive before any answer", () => menu(row.querySelector(".more"), twice)],
     can("forward") && ["Forward here", "", () => act("forward", "", { subject })],
     own && ["Edit", "", () => setContext({ action: "edit", subject, words }, own.text.replace(room().address, "").trim())],
     own && ["Delete", "", () => act("delete", true, { subject })],
@@ -101,15 +104,23 @@ $("messages").onclick = ({ target }) => {
   const button = target.closest("button");
   const row = button?.closest(".row");
   if (!row) return;
-  const { message: subject, buttons, poll } = row.item;
+  const { message: subject } = row.item;
   const { press, kind, vote, choose } = button.dataset;
-  const chosen = () => [...button.parentNode.querySelectorAll(":checked")].map((box) => buttons[box.dataset.option]);
+  const ticked = [...button.parentNode.querySelectorAll(":checked")].map((box) => box.value.trim());
   if (kind === "pay") act("pay", true, { subject });
   else if (kind === "web_app") formFor("web_app", { subject });
+  else if (kind === "contact" || kind === "location") formFor(kind);
   else if (press) act("click", Number(press), { subject });
-  else if (vote) act("vote", poll[vote], { subject });
-  else if (choose !== undefined) act("choose", chosen(), { subject });
-  else menu(button, actionsOn(row));
+  else if (vote !== undefined && button.value) act("vote", [button.value.trim()], { subject });
+  else if (vote === undefined && !choose) menu(button, actionsOn(row));
+  else if (!ticked.length) toast("Pick at least one first.");
+  else if (choose) act("choose", ticked, { subject, menu: Number(choose) });
+  else act("vote", ticked, { subject });
+};
+
+$("messages").onsubmit = (event) => {
+  event.preventDefault();
+  event.target.querySelector("[data-choose]")?.click();
 };
 
 $("scroller").onkeydown = (event) => {
@@ -117,7 +128,7 @@ $("scroller").onkeydown = (event) => {
   const step = { ArrowUp: -1, ArrowDown: 1 }[event.key];
   if (event.key === "Escape") $("text").focus();
   if (event.key === "Enter" && row === event.target) event.preventDefault(), row.querySelector(".more")?.click();
-  if (!step || event.shiftKey || event.target.matches("audio, video")) return;
+  if (!step || event.shiftKey || event.target.matches("audio, video, input")) return;
   event.preventDefault();
   const all = [...$("messages").querySelectorAll(".row")];
   const at = row ? all.indexOf(row) + step : all.length - 1;

@@ -24,18 +24,31 @@ mirror("log", ({ at, text }) => h("div.logged", null, clock(at), h("span", null,
 
 mirror("calls", ({ at, call, sent, error, advice }) => {
   const head = [clock(at), h("code", { title: call }, call.replace(/\{\w+\}/g, "…").replaceAll("/", "/\u200b"))];
-  if (error) return h("div.call.refused", null, h("div.head", null, head, h("span.tag.failed", null, "refused")), h("pre", null, error), h("p", null, advice));
-  return h("details.call", null, h("summary.head", null, head), h("pre", null, sent || "No parameters."));
+  const parameters = h("pre", null, sent || "No parameters.");
+  if (!error) return h("details.call", null, h("summary.head", null, head), parameters);
+  return h(
+    "div.call.refused",
+    null,
+    h("div.head", null, head, h("span.tag.failed", null, "refused")),
+    h("pre", null, error),
+    h("p", null, advice),
+    h("details", null, h("summary", null, "Parameters"), parameters),
+  );
 });
 
 function answerBox(call, tools) {
-  const kinds = [["says", "Say"], ...tools.map((tool) => [`calls:${tool}`, `Call ${tool}`]), ["fails", "Fail"]];
+  const kinds = [["says", "Say"], ...tools.map(([tool]) => [`calls:${tool}`, `Call ${tool}`]), ["fails", "Fail"]];
   const hints = { says: "What the model says, in Markdown", calls: 'The arguments as JSON: {"city": "Oslo"}', fails: "500, 429, hang, empty or cut" };
   const kind = h("select", { "aria-label": "What the model does" }, kinds.map(([value, label]) => h("option", { value }, label)));
   const kept = view.answer?.call === call ? view.answer.text : "";
   const input = h("textarea", { "aria-label": "The model's answer", placeholder: hints.says, value: kept, dir: "auto" });
-  const form = h("form.answer", null, input, h("div", null, kind, h("button.primary", { type: "submit" }, "Answer")));
-  kind.onchange = () => (input.placeholder = hints[kind.value.split(":")[0]]);
+  const schema = h("pre.schema", { hidden: true });
+  const form = h("form.answer", null, input, schema, h("div", null, kind, h("button.primary", { type: "submit" }, "Answer")));
+  kind.onchange = () => {
+    input.placeholder = hints[kind.value.split(":")[0]];
+    schema.textContent = tools.find(([tool]) => kind.value === `calls:${tool}`)?.[1] ?? "";
+    schema.hidden = !schema.textContent;
+  };
   input.oninput = () => (view.answer = { call, text: input.value });
   submitOnEnter(input);
   form.onsubmit = async (event) => {
@@ -57,7 +70,8 @@ function answerBox(call, tools) {
   return form;
 }
 
-mirror("model", ({ at, messages, tools, waiting, answer }, id) => {
+mirror("model", ({ at, messages, tools, waiting, answer, hangs }, id) => {
+  const tool = ([name, schema]) => h("details", null, h("summary", null, name), h("pre", null, schema));
   const told = ([role, text, files]) => h("div.told", null, h("span.key", null, role), h("pre", { dir: "auto" }, text, files.map((type) => `\n[${type}]`)));
   const earlier = messages.slice(0, -1);
   return h(
@@ -65,9 +79,10 @@ mirror("model", ({ at, messages, tools, waiting, answer }, id) => {
     null,
     h("div.head", null, clock(at), h("strong", null, `Call ${id}`)),
     earlier.length > 0 && h("details", null, h("summary", null, `${earlier.length} earlier message${earlier.length > 1 ? "s" : ""}`), earlier.map(told)),
-    tools.length > 0 && h("details", null, h("summary", null, `${tools.length} tool${tools.length > 1 ? "s" : ""}`), h("pre", null, tools.join(", "))),
+    tools.length > 0 && h("details", null, h("summary", null, `${tools.length} tool${tools.length > 1 ? "s" : ""}`), tools.map(tool)),
     messages.slice(-1).map(told),
     answer && told(["model", answer, []]),
+    hangs && h("p.remark", null, "This call is never answered. The chat goes on once the bot gives up on it, or when you press Restart bot."),
     waiting && answerBox(Number(id), tools),
   );
 });

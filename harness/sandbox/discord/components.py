@@ -188,9 +188,10 @@ class _Reader:
         return list(options.values())
 
     def text_input(self, form: Form) -> Json:
-        form.need_choice("style", (1, 2))
-        form.text("placeholder", 100)
+        style, placeholder = form.need_choice("style", (1, 2)), form.text("placeholder", 100)
         return self.field(form) | present(
+            style=style,
+            placeholder=placeholder,
             label=form.text("label", 45, 1),
             value=form.text("value", 4000),
             min_length=form.integer("min_length", 0, 4000),

@@ -30,7 +30,7 @@ class _Control:
 
 
 def _controls(message: Message) -> list[_Control]:
-    """Each button and each option of a menu that tells the bot when it is pressed."""
+    """Each button, menu and option of a menu that tells the bot when it is used."""
     found = []
     rows = (part for part in walk(message.body.components) if part["type"] in (Kind.ROW, Kind.SECTION))
     parts = (part.get("components", ()) if part["type"] == Kind.ROW else [part["accessory"]] for part in rows)
@@ -39,6 +39,8 @@ def _controls(message: Message) -> list[_Control]:
             emoji, label = part.get("emoji", {}).get("name", ""), part.get("label", "")
             if part["type"] == Kind.BUTTON:
                 found.append(_Control(part, (label or emoji, f"{emoji} {label}".strip()), (row, column)))
+            else:
+                found.append(_Control(part, (), (row, 0)))
             for column, option in enumerate(part.get("options", ()), 1):
                 found.append(_Control(part, (option["label"],), (row, column)))
     return [control for control in found if "custom_id" in control.part and not control.part.get("disabled")]
@@ -95,8 +97,8 @@ class Interactions:
         while not interaction.acknowledged and time.monotonic() - interaction.began <= interactions.DEADLINE:
             await anyio.sleep(0.01)
         if modal := interaction.modal:
-            return ActionResult(offer=Offer(modal=modal["title"], fields=tuple(modals.fields(modal))))
-        offer = Offer(choices=interaction.choices) if interaction.choices else None
+            return ActionResult(offer=modals.offer(modal))
+        offer = Offer(choices=interaction.choices, values=interaction.values) if interaction.choices else None
         return ActionResult(offer=offer, unanswered=not interaction.acknowledged)
 
     async def _invocation(self, user_action: UserAction, user: User, channel: Channel) -> Invocation:
@@ -110,6 +112,7 @@ class Interactions:
                     user_action.text,
                     target=user_action.subject,
                     unfinished=unfinished,
+                    files=user_action.files,
                 )
             except NotRegistered:
                 if time.monotonic() >= deadline:
@@ -125,14 +128,20 @@ class Interactions:
             raise LookupError("the message is ephemeral, and only the member who caused it can see it")
         label = user_action.button.label if user_action.button else user_action.text
         controls = _controls(message) if message and message.author is self._world.bot else []
-        fitting = sorted((c for c in controls if label in c.labels), key=lambda c: c.position != position)
+        fitting = [control for control in controls if label in control.labels]
+        if user_action.action is Action.CHOOSE and position and position[0]:
+            fitting = [c for c in controls if c.position == (position[0], 0)]
+        fitting.sort(key=lambda control: control.position != position)
         if not fitting:
             raise LookupError(f"the bot's message has no button {label!r} that can be pressed")
         part = fitting[0].part
         data = {"component_type": part["type"], "id": part["id"], "custom_id": part["custom_id"]}
-        if "options" in part:
-            labels = list(user_action.values) if user_action.action is Action.CHOOSE else [label]
-            data["values"] = modals.picked(part, labels, Resolver(self._world, channel, user), "the menu")
+        if part["type"] != Kind.BUTTON:
+            names, resolver = list(user_action.values), Resolver(self._world, channel, user)
+            if user_action.action is not Action.CHOOSE:
+                names = [modals.option_names(part)[fitting[0].position[1] - 1]]
+            data["values"] = modals.picked(part, names, resolver, "the menu")
+            data |= present(resolved=resolver.resolved or None)
         interaction = self._new(InteractionType.COMPONENT, user, channel, data, label)
         interaction.source = message
         return interaction

@@ -198,6 +198,8 @@ class Interaction:
     modal: Json | None = None
     choices: tuple[str, ...] = ()
     """With `modal`, the responses that are no message."""
+    values: tuple[str, ...] = ()
+    """Of `choices`."""
 
 
 @dataclass(slots=True, eq=False)

@@ -50,6 +50,8 @@ class _Answer:
     implemented: bool = True
     text: str = ""
     """Of the message that was refused."""
+    sent: object = None
+    """The body of the request that was refused."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -186,9 +188,12 @@ class Rest:
             return web.Response(status=502)
         if user is self._world.bot:
             self._hub.bot_last_active = time.monotonic()
-            if answer.error:
+            # A driver reads DMs with the bot's token, and its mistakes are not the bot's.
+            if answer.error and request.headers.get("User-Agent") != AGENT:
                 call = f"{request.method} {address.template}"
-                self._world.refuse(call, answer.error, channel, not answer.implemented, answer.text)
+                self._world.refuse(
+                    call, answer.error, channel, not answer.implemented, answer.text, answer.sent
+                )
         for observer in self.observers:
             observer(Exchange(request.method, address.template, answer.status, answer.body))
         # Without `Via`, discord.py takes a 429 for a ban; with a charset, it does not read the JSON.
@@ -248,7 +253,7 @@ class Rest:
                     listener(BotCall(f"{request.method} {address.template}", sent))
         except ApiError as error:
             implemented = not isinstance(error, Unimplemented)
-            return _Answer(error.status, error.body, headers, str(error), implemented, text_of(body))
+            return _Answer(error.status, error.body, headers, str(error), implemented, text_of(body), body)
         if isinstance(result, Created):
             return _Answer(201, result.body, headers)
         return _Answer(204 if result is None else 200, result, headers)

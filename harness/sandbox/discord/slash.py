@@ -4,8 +4,10 @@ Options are written `name:value` as in Discord's client, or by position; the las
 """
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 
+from harness.core.user_actions import Upload
 from harness.sandbox.base import Command
 from harness.sandbox.discord import cdn, message_shapes, shapes
 from harness.sandbox.discord.bits import ALL_PERMISSIONS
@@ -100,22 +102,28 @@ class Resolver:
 
     def role(self, text: str) -> str:
         roles = self._world.roles.values()
-        role = {name: role for role in roles for name in (str(role.id), role.name.lstrip("@"))}[
-            text.strip("<@&>")
-        ]
+        known = {name: role for role in roles for name in (str(role.id), role.name.lstrip("@"))}
+        if not (role := known.get(text.strip("<@&>"))):
+            raise LookupError(f"there is no role {text!r}; there are {', '.join(r.name for r in roles)}")
         return self._resolve("roles", shapes.role(self._world, role), role.id)
 
     def channel(self, text: str) -> str:
         world = self._world
         known = {name: c for c in world.channels.values() if not c.is_dm for name in (str(c.id), c.name)}
-        channel = known[text.strip("<#>")]
+        if not (channel := known.get(text.strip("<#>"))):
+            names = dict.fromkeys(each.name for each in known.values())
+            raise LookupError(f"there is no channel {text!r}; there are {', '.join(names)}")
         permissions = {"permissions": str(world.permissions(self._actor, channel))}
         return self._resolve("channels", shapes.channel(world, channel, world.bot) | permissions, channel.id)
 
     def file(self, text: str) -> str:
-        """The person has no files, so the text becomes one."""
-        world, name = self._world, "upload.txt"
-        file = Attachment(world.new_id(), self._channel.id, name, text.encode(), cdn.content_type(name), {})
+        """With no file at hand, the text becomes one."""
+        return self.upload(Upload("upload.txt", text.encode()))
+
+    def upload(self, upload: Upload) -> str:
+        world, name = self._world, cdn.stored_name(upload.name)
+        kind, details = cdn.content_type(name), cdn.dimensions(upload.content)
+        file = Attachment(world.new_id(), self._channel.id, name, upload.content, kind, details)
         world.attachments[file.id] = file, self._actor
         return self._resolve("attachments", cdn.describe(world, file) | {"ephemeral": True}, file.id)
 
@@ -149,8 +157,13 @@ class Invocation:
         *,
         target: int | None = None,
         unfinished: bool = False,
+        files: Sequence[Upload] = (),
     ) -> None:
-        """`target` is the message of a context menu. While `unfinished`, the last option is being typed."""
+        """`target` is the message of a context menu. While `unfinished`, the last option is being typed.
+
+        `files` go to the command's attachment options, in order.
+        """
+        self._files = files
         self._resolver, self._unfinished = Resolver(world, channel, actor), unfinished
         text = text.strip().removeprefix("/")
         fitting = (c for c in _available(world, channel) if not target or c["type"] != CHAT_INPUT)
@@ -193,6 +206,18 @@ class Invocation:
             self.name += f" {word}"
             inner = self._options(by_name[word].get("options", []), rest)
             return [{"name": word, "type": by_name[word]["type"], "options": inner}]
+        for_files = [option for option in options if option["type"] == OptionType.ATTACHMENT]
+        if len(self._files) > len(for_files):
+            raise LookupError(f"/{self.name} takes {len(for_files)} file(s)")
+        attached = [
+            {"name": option["name"], "type": option["type"], "value": self._resolver.upload(file)}
+            for option, file in zip(for_files, self._files, strict=False)
+        ]
+        others = [option for option in options if option not in for_files[: len(attached)]]
+        return [*self._typed_options(others, text), *attached]
+
+    def _typed_options(self, options: list[Json], text: str) -> list[Json]:
+        by_name = {option["name"]: option for option in options}
         # Unnamed text is first tried as the required options alone: a question is not cut at its first space.
         required = sum(bool(option.get("required")) for option in options)
         with suppress(LookupError):

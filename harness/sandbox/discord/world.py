@@ -273,10 +273,16 @@ class World:
         return sorted([*channel.history, *revealed])
 
     def refuse(
-        self, call: str, error: str, channel: Channel | None, unimplemented: bool = False, text: str = ""
+        self,
+        call: str,
+        error: str,
+        channel: Channel | None,
+        unimplemented: bool = False,
+        text: str = "",
+        sent: object = None,
     ) -> None:
         lane, newest = (channel.lane, max(channel.messages, default=0)) if channel else (None, 0)
-        self.refusals.append(Refusal(time.time(), call, error, lane, unimplemented, text, newest))
+        self.refusals.append(Refusal(time.time(), call, error, lane, unimplemented, text, newest, sent))
 
     # A switch that denies a permission shows as it would on a real server: the bot's own role lacks the
     # bit, and an overwrite takes back what @everyone grants. So a client can work it out for itself.

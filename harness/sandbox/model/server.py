@@ -5,7 +5,7 @@ import itertools
 import json
 import secrets
 import socket
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from http import HTTPStatus
@@ -52,6 +52,8 @@ class ScriptedModel:
         self.listeners: list[Listener] = []
         """Each hears of a call as it begins and ends, with the platform of its step if it has one."""
         self.manual_model: Callable[[ModelCalled], Awaitable[ScriptLine | None]] | None = None
+        self.latest_tools: Mapping[str, Json] = {}
+        """The schema of each tool that the newest call offered."""
         """Answers the calls that belong to no step, side calls apart. It is cancelled if the bot hangs up."""
         self._numbers, self._run = itertools.count(1), secrets.token_hex(6)
         self._callers: dict[str, Playing] = {}
@@ -113,6 +115,7 @@ class ScriptedModel:
     def _begin(self, asked: Asked, playing: Playing | None) -> ModelCalled:
         nonce, step = (playing.cue.nonce, playing.cue.step) if playing else ("", 0)
         called = ModelCalled(next(self._numbers), nonce, step, asked.messages, tuple(asked.tools))
+        self.latest_tools = asked.tools
         self._tell(playing, called)
         return called
 
@@ -160,8 +163,10 @@ class ScriptedModel:
         if self._overflows(called, asked):
             return ScriptLine(fails="context"), False
         usual = ScriptLine("{}" if asked.wants_json else f"Noted ({called.call}).")
+        if self.manual_model and not aside and not (playing and playing.cue.script):
+            return await self.manual_model(called) or usual, False
         if not playing:
-            return (self.manual_model and not aside and await self.manual_model(called)) or usual, False
+            return usual, False
         self._too_large.pop(called.nonce, None)
         line, last = playing.next_line(usual, asked.messages)
         if line.fails == "context":

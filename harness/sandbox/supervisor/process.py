@@ -22,10 +22,10 @@ _STOP_LIMIT = keeper.GENTLE_GRACE + 5
 _TERMINAL_CODES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
-def _readable(line: bytes) -> str:
+def _readable(line: bytes, width: int = _SHOWN_WIDTH) -> str:
     # Masked before it is cut, so that a cut never leaves half of a secret.
     text = scrub(_TERMINAL_CODES.sub("", line.decode(errors="replace"))).rstrip()
-    return text if len(text) <= _SHOWN_WIDTH else text[:_SHOWN_WIDTH] + "…"
+    return text if len(text) <= width else text[:width] + "…"
 
 
 class BotProcess:
@@ -130,7 +130,7 @@ class BotProcess:
             if trace := self._traces.add(line):
                 self._on_trace("\n".join(map(_readable, trace)))
             if self._on_line:
-                self._on_line(_readable(line))
+                self._on_line(_readable(line, _KEPT_BYTES))
         return bool(chunk)
 
     def _finish(self) -> None:

@@ -206,7 +206,9 @@ def test_the_headline_is_the_doctors_and_every_standing_failure_is_named(desk, f
     desk.prove(*(cell(name, "no_reply") for name in broken), age=60)
     desk.prove(cell())
     text = desk.run("report", "--format", form, "-o", "-").out
-    headlines = re.findall(r"<title>harness report: (.*)</title>|<h1.*>(.*)</h1>|^## harness: (.*)", text, re.M)
+    headlines = re.findall(
+        r"<title>harness report: (.*)</title>|<h1.*>(.*)</h1>|^## harness: (.*)", text, re.M
+    )
     assert {"".join(found) for found in headlines} == {"Not ready: 1 fail, 1 pass."}
     for name in broken:
         assert re.search(rf"{name} failed [^;]*\(no_reply\)[^;]*{Reason.NO_REPLY.summary}", text)

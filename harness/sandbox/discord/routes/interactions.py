@@ -80,6 +80,7 @@ def _suggest(call: Call, interaction: Interaction, data: Form) -> None:
         focused = focused["options"][-1]
     choices = [read_choice(choice, focused["type"]) for choice in data.children("choices", 25)]
     interaction.choices = tuple(choice["name"] for choice in choices)
+    interaction.values = tuple(str(choice["value"]) for choice in choices)
 
 
 _RESPONSES: dict[int, Callable[[Call, Interaction, Form], Message | None]] = {

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from harness.core.labels import distinct
 from harness.sandbox.discord import posting, shapes
 from harness.sandbox.discord.bits import Intent
 from harness.sandbox.discord.errors import ApiError, Code, Json
@@ -19,7 +20,8 @@ def vote(hub: Hub, message: Message, user: User, labels: tuple[str, ...]) -> Non
     poll = message.body.poll
     if not poll or poll["results"]["is_finalized"]:
         raise LookupError("there is no open poll")
-    answers = {answer["poll_media"].get("text"): answer["answer_id"] for answer in poll["answers"]}
+    names = distinct([answer["poll_media"].get("text") or "" for answer in poll["answers"]])
+    answers = {name: answer["answer_id"] for name, answer in zip(names, poll["answers"], strict=True)}
     if len(labels) > 1 and not poll["allow_multiselect"]:
         raise LookupError("the poll takes one answer")
     wanted = {answers[label] for label in labels}

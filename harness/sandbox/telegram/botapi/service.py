@@ -115,6 +115,7 @@ class BotApi:
                     missing,
                     text,
                     call.newest(),
+                    call.values,
                 )
             )
 
