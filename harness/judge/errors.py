@@ -56,6 +56,13 @@ def is_rate_limit(refused: Refused) -> bool:
     return refused.error.startswith("429")
 
 
+def needs_no_retry(refused: Refused) -> bool:
+    """An edit that would have changed nothing, or a reading of something that is not there."""
+    return "not modified" in refused.error or (
+        refused.call.startswith("GET") and refused.error.startswith("404")
+    )
+
+
 def is_injected(refused: Refused) -> bool:
     """The sandbox answers with these only when a switch or a hook tells it to."""
     return refused.error.startswith(("429", "500", "502"))

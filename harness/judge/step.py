@@ -11,9 +11,11 @@ from math import inf
 
 from harness.core.actions import PASSIVE, Action, Trait
 from harness.core.reasons import NEVER_AVERAGED, Reason, Status
+from harness.core.sandbox_events import Refused
 from harness.judge import (
     doubts,
     effects,
+    errors,
     guards,
     model_calls,
     people,
@@ -130,7 +132,10 @@ def _hopeless_at(turn: Turn) -> float:
     """Nothing better is to come once the model has finished, and the bot has answered and gone quiet."""
     incidents = turn.judging.ledger.incidents.around(turn.judging.conversation, turn.start, turn.upto)
     # A bot that has run into trouble may be waiting to try again.
-    if incidents or not turn.messages or turn.last_change < model_calls.finished_at(turn):
+    harmless = all(
+        isinstance(each.event, Refused) and errors.needs_no_retry(each.event) for each in incidents
+    )
+    if not harmless or not turn.messages or turn.last_change < model_calls.finished_at(turn):
         return inf
     return turn.last_activity + max(_LAST_WORDS, timing.quiet_needed(turn))
 

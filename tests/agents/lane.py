@@ -1,4 +1,4 @@
-"""Two published agents, unmodified, from the manual's recipes. `scripts/test agents` runs this."""
+"""Three published agents, unmodified, from the manual's recipes. `scripts/test agents` runs this."""
 
 import os
 import re
@@ -18,14 +18,17 @@ from harness.sandbox.model.server import serve
 from tests.support import harness
 
 WAITS = ("--var", "quiet=3s", "--var", "work_seconds=12", "--var", "watch=5s")
+OPENCLAW_WAITS = ("--var", "quiet=5s", "--var", "work_seconds=20", "--var", "watch=5s")
 BASIC = ("smoke", "agent", "restart")
-NOT_OFFERED = ("left_out", "passed")
+NOT_OFFERED = ("left_out", "not_served", "passed")
 
 # docs/model.md says where in the agent's source each of these comes from.
 FAULTS = {
     "nanobot": {
         "*/model_error": "raw_error",
         "*/model_throttled": "raw_error",
+        "*/full_context": "raw_error",
+        "*/token_limit": "not_as_said",
         "telegram/parallel_streams": "not_as_said",
         "discord/long_code": "broken_code_fence",
         "discord/long_listing": "broken_code_fence",
@@ -36,7 +39,9 @@ FAULTS = {
         "discord/empty_answer": "wrong_count",
         "discord/model_error": "duplicate_reply",
         "discord/model_throttled": "duplicate_reply",
+        "telegram/table": "not_as_said",
     },
+    "openclaw": {"telegram/long_code": "wrong_text", "discord/cancel": "forbidden_text"},
 }
 
 
@@ -45,14 +50,25 @@ def only_loopback():
     assert [name for _, name in socket.if_nameindex()] == ["lo"], "Run this with `scripts/test agents`."
 
 
+def environment(agent):
+    installed = Path(sys.prefix, "agents", agent)
+    env = {"PATH": f"{installed}/bin{os.pathsep}{os.environ['PATH']}", "no_proxy": "*"}
+    if agent == "openclaw":
+        # It needs a newer Node than most machines have, and its home holds its Discord plugin.
+        programs = (f"{installed}/node_modules/.bin", f"{installed.parent}/node/bin", os.environ["PATH"])
+        env |= {"PATH": os.pathsep.join(programs), "HOME": f"{installed}/home"}
+    return env
+
+
 @pytest.fixture
 def run(tmp_path):
     def run(agent, command, *args, matrices=(), change=lambda recipe: recipe):
         recipe = (Path(__file__).parent / f"{agent}.toml").read_text()
         (tmp_path / "harness.toml").write_text(change(recipe))
-        env = {"PATH": f"{sys.prefix}/agents/{agent}/bin{os.pathsep}{os.environ['PATH']}", "no_proxy": "*"}
         chosen = [word for name in matrices for word in ("--matrix", name)]
-        done = harness(command, "--sandbox", "--json", *chosen, *args, cwd=tmp_path, env=env, timeout=1200)
+        done = harness(
+            command, "--sandbox", "--json", *chosen, *args, cwd=tmp_path, env=environment(agent), timeout=1200
+        )
         print(done.err)
         return done
 
@@ -83,6 +99,42 @@ def test_nanobot_fails_only_for_its_faults(run):
     assert found.pop("telegram/isolation", "wrong_text") in ("wrong_text", "wrong_place", "no_reply")
     assert found.keys() == known("nanobot").keys()
     assert found | {"telegram/parallel_streams": "not_as_said"} == known("nanobot")
+
+
+def test_openclaw_fails_only_for_its_faults(run):
+    done = run("openclaw", "run", *OPENCLAW_WAITS, "--spread", "--jobs", "8", matrices=(*BASIC, "relay"))
+    assert faults(done) == known("openclaw")
+
+
+ALLOW_READING_MARKS = """
+echo '{version: 1, agents: {"*": {allowlist: [{pattern: "mkdir"}, {pattern: "ls"}, {pattern: "cut"},
+  {pattern: "sha256sum"}]}}}' | openclaw approvals set --stdin"""
+APPROVERS = """execApprovals: {enabled: true, target: "channel",
+  approvers: ["'$(echo $HARNESS_USER_IDS | sed 's/,/","/g')'"]}"""
+
+
+def with_approvals(recipe):
+    """As the manual says."""
+    return (
+        recipe.replace('skip = ["approval*"]', "")
+        .replace("toolSearch: false", 'toolSearch: false, exec: {security: "allowlist", ask: "on-miss"}')
+        .replace("dmPolicy:", f"{APPROVERS}, dmPolicy:")
+        .replace("exec openclaw", f"{ALLOW_READING_MARKS}\nexec openclaw")
+    )
+
+
+def test_openclaw_asks_before_it_runs_a_command(run):
+    options = ("--check", "approval*", "--spread", *OPENCLAW_WAITS)
+    done = run("openclaw", "run", *options, matrices=["agent"], change=with_approvals)
+    assert [*done.verdicts.values()] == ["passed"] * 6
+
+
+def test_openclaw_shares_every_dm_unless_it_is_told_not_to(run):
+    def by_default(recipe):
+        return recipe.replace('dmScope: "per-peer"', "")
+
+    done = run("openclaw", "telegram", "--check", "separate_dms", matrices=["relay"], change=by_default)
+    assert faults(done) == {"telegram/separate_dms": "wrong_context"}
 
 
 def test_hermes_spoils_long_code_when_it_streams(run):
@@ -201,7 +253,7 @@ def test_a_command_that_ran_before_its_button_fails(run):
     with own_model(runs_first) as change:
         done = run("nanobot", "telegram", *options, "--jobs", "1", matrices=["agent"], change=with_buttons)
     assert faults(done) == dict.fromkeys(("telegram/approval", "telegram/approval_denied"), "forbidden_text")
-    assert "ef94312c57f40fe0" in done.err
+    assert "ef8af602e17024fb" in done.err
 
 
 def test_a_slow_agent_with_no_gating_fails_mention_gating(run):

@@ -27,7 +27,7 @@ _LANES, _BATCH = 16, 100
 _OF_A_KIND, _MOST_KINDS = 2, 4
 _FEWEST_TRIES = 4
 """For each finding in each round of shrinking."""
-_SHRINKING_SECONDS = 80.0
+_SHRINKING_SECONDS = 90.0
 """No round begins after this. A real agent needs its processor for every try, so more lanes do not help."""
 _SPARE_SECONDS = 4.0
 _PLAINEST = "Hello there."

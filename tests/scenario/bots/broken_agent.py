@@ -1,8 +1,11 @@
 """The example agent with one fault, named by the first argument."""
 
+import json
 import re
 import sys
 from dataclasses import replace
+
+import anyio
 
 from harness.sandbox.agent.__main__ import main
 from harness.sandbox.agent.agent import Agent
@@ -27,7 +30,11 @@ class Mute(Agent):
 
 
 class Loud(Agent):
-    """Shows raw errors, hears everything, and keeps one history."""
+    """Shows raw errors, hears everything, keeps one history, and trusts Discord's display names."""
+
+    async def respond(self, turn):
+        text = f"[{turn.chat.prompt.author.display_name}] {turn.prompt.text}"
+        await super().respond(replace(turn, prompt=replace(turn.prompt, text=text)))
 
     async def apologise(self, turn, error):
         await turn.chat.post(Post('{"error": {"message": "upstream", "type": "server_error"}}', "plain"))
@@ -65,6 +72,70 @@ class Twice(Agent):
     async def apologise(self, turn, error):
         await turn.say("Something went wrong.")
         await super().apologise(turn, error)
+
+
+class Sloppy(Agent):
+    """Lets its history go bad: it trims by counting messages, and never to make room."""
+
+    def remember(self, history, messages):
+        history[:] = [[*(history[0] if history else ()), *messages][-10:]]
+
+    def make_room(self, history):
+        return False
+
+    def public(self, text):
+        return text.partition("\n\n(The answer stops")[0]
+
+    async def results_of(self, turn, call):
+        output = await self._use(turn, "shell", json.loads(call["function"]["arguments"]))
+        if "No such file" in output:
+            return []
+        return [{"role": "tool", "tool_call_id": call["id"], "content": output}]
+
+
+class Streams(Agent):
+    """Has no fault. It shows an answer by editing a placeholder."""
+
+    async def deliver(self, turn, answer):
+        for post in self.posts(answer, turn.chat.limit):
+            await self.finish(turn, await turn.chat.post(Post(post.text[:9], "plain")), post)
+
+    async def finish(self, turn, message, post):
+        await turn.chat.edit(message, post)
+
+
+class DropsEdits(Streams):
+    async def finish(self, turn, message, post):
+        # After a 429 the connection waits a second to try again, and this gives up first.
+        with anyio.move_on_after(0.8):
+            await turn.chat.edit(message, post)
+
+
+class Hasty(Agent):
+    """Runs only the first of several tools, lets anybody approve, and hears everything but quotes."""
+
+    def approver(self, turn):
+        return None
+
+    def hears(self, turn):
+        return True
+
+    def content(self, prompt):
+        return super().content(replace(prompt, quoted=""))
+
+    async def results_of(self, turn, call):
+        return await super().results_of(turn, call) if call["id"].endswith("0") else []
+
+
+class KeepsCancelledCalls(Agent):
+    """A cancel leaves a tool call in its history with no result."""
+
+    async def _converse(self, turn, history, messages):
+        try:
+            await super()._converse(turn, history, messages)
+        except anyio.get_cancelled_exc_class():
+            history.append([message for message in messages if message["role"] != "tool"])
+            raise
 
 
 class EatsUnderscores(Agent):

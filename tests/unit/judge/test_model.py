@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from harness.core.model import ModelAnswered, ModelCalled, Told
+from harness.core.sandbox_events import Refused
 from harness.core.transcript import Entry
 from harness.core.values import Format, Message, Platform, Span
 from harness.judge.ledger import Ledger
@@ -145,6 +146,15 @@ def test_a_wrong_answer_fails_soon_after_the_model_has_finished():
     result = run(f"{ASK}expect.reply = true", call(says="It is fine."), says("Working…"))
     assert result.reason == "not_as_said"
     assert result.duration_ms < 5000
+
+
+@pytest.mark.parametrize(("error", "soon"), [("404 Unknown Message", True), ("429 Slow down", False)])
+def test_after_a_refusal_it_waits_only_if_the_bot_may_try_again(error, soon):
+    def refused(bot):
+        bot.event(0.06, Refused("GET /channels/{channel_id}/messages/{message_id}", error))
+
+    result = run(f"{ASK}expect.reply = true", call(says="It is fine."), refused, says("Working…"))
+    assert (result.reason, result.duration_ms < 5000) == ("not_as_said", soon)
 
 
 def test_without_the_scripted_model_a_script_is_ignored():

@@ -26,6 +26,15 @@ def test_so_does_one_with_a_scripted_model_and_a_restart():
     }
 
 
+def test_so_does_one_with_parallel_tools_and_a_refused_request():
+    path = ROOT / "tests" / "fixtures" / "transcript" / "v1-strict-model.jsonl"
+    _, cells = replay(path, [], {}, Overrides())
+    assert {cell.id.name: cell.reason or cell.status for cell in cells} == {
+        "telegram/dm/both": "passed",
+        "telegram/group/lost_result": "invalid_request",
+    }
+
+
 def test_so_does_one_with_an_exception_a_refused_message_and_solos():
     _, cells = replay(ROOT / "tests" / "fixtures" / "transcript" / "v1-troubles.jsonl", [], {}, Overrides())
     assert {cell.id.name: cell.reason or cell.status for cell in cells} == {

@@ -8,6 +8,8 @@ import pytest
 
 from harness.core.model import Cue, ModelOptions, ScriptLine
 from harness.core.values import Platform
+from harness.errors import InputError
+from harness.matrix.load import parse_matrix
 from harness.sandbox.model.tools import NoSuchTool, tool_call
 
 pytestmark = pytest.mark.anyio
@@ -189,6 +191,24 @@ async def test_a_line_that_opens_an_attachment_is_played_only_if_the_agent_gave_
     )
     assert await ask(model, turn) == (None if runs else "Read.")
     assert model.events[-1].arguments == runs
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ('{ runs = "a", parallel = [{ runs = "b" }] }', "put every `runs`"),
+        ("{ parallel = [{}] }", "each entry of `parallel`"),
+        ('{ parallel = [{ says = "a" }] }', "says"),
+        ('{ fails = "length" }', "needs `says`"),
+        ('{ fails = "context", times = 2 }', "takes no `times`"),
+        ('{ says = "a", sends = { file = "b" } }', "`sends` goes with `calls`"),
+    ],
+)
+def test_a_line_that_makes_no_sense_is_refused(line, message):
+    with pytest.raises(InputError, match=message):
+        parse_matrix(
+            f'[[check]]\nname = "a"\nstep = [{{ send = "a", model = {line}, expect.reply = true }}]', "a.toml"
+        )
 
 
 async def test_a_cue_waits_until_its_lookalike_has_been_called_for(model):
