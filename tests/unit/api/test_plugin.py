@@ -221,7 +221,8 @@ def test_a_matrix_is_one_run_with_a_test_for_each_cell(project):
 
 def test_workers_share_one_run_of_a_matrix_and_report_late_failures(project):
     # xdist tells a process that it is a worker in this way; real ones would cost two more interpreters.
-    (project.path / "harness.toml").write_text(KEEP_WRITES)
+    config = project.path / "harness.toml"
+    config.write_text(KEEP_WRITES + config.read_text())
     project.makeconftest("def pytest_configure(config): config.workerinput = {'testrunuid': 'one'}")
     project.makepyfile(
         test_bot="""
