@@ -1,6 +1,6 @@
 """Prove that a chat bot works on Telegram and Discord before it ships."""
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "Attachment",

@@ -1,5 +1,6 @@
 """What `harness explore` prints: its progress, its findings and its coverage."""
 
+import re
 import shlex
 import sys
 from collections.abc import Iterator, Mapping
@@ -78,7 +79,8 @@ def _brief(text: str) -> str:
 
 
 def _relative(origin: str) -> str:
-    return origin.removeprefix(f"{Path.cwd()}/")
+    """From the project's folder, or for a bot that is installed, from its package."""
+    return re.sub(r".*/(?:site-packages|node_modules)/", "", origin).removeprefix(f"{Path.cwd()}/")
 
 
 def _lines_of(finding: Finding) -> Iterator[str]:

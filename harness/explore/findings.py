@@ -77,7 +77,7 @@ def unconfirmed_findings(search: Search, names: list[str]) -> list[Finding]:
     findings = []
     for group in groups.values():
         fault, path = min(group, key=lambda pair: len(pair[1]))
-        names.append(name_of(path, names, "" if path.oddity is Kind.PLAIN else path.oddity))
+        names.append(name_of(path, names, "" if path.oddity in (Kind.PLAIN, Kind.WRONG) else path.oddity))
         alike = [other for other in search.sightings.untraced if other.summary == fault.summary]
         others = tuple(
             other.origin for other in (*(other for other, _ in group), *alike) if other.key != fault.key
