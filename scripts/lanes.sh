@@ -42,6 +42,28 @@ install_agents() {
     install_python_bot "$pins"
   done
   install_npm_packages "$root/tests/agents/tictactoe" "$venv/agents/tictactoe" --ignore-scripts
+  install_openclaw
+}
+
+# OpenClaw needs a newer Node than most machines have, and trusts its Discord plugin only if it installed that itself.
+install_openclaw() {
+  local home=$venv/agents/openclaw node=$venv/agents/node
+  if [ ! -x "$node/bin/node" ]; then
+    command -v micromamba >/dev/null || { echo "error: OpenClaw needs Node 26. Install micromamba, or put Node in $node." >&2 && return 2; }
+    micromamba create --yes --quiet --prefix "$node" --channel conda-forge nodejs=26 >&2
+  fi
+  (
+    export PATH=$home/node_modules/.bin:$node/bin:$PATH
+    install_npm_packages "$root/tests/agents/openclaw" "$home" --ignore-scripts
+    [ -d "$home/home/.openclaw/npm" ] && exit
+    # npm fills its cache, so that OpenClaw itself never runs with a network.
+    npm install --prefix "$home/cache-filler" --ignore-scripts --no-audit --no-fund --legacy-peer-deps @openclaw/discord@2026.9.6 >&2
+    npm view @openclaw/discord@2026.9.6 version >&2
+    npm_config_cache=$(npm config get cache) npm_config_registry=$(npm config get registry)
+    export npm_config_cache npm_config_registry npm_config_offline=true HOME=$home/home
+    mkdir -p "$HOME"
+    offline openclaw plugins install npm:@openclaw/discord@2026.9.6 >&2
+  )
 }
 
 install_languages() {

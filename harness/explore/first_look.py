@@ -32,9 +32,10 @@ _BROKEN = (Reason.BOT_RAISED, Reason.BOT_EXITED, Reason.MESSAGE_REFUSED)
 async def first_look(request: RunRequest, platforms: tuple[Platform, ...], listener: Listener) -> NewProject:
     """Raises `InputError` if the bot does not start. With no `platforms`, it is tried on both."""
     assert request.bot
+    command = request.bot.text
     isolated = replace(request.isolation, enabled=True)
     request = for_exploring(replace(request, model=ModelKind.SCRIPTED, isolation=isolated))
-    project = NewProject(request.bot.text, platforms or await platforms_of(request, listener))
+    project = NewProject(command, platforms or await platforms_of(request, listener))
     for platform in project.platforms:
         search = Search(request, Plan(platform, seed=0, only_openings=True), listener)
         await search.run(_BUDGET, lambda _: None)

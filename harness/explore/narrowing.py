@@ -8,9 +8,9 @@ from itertools import pairwise
 from harness.core.reasons import Reason
 from harness.explore import faults
 from harness.explore.faults import Fault
+from harness.explore.ground import Ground, open_ground
 from harness.explore.moves import Kind, Path
 from harness.explore.search import Search, fault_of
-from harness.explore.walking import Ground, open_ground
 from harness.run.request import Listener
 
 _MOST_SHORTENINGS = 4
@@ -28,7 +28,7 @@ class Narrowing:
         tried = {each for each, screen in self._search.plan.screens.items() if screen.answered}
         tried -= set(self._search.sightings.on_path)
         for _ in range(_MOST_SHORTENINGS):
-            simpler = (replace(path, place=self._search.plan.home), *_without_some(path))
+            simpler = (replace(path, place=self._search.plan.home, stranger=False), *_without_some(path))
             shorter = next((each for each in simpler if each not in tried and each != path), None)
             if shorter is None:
                 break

@@ -57,6 +57,8 @@ class Plan:
         self._pressed: set[tuple[Place, str, str]] = set()
         self._ways_on: dict[State, list[Move]] = defaultdict(list)
         self._carrying: dict[State, list[Path]] = defaultdict(list)
+        self._menus: dict[Move, None] = {}
+        """The context-menu commands."""
         self._questions: set[State] = set()
         self._greet()
 
@@ -176,7 +178,9 @@ class Plan:
     def _ways_to_run(self, name: str, options: list[slash_commands.Option]) -> Iterable[Move]:
         if name.startswith("/"):
             return slash_commands.ways_to_run(name, options)
-        return [Move.of(command=name, menu=literal(name))]
+        menu = Move.of(command=name, menu=literal(name))
+        self._menus[menu] = None
+        return [menu]
 
     def _greet(self) -> None:
         """What a bot says to any text is known first, so that a question can be told from it."""
@@ -266,6 +270,8 @@ class Plan:
             for move in self._fillings(screen.fields):
                 self._add(soon if move.kind is Kind.PLAIN else soon + 1, path.then(move))
             return
+        for menu in self._menus if path.last.step.action is not Action.MENU else ():
+            self._add(soon + 0.5, path.then(menu))
         if screen.poll:
             self._add(soon, path.then(Move.of(vote=literal(distinct(screen.poll)[0]))))
         question = screen.text[-200:]

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from harness.authoring.snapshots import Played, recorded_steps
 from harness.core.reasons import Status
+from harness.explore.ground import open_ground
 from harness.explore.moves import Path
 from harness.explore.search import Search
-from harness.explore.walking import open_ground
 from harness.explore.writing import check_text, matrix_text, name_of
 from harness.matrix.load import parse_matrix
 from harness.run.execute import execute

@@ -12,10 +12,11 @@ from harness.core.values import Place, Platform
 from harness.explore import faults
 from harness.explore.acknowledgements import Acknowledgements
 from harness.explore.faults import Fault
+from harness.explore.ground import Alarm, Ground, Patience, open_ground
 from harness.explore.moves import Kind, Path, shortest_first
 from harness.explore.plan import Plan
 from harness.explore.screens import Screen
-from harness.explore.walking import Alarm, Ground, Patience, Walker, open_ground
+from harness.explore.walker import Walker
 from harness.run.request import Listener, RunRequest
 
 _AT_ONCE = {Platform.TELEGRAM: 40, Platform.DISCORD: 30}
