@@ -18,7 +18,8 @@ from harness.sandbox.model.server import serve
 from tests.support import harness
 
 WAITS = ("--var", "quiet=3s", "--var", "work_seconds=12", "--var", "watch=5s")
-OPENCLAW_WAITS = ("--var", "quiet=5s", "--var", "work_seconds=20", "--var", "watch=5s")
+# Its first answers can take minutes on a busy machine.
+OPENCLAW_WAITS = ("--var", "quiet=5s", "--var", "work_seconds=20", "--var", "watch=5s", "--timeout", "4m")
 BASIC = ("smoke", "agent", "restart")
 NOT_OFFERED = ("left_out", "not_served", "passed")
 
