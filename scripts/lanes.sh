@@ -95,3 +95,12 @@ offline() {
   unshare --net --mount true 2>/dev/null || flags+=(--map-root-user)
   unshare "${flags[@]}" python "$root/tests/agents/offline.py" "$@"
 }
+
+# The page's JavaScript is served as it is written. TypeScript only checks it.
+check_javascript() {
+  if ! command -v npx >/dev/null; then
+    echo "npm is not installed, so the page's JavaScript was not checked." >&2
+    return
+  fi
+  npx --yes --prefer-offline --package typescript@5.9.3 tsc --project "$root/tests/page"
+}

@@ -219,9 +219,9 @@ class Message:
     """Its answers."""
     looks: tuple[Look, ...] = field(default=(), compare=False)
     pinned: bool = field(default=False, compare=False)
-    menus: tuple[Menu, ...] = field(default=(), compare=False)
-    cards: tuple[Card, ...] = field(default=(), compare=False)
-    poll_rules: PollRules = field(default=PollRules(), compare=False)
+    menus: tuple[Menu, ...] = ()
+    cards: tuple[Card, ...] = ()
+    poll_rules: PollRules = PollRules()
     sets_keyboard: bool = field(default=False, compare=False)
     """It puts its buttons in place of the user's keyboard. With none, it takes the earlier ones away."""
     inline_result: bool = field(default=False, compare=False)

@@ -111,7 +111,7 @@ class CheckRecording:
 
     @property
     def closing_steps(self) -> list[dict[str, Any]]:
-        """After a silence the bot must show that it is alive, and not every bot answers a run's own `ping`."""
+        """After a silence the bot must show that it is alive, and not every bot answers `ping`."""
         steps = list(self.recorded.values())
         for taken in reversed(steps):
             if taken.shown:

@@ -19,7 +19,7 @@ def test_a_talk_is_saved_as_a_check_that_passes_until_the_answer_changes(enter, 
     chat.answer("Your ticket")
     chat.say("keys")
     chat.press("Tea")
-    keys = "[button: Tea]\n[button: Coffee]\n[button: Site https://example.org]"
+    keys = "[button: Tea]\n[button: Coffee]\n[button: Site https://example.org/]"
     assert steps(chat, "One tea") == [
         {"send": "greet", "expect": {"exactly": "Good morning, friend"}},
         {
@@ -210,7 +210,7 @@ def test_faults_are_flagged_and_the_bots_text_stays_text(enter, platform):
     chat.see(".refused", "Split")
     chat.see(".refused summary:visible").click()
     chat.see(".refused pre:visible", "xxxxx")
-    assert "My token is [secret]" in chat.page.locator("#calls details:visible").last.text_content()
+    assert "My token is [secret]" in chat.page.locator("#calls details.call:visible").last.text_content()
     chat.tab("Log")
     chat.see(".logged:visible", "token [secret]")
     assert chat.page.locator(".logged:visible", has_text="heard").filter(has_text="leak").count() == 1
@@ -289,7 +289,7 @@ def test_a_random_id_is_captured_and_reused_and_the_run_has_a_fresh_copy_of_the_
 
 def test_a_word_of_an_earlier_prompt_can_be_expected_and_a_wait_expects_no_earlier_answer(enter):
     chat = enter("Telegram", "DM")
-    chat.say("milk")
+    chat.say("need milk")
     chat.answer("Noted")
     chat.say("list")
     chat.toml("You need milk")
@@ -299,7 +299,7 @@ def test_a_word_of_an_earlier_prompt_can_be_expected_and_a_wait_expects_no_earli
     chat.answer("You need milk").locator(".words").dblclick(position={"x": 78, "y": 8})
     chat.press("Expect this")
     chat.press("More actions")
-    chat.page.get_by_role("menuitem", name="Wait").click()
+    chat.page.get_by_role("menuitem", name="Wait Watches").click()
     chat.type(chat.field("Time"), "100ms")
     chat.page.keyboard.press("Enter")
     assert steps(chat, "100ms")[1:] == [

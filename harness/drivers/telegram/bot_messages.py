@@ -9,14 +9,16 @@ from harness.core.values import (
     Author,
     Button,
     ButtonKind,
+    Card,
     Format,
     Lane,
     Message,
     Place,
+    PollRules,
     Role,
     Span,
 )
-from harness.drivers.telegram.common import BARE_URL, attachment, group_lane, spans_of
+from harness.drivers.telegram.common import BARE_URL, attachment, group_lane, point, spans_of
 from harness.drivers.web import Json
 
 _ENTITIES: dict[str, Format | str] = {
@@ -108,8 +110,30 @@ def to_message(data: Json, author: Author, edited: float | None) -> tuple[Messag
         edited=edited,
         links=tuple(_links([list(entities), data.get("reply_markup"), data.get("rich_message")])),
         poll=answers,
+        poll_rules=PollRules(bool(poll.get("allows_multiple_answers")), bool(poll.get("is_closed"))),
+        cards=_cards(data),
     )
     return message, content.files
+
+
+def _cards(data: Json) -> tuple[Card, ...]:
+    match data:
+        case {"venue": venue}:
+            return (Card("venue", f"{venue['title']}, {venue['address']} ({_point(venue['location'])})"),)
+        case {"location": location}:
+            return (Card("location", _point(location)),)
+        case {"contact": contact}:
+            name = f"{contact['first_name']} {contact.get('last_name', '')}".strip()
+            return (Card("contact", f"{name}, {contact['phone_number']}"),)
+        case {"dice": dice}:
+            return (Card("dice", dice["emoji"], str(dice["value"])),)
+        case {"invoice": {"total_amount": amount, "currency": currency}}:
+            return (Card("invoice", f"{amount} {currency}"),)
+    return ()
+
+
+def _point(location: Json) -> str:
+    return point(location["latitude"], location["longitude"])
 
 
 def _button(label: str, key: Json, row: int = 0, column: int = 0) -> Button:

@@ -98,3 +98,8 @@ def attachment(
     content_type = content_type or mimetypes.guess_type(name or "")[0] or "application/octet-stream"
     suffix = ".ogg" if content_type == "audio/ogg" else mimetypes.guess_extension(content_type) or ""
     return Attachment(str(file_id), name or kind + suffix, content_type, size)
+
+
+def point(latitude: float, longitude: float) -> str:
+    """To about a metre."""
+    return f"{round(float(latitude), 5)}, {round(float(longitude), 5)}"

@@ -17,7 +17,7 @@ from harness.core.values import (
     PollRules,
     Role,
 )
-from harness.drivers.telegram.common import BARE_URL, attachment, group_lane, spans_of
+from harness.drivers.telegram.common import BARE_URL, attachment, group_lane, point, spans_of
 from harness.drivers.telegram.rich import Flattened, flatten
 
 _FORMATS: dict[type, Format | str] = {
@@ -95,7 +95,7 @@ def _cards(media: Any) -> tuple[Card, ...]:
 
 
 def _point(geo: Any) -> str:
-    return f"{round(geo.lat, 5)}, {round(geo.long, 5)}" if isinstance(geo, types.GeoPoint) else ""
+    return point(geo.lat, geo.long) if isinstance(geo, types.GeoPoint) else ""
 
 
 def _poll_rules(media: Any) -> PollRules:
