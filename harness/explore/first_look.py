@@ -19,6 +19,7 @@ from harness.explore.writing import check_text, matrix_text, name_of
 from harness.matrix.load import parse_matrix
 from harness.run.execute import execute
 from harness.run.request import Listener, RunRequest
+from harness.sandbox.telegram.world import FIRST_NAME
 
 _BUDGET = Budget(seconds=15.0)
 _GREETINGS = ("start", "help")
@@ -68,12 +69,12 @@ def _steady_phrase(search: Search, path: Path) -> str:
     if screen is None or not screen.text.strip():
         return ""
     (step,) = recorded_steps([Played({}, [screen.text])])
-    names = "|".join(map(re.escape, search.user_names)) or "(?!)"
+    names = "|".join(map(re.escape, [FIRST_NAME, *search.user_names]))
     pieces = re.split(rf"\n|\S*[\d{{}}]\S*|{names}", step["expect"]["exactly"][0])
     phrase = next((piece for piece in pieces if len(re.findall(r"\w\w+", piece)) > 1), pieces[0])
     if len(phrase) > _LONGEST_PHRASE:
         phrase = phrase[:_LONGEST_PHRASE].rpartition(" ")[0]
-    return phrase.strip(" \t,.;:!-") if re.search(r"\w", phrase) else ""
+    return phrase.strip(" \t,.;:!?-@") if re.search(r"\w", phrase) else ""
 
 
 async def _add_checks(project: NewProject, search: Search) -> None:

@@ -1,6 +1,7 @@
 """Published bots, unmodified, leave a user's files alone. `scripts/test agents` runs this.
 
-Each folder of projects/ is what a user of that bot would have, with one check.
+Each folder of projects/ is what a user of that bot would have, with one check. `aiogram2` and `ptb13` are
+our own bots on old frameworks, which the preload treats specially.
 """
 
 import sys
@@ -14,12 +15,14 @@ PROJECTS = Path(__file__).parent / "projects"
 
 # What each bot changes when nothing stops it.
 STATE = {
+    "aiogram2": None,
     "cryptonitbot": "project/Crypt.txt",
     "discotp": "project/data.sqlite",
     "easterobot": "project/data/*.db",
     "expense-bot": None,
     "hermes": "home/.hermes/state.db",
     "nanobot": "home/.nanobot/*",
+    "ptb13": None,
     "spotted": "project/spotted.sqlite3",
     "telejournal": "home/vault/*/*.md",
     "theticketbot": "home/.local/share/theticketbot/*.db",

@@ -42,6 +42,7 @@ async def test_every_fault_once(tmp_path):
     tally = await play_all(sorted(rounds, key=lambda r: r.weather in CLEARING), tmp_path, at_once=7)
     show(tally)
     assert tally.breaches == []
+    assert tally.stalled < tally.count(), "more than half of the cells were left out"
     assert judged_share(tally, CLEARING, correct=True) > 0.5
     assert judged_share(tally, CLEARING, correct=False) > 0.5
 
@@ -53,6 +54,7 @@ async def test_every_fault_with_every_sender_and_bot(tmp_path):
     show(tally)
     assert tally.breaches == []
     assert tally.count() > 3000
+    assert tally.stalled < tally.count() / 20
     assert tally.throttled_cells > 0 and tally.replies_before_result > 0
     for sender in SENDERS:
         assert judged_share(tally, CLEARING, sender=sender, correct=True) > 0.6

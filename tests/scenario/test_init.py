@@ -19,7 +19,7 @@ import os
 from telegram.ext import Application, CommandHandler
 
 async def start(update, context):
-    await update.message.reply_text("Welcome")
+    await update.message.reply_text(f"Hi, {update.effective_user.first_name}! Welcome to the shop.")
 
 app = Application.builder().token(os.environ["TELEGRAM_BOT_TOKEN"]).build()
 app.add_handler(CommandHandler("start", start))
@@ -54,6 +54,7 @@ def contents():
 def test_three_commands_take_a_bot_on_one_platform_to_an_open_gate(tmp_path, source):
     Path("bot.py").write_text(source)
     assert "harness run --sandbox\n" in run("--bot-cmd", f"{shlex.quote(sys.executable)} bot.py")
+    assert "Tester" not in Path("matrices/starter.toml").read_text()
     checked = harness("run", "--sandbox", "--json", "--settle", "100ms", cwd=tmp_path)
     assert list(checked.verdicts.values()) == ["passed"], checked.err
     assert harness("doctor", "--env", "sandbox", "--strict", cwd=tmp_path).code == 0
@@ -135,7 +136,7 @@ def test_the_platform_the_sender_and_the_answers_are_seen_and_not_guessed():
 
 
 def test_a_greeting_that_raises_is_a_starter_check_that_fails(tmp_path):
-    Path("bot.py").write_text(START_ONLY.replace('"Welcome"', "1 / 0"))
+    Path("bot.py").write_text(START_ONLY.replace("first_name", "no_such_field"))
     run("--bot-cmd", f"{shlex.quote(sys.executable)} bot.py", "--platform", "telegram")
     checked = harness("run", "--sandbox", "--json", "--timeout", "2s", cwd=tmp_path)
     assert checked.verdicts == {"telegram/dm/start": "bot_raised"}

@@ -40,6 +40,7 @@ from harness.sandbox.telegram.model import (
 from harness.sandbox.telegram.refusals import TelegramError
 
 TOPICS = (35, 16456, 16460, 16461, 16462, 16463, 16464, 16465)
+FIRST_NAME = "Tester"
 _SPARE_USERS = {Place.DM: 6_000_000_000, Place.GROUP: 6_100_000_000}
 _SPARE_GROUPS, _SPARE_TOPICS = 2_150_000_000, 20_000
 """The ids of `--spread` count up from these."""
@@ -70,7 +71,7 @@ class World:
     ) -> None:
         self.switches = switches
         self.send_throttle = SendThrottle(switches)
-        self.user = Account(5210048113, "Tester", "sandbox_tester", phone="9996621234")
+        self.user = Account(5210048113, FIRST_NAME, "sandbox_tester", phone="9996621234")
         self.person = Account(5310077241, "Operator", "sandbox_operator")
         self.bystander = Account(5410093377, "Bystander", "sandbox_bystander", phone="9996625678")
         self.bot = _bot(7120045519, "Sandbox Bot", "sandbox_bot")
@@ -136,7 +137,7 @@ class World:
         if place is Place.THREAD:
             self.spare[Lane(place, self.group.marked_id, _SPARE_TOPICS + number)] = self.user
             return
-        user = Account(_SPARE_USERS[place] + number, "Tester", f"sandbox_{place}_tester_{number}")
+        user = Account(_SPARE_USERS[place] + number, FIRST_NAME, f"sandbox_{place}_tester_{number}")
         self.accounts[user.id] = user
         chat: Chat = self.private(user, self.bot)
         if place is Place.GROUP:
