@@ -73,7 +73,9 @@ def test_the_tool_checks_fail_a_bot_that_runs_nothing_and_makes_its_answers_up(t
 
 
 def test_every_restart_drill_passes_a_correct_bot_with_no_llm(tmp_path):
-    done = run(tmp_path, "restart", "--var", "ask=ping", "--var", "answer=pong")
+    # A bot is given its library's own time to notice an outage, so this waits as long as a user would.
+    words = ("--var", "ask=ping", "--var", "answer=pong", "--var", "outage=200ms")
+    done = run(tmp_path, "restart", *words, timeout=120)
     assert set(done.verdicts.values()) == {"passed"}, done.err
     assert {"discord/group/restart_downtime", "telegram/dm/restart_verify"} <= done.verdicts.keys()
 
