@@ -10,7 +10,6 @@ import click
 
 from harness.app.options import RunOptions
 from harness.app.request import base_request
-from harness.app.selection import chosen_matrices
 from harness.app.signals import interruptible
 from harness.cli import options
 from harness.cli.exploring import Notes, as_json_object, exploring_progress, show_exploration
@@ -21,6 +20,7 @@ from harness.config.start_command import find_command
 from harness.errors import InputError
 from harness.explore.exploration import Exploration, for_exploring
 from harness.explore.search import Budget
+from harness.explore.starting_points import own_matrices
 from harness.explore.writing import matrix_text
 from harness.files import atomic, outputs
 from harness.run.execute import Interrupted
@@ -103,8 +103,7 @@ def explore(
 def _request(asked: RunOptions, project: Project, notes: Notes) -> RunRequest:
     request = for_exploring(base_request(asked, project))
     Session(request)  # Reads the secrets that the bot must not show.
-    own = chosen_matrices(project, (), (), request.variables) if project.matrices else []
-    return replace(request, bot=request.bot or _bot(project, notes), matrices=tuple(own))
+    return replace(request, bot=request.bot or _bot(project, notes), matrices=own_matrices(request))
 
 
 def _bot(project: Project, notes: Notes) -> BotCommand:

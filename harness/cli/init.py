@@ -93,7 +93,10 @@ def _watched(project: Project, unseen: NewProject, platforms: tuple[Platform, ..
         _warn(f"{scrub(str(error))}\n{again}")
         return unseen
     if not bot.checks:
-        _warn(f"The bot answered no greeting and no command. Put a prompt that it answers in {STARTER}.")
+        _warn(
+            f"The bot answered no greeting and no command, so the check in {STARTER} will fail.\n"
+            "Put a prompt there that it answers, and [[setup]] steps if it must first be set up in the chat."
+        )
     return bot
 
 

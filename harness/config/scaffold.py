@@ -41,6 +41,8 @@ class NewProject:
     platforms: tuple[Platform, ...]
     checks: dict[str, str] = field(default_factory=dict)
     """The TOML of each starter check by its name. Empty if the bot was not seen to answer."""
+    setup: str = ""
+    """The `[[setup]]` tables that the bot was given before it was seen."""
     agent: bool = False
     """It calls a model through an API that the scripted model speaks."""
     needs_person: bool = False

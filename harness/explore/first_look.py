@@ -15,7 +15,8 @@ from harness.explore.moves import Path
 from harness.explore.plan import Plan
 from harness.explore.platforms import platforms_of
 from harness.explore.search import Budget, Search
-from harness.explore.writing import check_text, matrix_text, name_of
+from harness.explore.starting_points import own_matrices
+from harness.explore.writing import check_text, matrix_text, name_of, setup_text
 from harness.matrix.load import parse_matrix
 from harness.run.execute import execute
 from harness.run.request import Listener, RunRequest
@@ -36,7 +37,9 @@ async def first_look(request: RunRequest, platforms: tuple[Platform, ...], liste
     command = request.bot.text
     isolated = replace(request.isolation, enabled=True)
     request = for_exploring(replace(request, model=ModelKind.SCRIPTED, isolation=isolated))
+    request = replace(request, matrices=own_matrices(request))
     project = NewProject(command, platforms or await platforms_of(request, listener))
+    project.setup = setup_text(request.matrices)
     for platform in project.platforms:
         search = Search(request, Plan(platform, seed=0, only_openings=True), listener)
         await search.run(_BUDGET, lambda _: None)
@@ -102,7 +105,7 @@ async def _tried(search: Search, steps: dict[Path, dict[str, Any]]) -> dict[Path
     if not steps:
         return {}
     checks = [check_text(f"n{n}", search.platform, path, [steps[path]]) for n, path in enumerate(steps)]
-    matrix = parse_matrix(matrix_text("", "starter", checks, ()), "starter.toml")
+    matrix = parse_matrix(matrix_text("", "starter", checks, search.request.matrices), "starter.toml")
     timeout = 2 * search.patience.seconds + 1
     request = replace(search.request, platforms=(search.platform,), matrices=(matrix,), store=False)
     cells = (await execute(replace(request, timeout=timeout, settle=0.2, spread=True))).cells

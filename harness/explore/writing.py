@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from harness.authoring.toml_writing import check_toml, inline, lines_of
+from harness.authoring.toml_writing import check_toml, inline, lines_of, literal
 from harness.core.values import Platform
 from harness.explore.moves import LONG_TEXTS, STRANGER, Path
 from harness.files import toml
@@ -31,22 +31,32 @@ def check_text(
 
 def matrix_text(heading: str, name: str, checks: Sequence[str], own: Sequence[Matrix]) -> str:
     """With the set-up of the project's `own` matrices, which the bot had when it was explored."""
-    setups = [matrix for matrix in own if matrix.setup]
-    steps = [step for matrix in setups for step in _setup_steps(matrix)]
-    body = "\n".join([*("\n".join(["[[setup]]", *lines_of(step), ""]) for step in steps), *checks])
-    variables = {
-        key: text for matrix in setups for key, text in matrix.checks[0].declared.items()
-    } | LONG_TEXTS
-    used = [f"{key} = {inline(text)}" for key, text in variables.items() if f"{{{key}}}" in body]
+    body = "\n".join(filter(None, [setup_text(own), *checks]))
+    used = [f"{key} = {inline(text)}" for key, text in LONG_TEXTS.items() if f"{{{key}}}" in body]
     ending = "\n".join(["", "[vars]", *used, ""]) if used else ""
     return f"{heading}\nversion = 1\nname = {inline(name)}\n\n{body}{ending}"
 
 
-def _setup_steps(matrix: Matrix) -> list[dict[str, Any]]:
-    written = {key.lower(): value for key, value in toml.parse(matrix.text, matrix.origin).data.items()}[
-        "setup"
-    ]
-    return written if isinstance(written, list) else [written]
+def setup_text(matrices: Sequence[Matrix]) -> str:
+    """Their `[[setup]]` tables, with their own variables filled in."""
+    tables = []
+    for matrix in (matrix for matrix in matrices if matrix.setup):
+        data = toml.parse(matrix.text, matrix.origin).data
+        written = next(value for key, value in data.items() if key.lower() == "setup")
+        for step in written if isinstance(written, list) else [written]:
+            tables.append("\n".join(["[[setup]]", *lines_of(filled(step, matrix.checks[0].variables)), ""]))
+    return "\n".join(tables)
+
+
+def filled(value: Any, variables: Mapping[str, str]) -> Any:
+    """Other variables, such as the nonce, stay."""
+    if isinstance(value, dict):
+        return {key: filled(inner, variables) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [filled(inner, variables) for inner in value]
+    if not isinstance(value, str):
+        return value
+    return re.sub(r"(?<!\{)\{(\w+)\}", lambda name: literal(variables.get(name[1])) or name[0], value)
 
 
 def shown_step(table: Mapping[str, Any]) -> str:

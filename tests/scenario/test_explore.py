@@ -81,6 +81,45 @@ def test_a_correct_bot_has_no_fault_and_its_recording_fails_a_changed_one(tmp_pa
     assert failed and all(name.startswith("times") for name in failed), changed.err
 
 
+LOCKED = """
+import os, urllib.request
+from telegram.ext import Application, CommandHandler
+
+unlocked = []
+
+async def unlock(update, context):
+    unlocked.append(context.args == ["sesame"])
+    await update.effective_message.reply_text("Noted.")
+
+async def weather(update, context):
+    if any(unlocked):
+        urllib.request.urlopen("https://weather.example/today")
+
+application = Application.builder().token(os.environ["TELEGRAM_BOT_TOKEN"]).build()
+application.add_handlers([CommandHandler("unlock", unlock), CommandHandler("forecast", weather)])
+application.run_polling()
+"""
+LOCKED_CHECKS = """
+vars = { word = "sesame" }
+setup = [{ send = "/unlock {word}", expect.reply = true }]
+check = [
+  { name = "weather", step = [{ send = "/forecast", expect.reply = true }] },
+  { name = "alive", step = [{ send = "/unlock", expect.reply = true }] },
+]
+"""
+
+
+def test_the_projects_set_up_and_checks_lead_on_and_a_refused_host_is_no_fault(tmp_path):
+    (tmp_path / "bot.py").write_text(LOCKED)
+    (tmp_path / "matrices").mkdir()
+    (tmp_path / "matrices" / "mine.toml").write_text(LOCKED_CHECKS)
+    command = f"{shlex.quote(sys.executable)} bot.py"
+    done = explore(tmp_path, "--sandbox", "--bot-cmd", command, "--platform", "telegram", "--steps", "1")
+    assert (done.code, done.json["found"]) == (0, []), done.err
+    assert done.json["gaps"] == ["the connection to weather.example was refused"]
+    assert "after /forecast" in done.err
+
+
 def test_a_bot_that_answers_nothing_does_not_pass_and_nothing_it_writes_is_kept(tmp_path):
     (tmp_path / "harness.toml").write_text(KEEP_WRITES)
     command = f"touch junk; exec {shlex.quote(sys.executable)} -m harness.sandbox.demo --defect dead"

@@ -281,3 +281,30 @@ def test_node_clients_are_redirected_and_the_rest_is_refused(variables):
         routes.STAND_IN_ADDRESSES["discord"],
         "mine",
     ]
+
+
+@pytest.mark.parametrize(
+    ("setting", "logged", "traces"),
+    [
+        ("logging.basicConfig(filename=os.devnull)", "getLogger('bot').exception('no')", 1),
+        (
+            "logging.getLogger('discord').addHandler(logging.NullHandler())",
+            "getLogger('discord.x').exception('no')",
+            1,
+        ),
+        (
+            "logging.basicConfig()",
+            "getLogger('TeleBot').error('no'); logging.getLogger('TeleBot').error('no')",
+            1,
+        ),
+        ("logging.basicConfig()", "getLogger('bot').exception('no')", 1),
+        ("", "getLogger('bot').exception('no')", 1),
+        ("logging.basicConfig()", "getLogger('bot').error('handled by design')", 0),
+        ("logging.basicConfig(filename=os.devnull, level=10)", "debug('for the curious', exc_info=True)", 0),
+    ],
+)
+def test_a_logged_exception_is_printed_once_wherever_the_log_goes(variables, setting, logged, traces):
+    code = f"import logging, os\n{setting}\n"
+    code += f"try: 1 / 0\nexcept Exception: logging.{logged}"
+    printed = run(python(code), Platform.TELEGRAM, variables)
+    assert printed.stderr.count("Traceback (most recent call last)") == traces

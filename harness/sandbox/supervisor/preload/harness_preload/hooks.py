@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from . import limits
 from .routes import MODEL_KEY, is_sandbox, keep_preload, note, refuse, route, stand_in_address, token_for
+from .unseen_errors import also_printed
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -256,6 +257,7 @@ PATCHES: dict[str, list[tuple[str, Wrap]]] = {
         ("Loop.create_connection", _uvloop_connection),
         ("Loop.getaddrinfo", _argument(1, "host", _looked_up)),
     ],
+    "logging": [("Logger.callHandlers", also_printed)],
     "subprocess": [("Popen.__init__", _popen)],
     "aiohttp.client_reqrep": [("ClientRequest.__init__", _aiohttp)],
     "httpx._client": [
