@@ -1,7 +1,7 @@
 """One conversation on the page, watched by the guards and written down as a check."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from math import inf
@@ -9,7 +9,7 @@ from typing import Any
 
 import anyio
 
-from harness.authoring.draft import OPEN_END, check_of_steps
+from harness.authoring.draft import OPEN_END
 from harness.authoring.proposals import beside_the_snapshot, unchecked
 from harness.authoring.toml_writing import (
     Expectation,
@@ -20,29 +20,26 @@ from harness.authoring.toml_writing import (
     tidied,
     without_place,
 )
-from harness.core.actions import PASSIVE, Action, Trait
+from harness.core.actions import PASSIVE, Action
 from harness.core.reasons import Reason
 from harness.core.results import CellId
 from harness.core.run_events import ConversationBegan
 from harness.core.user_actions import Offer
 from harness.core.values import Lane, Message, Place
-from harness.errors import HarnessError, InputError
-from harness.judge.expectations import captures, unmet
+from harness.errors import InputError
 from harness.judge.guards import broken_guard
 from harness.judge.reading import SlowPattern
 from harness.judge.records import StepRecord
 from harness.judge.snapshots import snapshot
-from harness.judge.step import answer, unasked_fault
-from harness.judge.turn import Judging, Turn
+from harness.judge.step import unasked_fault
 from harness.judge.verdict import Finding, Pending
-from harness.matrix.checks import Check
-from harness.matrix.model import EFFECTS, Step
-from harness.matrix.resolve import Overrides, Resolved, Unresolved, resolve
+from harness.matrix.model import Step
 from harness.matrix.select import PlannedCell
 from harness.matrix.snapshots import without_holes
 from harness.matrix.validate import validate
 from harness.page.acting import Act, PageActor, aims_at, written
 from harness.page.recorded_step import ANY_REPLY, SNAPSHOT, Edits, RecordedStep, generalize
+from harness.page.step_judge import MOST_STEPS, NAME, StepJudge
 from harness.run.action_targets import ChatSoFar
 from harness.run.actor import new_nonce
 from harness.run.downloads import download
@@ -50,15 +47,10 @@ from harness.run.masking import holds_configured_secret
 from harness.run.needs import need_of
 from harness.run.platform_session import PlatformSession
 
-NAME = "chat"
-MOST_STEPS = 100
-"""Later ones are taken and guarded, and not recorded."""
-
 _GATHER = 0.12
 """The message is drawn first, and one look covers a burst of events."""
 _SILENCE = 2.0
 _MOST_UNSETTLED = 4
-_CAPTURE = re.compile(r"\{\?\w|\(\?P?<\w")
 _ELSEWHERE = "A run would act on another message here, or find none: a step takes the latest that fits."
 
 
@@ -73,6 +65,7 @@ class CheckRecording:
         self.conversation = self._recording.ledger.conversations[self.key]
         self.steps: list[RecordedStep] = []
         self.files: dict[str, bytes] = {}
+        self._judge = StepJudge(session, self.conversation, self.steps, self.files)
         self.faults: dict[tuple[int, Reason], Finding] = {}
         self.name, self.everywhere = "", False
         self._undoable: list[tuple[RecordedStep, Edits]] = []
@@ -82,8 +75,7 @@ class CheckRecording:
 
     @property
     def recorded(self) -> dict[int, RecordedStep]:
-        begun = self.steps[: min(MOST_STEPS, len(self.conversation.steps))]
-        return {index: taken for index, taken in enumerate(begun) if not taken.dropped}
+        return self._judge.recorded
 
     @property
     def latest(self) -> StepRecord | None:
@@ -138,20 +130,6 @@ class CheckRecording:
     def toml_named(self, name: str) -> str:
         return check_toml(self.head | {"name": name}, [*self.tables, *self.closing_steps])
 
-    def _check(self, steps: list[Step]) -> Check:
-        return check_of_steps(steps, self._session.request.variables, self.files, matrix=NAME)
-
-    def _resolve(self, step: Step, captured: Mapping[str, str] | None = None) -> Resolved:
-        variables = {
-            **self._session.request.variables,
-            **self.conversation.began.variables,
-            **(captured or {}),
-        }
-        try:
-            return resolve(self._check([step]), 0, variables, Overrides(None, self._session.request.settle))
-        except Unresolved as error:
-            raise InputError(f"{error}.", "For the text itself, double the braces.") from None
-
     async def act(self, act: Act, lane: Lane, subject: Message | None) -> None:
         # A press may wait long for its answer, so only the start of each step is kept in order.
         while len(self.steps) > len(self.conversation.steps):
@@ -164,13 +142,13 @@ class CheckRecording:
         ):
             keys["lane"] = 1  # Or a run would follow the bot into the thread that it started.
         step = step_of(keys)
-        need_of(self._session, PlannedCell(self._cell, self._check([step]), named=True))
+        need_of(self._session, PlannedCell(self._cell, self._judge.check([step]), named=True))
         self._keep_files(act, step)
-        taken = RecordedStep(keys, step, self._resolve(step))
+        taken = RecordedStep(keys, step, self._judge.resolve(step))
         taken.remark = _ELSEWHERE if subject and not aims_at(subject, taken.spec, chat) else ""
         shown = self.offer
         self.steps.append(taken)
-        check = self._check([each.step for each in self.steps])
+        check = self._judge.check([each.step for each in self.steps])
         try:
             await PageActor(self._session, self.conversation, check, lane, subject, shown).act(index)
         except BaseException:
@@ -194,15 +172,15 @@ class CheckRecording:
             )
         step = step_of(taken.written | {"expect": expect_table(wanted)})
         with without_place():
-            validate(self._check([Step(send="…", expect=step.expect), OPEN_END]), allow_unset=True)
-        self._resolve(step, self._captured_before(index))
+            validate(self._judge.check([Step(send="…", expect=step.expect), OPEN_END]), allow_unset=True)
+        self._judge.resolve(step, self._judge.captured_before(index))
         self._edit(taken, Edits() if expectations is None else taken.edited_to(wanted))
 
     def expect_text(self, message: Message, key: str, text: str) -> None:
         """Add text that the user has selected in a message to what its step expects."""
         index, now = self._step_showing(message), self._recording.now()
         taken, picked = self.steps[index], (key, literal(text))
-        if key != "contains" or self._holds(index, [picked], now):
+        if key != "contains" or self._judge.holds(index, [picked], now):
             return self.expect(index, [*taken.expect, picked])
         # The judge takes the words of a prompt for a quotation of it, except in a snapshot.
         if taken.snapshot:
@@ -244,7 +222,7 @@ class CheckRecording:
         """The step whose answer the message is a part of, as it now stands."""
         now = self._recording.now()
         for index in reversed(range(min(len(self.conversation.steps), MOST_STEPS))):
-            if any(item.message.id == message.id for item in self._turn(index, now).items):
+            if any(item.message.id == message.id for item in self._judge.turn(index, now).items):
                 return index
         raise InputError("That message answers no step of this recording.", "Pick text from a later answer.")
 
@@ -277,11 +255,11 @@ class CheckRecording:
         now, count = self._recording.now(), len(self.conversation.steps)
         self._acted, self._look_at = anyio.Event() if self._acted.is_set() else self._acted, inf
         with suppress(SlowPattern):  # One of the project's `notices`, which a run reports.
-            if count and (broken := broken_guard(self._judging())):
+            if count and (broken := broken_guard(self._judge.judging())):
                 self.faults.setdefault((broken[0], broken[1].reason), broken[1])
             # A quick user may have taken several steps since the last look.
             for index in range(max(self._reviewed - 2, 0), count):
-                if isinstance(fault := unasked_fault(self._judging(), index, now), Pending):
+                if isinstance(fault := unasked_fault(self._judge.judging(), index, now), Pending):
                     self._look_at = min(self._look_at, fault.until)
                 elif fault:
                     self.faults.setdefault((index, fault.reason), fault)
@@ -291,86 +269,16 @@ class CheckRecording:
         self._write()
         self._changed(self)
 
-    def _judging(self, index: int = -1, spec: Resolved | None = None) -> Judging:
-        """With `spec` in place of the step that was taken."""
-        steps, specs = [taken.for_the_judge for taken in self.steps], [taken.spec for taken in self.steps]
-        if spec:
-            steps[index], specs[index] = spec.step, spec
-        return Judging(self._recording.ledger, self.conversation, self._check(steps), specs)
-
-    def _turn(self, index: int, now: float) -> Turn:
-        is_interaction = self.steps[index].step.action.has(Trait.INTERACTION)
-        return answer(self._judging(), index, now) if is_interaction else self._judging().turn(index, now)
-
-    def _judged(
-        self, index: int, expectations: Sequence[Expectation], now: float, captured: Mapping[str, str]
-    ) -> Turn:
-        step = step_of(self.steps[index].written | {"expect": expect_table(expectations)})
-        return answer(self._judging(index, self._resolve(step, captured)), index, now)
-
-    def _holds(
-        self,
-        index: int,
-        expectations: Sequence[Expectation],
-        now: float,
-        captured: Mapping[str, str] | None = None,
-    ) -> bool | None:
-        """Of expectations with one key. None if only a run can tell."""
-        key = expectations[0][0]
-        try:
-            turn = self._judged(index, expectations, now, captured or {})
-            if turn.spec.step.needs_model or key in EFFECTS:
-                return None
-            if key == "never":
-                return not turn.reading.contains(turn.spec.expect.never[0])
-            return not turn.messages if key == "silence" else unmet(turn) is None
-        except (HarnessError, SlowPattern):
-            return False
-
-    def _captured_before(self, index: int) -> dict[str, str]:
-        """The variables that the earlier steps would have set in a run that went as this talk did."""
-        captured: dict[str, str] = {}
-        for earlier, taken in self.recorded.items():
-            if earlier < index:
-                captured |= self._captures(earlier, taken.expect, captured)
-        return captured
-
-    def _captures(
-        self, index: int, expectations: Sequence[Expectation], captured: Mapping[str, str]
-    ) -> dict[str, str]:
-        if not any(_CAPTURE.search(typed) for _, typed in expectations):
-            return {}
-        try:
-            return captures(self._judged(index, expectations, self._recording.now(), captured))
-        except (HarnessError, SlowPattern):
-            return {}
-
     def _write(self) -> None:
         """Turn the answers into expectations, and ask the judge about those that the user has changed."""
         steps = list(self.recorded.values())
         generalize(steps)
-        if any(taken.edited for taken in steps) and self._judge_edits():
+        if any(taken.edited for taken in steps) and self._judge.judge_edits():
             generalize(steps)
-            self._judge_edits()
-
-    def _judge_edits(self) -> bool:
-        """Returns whether the user's own expectations now capture something else."""
-        captured: dict[str, str] = {}
-        changed, now = False, self._recording.now()
-        for index, taken in self.recorded.items():
-            if taken.edited:
-                taken.holds = {each: self._holds(index, [each], now, captured) for each in taken.others}
-                if taken.edits.snapshot:
-                    taken.holds |= dict.fromkeys(
-                        taken.snapshot, self._holds(index, taken.snapshot, now, captured)
-                    )
-                own = self._captures(index, [*(taken.edits.snapshot or ()), *taken.others], captured)
-                changed, taken.captured = changed or own != taken.captured, own
-            captured |= self._captures(index, taken.expect, captured)
-        return changed
+            self._judge.judge_edits()
 
     def _consider(self, index: int, now: float) -> None:
-        taken, turn = self.steps[index], self._turn(index, now)
+        taken, turn = self.steps[index], self._judge.turn(index, now)
         silent = not (turn.items or turn.messages or turn.reactions)
         hurried = silent and min(now, turn.upto) - turn.step.at < _SILENCE
         if hurried and turn.upto == now:
@@ -381,11 +289,13 @@ class CheckRecording:
         found = [] if faulty else beside_the_snapshot(turn)
         if taken.shown and taken.model and taken.model[-1].keys() == {"says"}:
             found.append(("as_said", "true"))
-        taken.proposed = [each for each in tidied(found) if self._holds(index, [each], now) is not False]
+        taken.proposed = [
+            each for each in tidied(found) if self._judge.holds(index, [each], now) is not False
+        ]
         quiet = silent and not (hurried or turn.typing or taken.model or taken.asking or taken.proposed)
         if quiet and not taken.step.mention:
             taken.proposed = [("silence", f"{_SILENCE:g}s")]
-        elif not (taken.shown or taken.proposed) and self._holds(index, [ANY_REPLY], now):
+        elif not (taken.shown or taken.proposed) and self._judge.holds(index, [ANY_REPLY], now):
             taken.proposed = [ANY_REPLY]
         taken.answered_in = 0.0 if silent else max(turn.last_change - turn.step.at - taken.thinking, 0.001)
         taken.overlaps = (

@@ -3,12 +3,11 @@
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import asdict, replace
-from typing import Any
 
 import anyio
 from anyio.abc import TaskGroup
 
-from harness.authoring.toml_writing import expect_table, inline, lines_of
+from harness.authoring.toml_writing import lines_of
 from harness.core.actions import Action, By, Reach, Trait
 from harness.core.chat_events import Deleted, Observation, Reacted, Seen, Typing
 from harness.core.labels import distinct
@@ -26,12 +25,12 @@ from harness.core.user_actions import UserAction
 from harness.core.values import Lane, MenuKind, Message, Place, Platform
 from harness.errors import InputError
 from harness.judge.effects import describe
-from harness.matrix.snapshots import has_holes
 from harness.page.acting import Act
 from harness.page.board import Board
-from harness.page.check_recording import MOST_STEPS, NAME, CheckRecording
+from harness.page.check_recording import CheckRecording
 from harness.page.lines import Lines, room_id
-from harness.page.recorded_step import ANY_REPLY, RecordedStep
+from harness.page.shown_steps import shown_step
+from harness.page.step_judge import MOST_STEPS, NAME
 from harness.page.why import Why, advice, shown
 from harness.report.chats import offer_text
 from harness.run.masking import Masker
@@ -64,38 +63,6 @@ _TOLD = {
     Action.WAIT: "You wait for {}",
 }
 """Any other action is told by its key."""
-
-
-def _shown_step(index: int, taken: RecordedStep, table: dict[str, Any]) -> dict[str, object]:
-    expect = [
-        {
-            "key": key,
-            "typed": typed,
-            "value": inline(expect_table([(key, typed)])[key]),
-            "holds": taken.holds.get((key, typed), True),
-        }
-        for key, typed in taken.expect
-    ]
-    return {
-        "index": index,
-        "does": list(lines_of({key: value for key, value in table.items() if key != "expect"})),
-        "expect": expect,
-        "edited": taken.edited,
-        "remarks": _remarks(taken),
-    }
-
-
-def _remarks(taken: RecordedStep) -> list[str]:
-    """Above all, whatever a broken bot could get wrong and still pass."""
-    left_out = [*taken.unchecked, *taken.effects]
-    if taken.shown and not taken.snapshot:
-        left_out.insert(0, "the rest of the answer")
-    elif any(has_holes(text) for _, text in taken.snapshot):
-        left_out.insert(0, "the words at the marked holes")
-    remarks = [taken.remark, taken.doubt, f"Not checked: {'; '.join(left_out)}." if left_out else ""]
-    if taken.expect == [ANY_REPLY] and not taken.doubt:
-        remarks.append("Any answer would pass this step.")
-    return [remark for remark in remarks if remark]
 
 
 class Rooms:
@@ -248,6 +215,8 @@ class Rooms:
         match event := entry.event:
             case Seen() | Deleted() | Reacted() | Typing():
                 self.lines.observe(entry.at, event)
+                if isinstance(event, Seen):
+                    self._note_if_elsewhere(event.message)
             case StepBegan(action=action) if action not in _SEEN_AS_A_MESSAGE:
                 if action is not Action.SLASH or action.reach[self.platform] is not Reach.LIVE:
                     text = _TOLD.get(action, f"{action} {{}}").format(event.text).strip()
@@ -255,8 +224,9 @@ class Rooms:
             case Offered(offer=offer) if offer.text:
                 self.lines.tell(self._latest, offer_text(replace(offer, modal="", choices=())))
             case MemberChanged(member=member, membership=membership):
-                who = self.lines.name_of(member)
-                self._tell_of_effect(self._latest, f"{who} is now {describe(membership)}", "expect.member")
+                text = f"{self.lines.name_of(member)} is now {describe(membership)}"
+                self.lines.tell(self._latest, text)
+                self._admit(f"that {text}, for which there is `expect.member`")
             case PinChanged(lane=lane, id=id, pinned=pinned):
                 self.lines.pin(lane, id, pinned=pinned)
             case HostRefused(address=address):
@@ -277,10 +247,16 @@ class Rooms:
         text = shown(f"{refusal.call} was refused: {refusal.error}\n{advice(refusal)}")
         self.lines.tell(refusal.lane or self._latest, text, trouble=True)
 
-    def _tell_of_effect(self, lane: Lane, text: str, key: str) -> None:
-        self.lines.tell(lane, text)
-        if (take := self._takes.get(self._home(lane))) and take.steps:
-            take.steps[-1].effects.append(f"that {text}, for which there is `{key}`")
+    def _note_if_elsewhere(self, message: Message) -> None:
+        post = self._ledger.posts.get(message.ref)
+        if post and not post.anchored and self._home(message.lane) != self._home(self._latest):
+            self._admit("the bot's message in another chat, for which there is `expect.elsewhere`")
+
+    def _admit(self, effect: str) -> None:
+        """Mark something that the bot has just done as unchecked by the latest step."""
+        take = self._takes.get(self._home(self._latest))
+        if take and take.steps and effect not in take.steps[-1].effects:
+            take.steps[-1].effects.append(effect)
             self.show_take(take)
 
     def _privately(self, event: Observation, ephemeral: bool) -> None:
@@ -290,9 +266,11 @@ class Rooms:
             if take and take.steps:
                 take.steps[-1].remark = _PRIVATE
                 self.show_take(take)
-        masked = self._masker.event(event)[0]
+        masked, leaks = self._masker.event(event)
         assert isinstance(masked, Observation)
         self.lines.observe(self.session.recording.now(), masked)
+        if leaks and ephemeral and isinstance(event, Seen):
+            self.lines.tell(event.message.lane, "That private reply shows a secret.", trouble=True)
 
     def _called(self, call: BotCall) -> None:
         for lane in self.lanes.values() if "commands" in call.call.lower() else ():
@@ -340,7 +318,7 @@ class Rooms:
                 }
                 self.lines.add(lane, failure=failure | {"rows": [(k, shown(v)) for k, v in rows if v]})
         steps = [
-            _shown_step(index, taken, table)
+            shown_step(index, taken, table)
             for (index, taken), table in zip(take.recorded.items(), take.tables, strict=True)
         ]
         item = {

@@ -116,6 +116,8 @@ def on_telegram(token):
             )
         elif text.endswith("close"):
             await polls[-1].stop_poll()
+        elif text.endswith("privately"):
+            await message.from_user.send_message("Between us")
         elif text.endswith("pin"):
             await message.pin()
         elif text.endswith("ban"):

@@ -440,6 +440,8 @@ def test_telegrams_cards_keys_polls_inline_results_and_effects_are_drawn(enter):
     chat.say("pin")
     chat.see("#messages .user .who", "pinned")
     assert steps(chat, "expect.prompt") == [{"send": "pin", "expect": {"prompt": "pinned"}}]
+    chat.say("privately")
+    chat.toml("Not checked: the bot's message in another chat")
     chat.select(chat.page.locator("#by"), "Other")
     chat.say("ban")
     chat.see("#messages .event", "is now banned")

@@ -181,3 +181,38 @@ def test_the_wheel_holds_the_pages_files(tmp_path):
     needed = [*ROOT.glob("harness/page/static/*"), *ROOT.glob("harness/report/*.[cj]*")]
     assert len(needed) > 10
     assert {path.relative_to(ROOT).as_posix() for path in needed} <= held
+
+
+@pytest.mark.slow
+def test_the_models_answer_is_recorded_in_the_chat_that_asked(tmp_path):
+    rooms = {"first": ("telegram", "DM"), "second": ("telegram", "Topic 1")}
+    with (
+        serving(tmp_path, "--model", "scripted", "--platform", "telegram") as address,
+        (client := Client(address)).http,
+    ):
+        for word, room in rooms.items():
+            client.do("act", room, action="send", value=f"the {word} question")
+        client.do("act", ("telegram", "Group"), action="wait", value="1ms")
+        deadline, answered = time.monotonic() + 30, 0
+        while answered < len(rooms):
+            assert time.monotonic() < deadline
+            for call, item in client.board("model").items():
+                if item.get("waiting"):
+                    word = next(word for word in rooms if word in item["messages"][-1][1])
+                    answered += client.do("answer", rooms[word], call=call, line={"says": word}).is_success
+        for word, room in rooms.items():
+            assert f'model = [{{ says = "{word}" }}]' in client.toml(room, "says")
+
+
+@pytest.mark.slow
+def test_a_past_run_marks_the_answer_that_went_to_the_wrong_place(tmp_path):
+    bot = shlex.join([sys.executable, "-m", "harness.sandbox.demo", "--defect", "wrong-thread"])
+    step = '[[check.step]]\nsend = "ping {nonce}"\nexpect.contains = "pong {nonce}"\n'
+    (tmp_path / "m.toml").write_text(f'[[check]]\nname = "ping"\nwhere = "thread"\n{step}')
+    harness("telegram", "--sandbox", "--bot-cmd", bot, "--matrix", "m.toml", "--timeout", "3", cwd=tmp_path)
+    run = next(tmp_path.glob(".harness/runs/*"))
+    with serving(tmp_path, "--run", run) as address, (client := Client(address)).http:
+        (cell,) = client.board("cells").values()
+    (chat,) = cell["chats"]
+    at_fault = chat["lines"][chat["fault"]][1]
+    assert (cell["reason"], 'class="line bot"' in at_fault, "pong" in at_fault) == ("wrong_place", True, True)

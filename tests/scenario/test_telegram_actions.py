@@ -40,7 +40,7 @@ CHECKS = MEDIA | {
     "link_group": ['send = "board"\nexpect.button = { label = "Rules", url = "https://example.com/rules" }'],
     "inline_thread": [
         INLINE,
-        'click = "Loud [1]"\nexpect.equals = "HEY"\nexpect.formatting = ["bold"]',
+        'click = { row = 1 }\nexpect.equals = "HEY"\nexpect.formatting = ["bold"]',
         'click = "Like"\nexpect.equals = "liked by Tester"',
     ],
     "second_result_dm": [INLINE, 'click = { row = 2 }\nexpect.equals = "The second"'],
