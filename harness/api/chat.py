@@ -34,6 +34,7 @@ class _ExpectationsOfAHook(TypedDict, total=False):
     reply: Literal[True]
     started: Literal[True]
     equals: Names
+    exactly: Names
     contains: Names
     matches: Names
     sequence: Mapping[str, str | int]

@@ -62,9 +62,8 @@ def test_the_examples_that_need_no_bot_of_ones_own_pass(page, tmp_path):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_every_link_leads_somewhere(page):
-    for path, _, anchor in (
-        link.partition("#") for link in re.findall(r"\]\((?!http)([^)\s]+)\)", page.read_text())
-    ):
+    prose = re.sub(r"`[^`\n]+`", "code", page.read_text())
+    for path, _, anchor in (link.partition("#") for link in re.findall(r"\]\((?!http)([^)\s]+)\)", prose)):
         target = page.parent / path if path else page
         assert target.exists(), path
         if anchor:

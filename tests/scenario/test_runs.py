@@ -40,7 +40,7 @@ expect.contains = "🔥"
 name = "ignores"
 [[check.step]]
 send = "weather {nonce}"
-expect.silence = "300ms"
+expect.silence = "3s"
 """
 MEMORY = """
 [[check]]

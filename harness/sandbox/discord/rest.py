@@ -189,7 +189,8 @@ class Rest:
         if user is self._world.bot:
             self._hub.bot_last_active = time.monotonic()
             # A driver reads DMs with the bot's token, and its mistakes are not the bot's.
-            if answer.error and request.headers.get("User-Agent") != AGENT:
+            is_a_drivers_read = request.method == "GET" and request.headers.get("User-Agent") == AGENT
+            if answer.error and not is_a_drivers_read:
                 call = f"{request.method} {address.template}"
                 self._world.refuse(
                     call, answer.error, channel, not answer.implemented, answer.text, answer.sent

@@ -45,6 +45,7 @@ UNMET = {
     "reply": ("mute", True, "no_reply"),
     "started": ("mute", True, "no_reply"),
     "equals": ("ping a", "pong", "wrong_text"),
+    "exactly": ("ping a", "pong {?} {?}", "wrong_text"),
     "contains": ("ping a", "pang", "wrong_text"),
     "matches": ("ping a", r"pong \d", "wrong_text"),
     "sequence": ("ping 1 2", {"each": "{n}", "count": 3}, "wrong_text"),
