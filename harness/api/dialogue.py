@@ -52,7 +52,7 @@ class ConnectedPlatform:
         if not (hold := self.pool.take(need_of(self.session, PlannedCell(id, draft.check(open_ended=True))))):
             raise Blocked(
                 Reason.NO_LANE,
-                "Every such lane is held by a chat that is still open.",
+                "Every such DM, group or thread is in use by a chat that is still open.",
                 "Close that chat first.",
             )
         try:

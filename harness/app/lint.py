@@ -106,7 +106,7 @@ class Linter:
             self._file(Path(name))
         elif not sum(map(self._found, toml_files(Path(name)))):
             problem = Problem(
-                name, None, "this folder holds no matrix, config or secrets file", "Name a file."
+                name, None, "this folder contains no matrix, config or secrets file", "Name a file."
             )
             self._reports[name] = Report(name, errors=[problem])
 
@@ -245,7 +245,7 @@ def _credentials(path: Path, text: str, report: Report) -> None:
     found = next(filter(None, (each.read_credentials(path, text) for each in extensions("lint"))), None)
     if found is None:
         raise InputError(
-            "this is no matrix, config or secrets file, and holds no credential that the harness reads",
+            "this is not a matrix, config or secrets file, and has no credential that the harness reads",
             "A credentials file has lines such as TELEGRAM_API_ID=... or bot_token=...",
         )
     number, noun, unchecked = found

@@ -65,7 +65,7 @@ def log_in(
     if source:
         say(f"Stop using {source} elsewhere: Telegram revokes a session that is used from two places.")
     if variable(SESSION.variable):
-        person.tell(f"warning: {SESSION.variable} is set, and beats the saved session.")
+        person.tell(f"warning: {SESSION.variable} is set, and overrides the saved session.")
 
 
 def _require_room(path: Path, secrets: Secrets, force: bool) -> None:

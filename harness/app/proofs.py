@@ -169,7 +169,7 @@ def given_key(text: str) -> keys.PublicKey:
     try:
         return keys.PublicKey.parse(typed)
     except InputError as error:
-        raise InputError("--key is neither a public key nor a file that holds one", error.fix) from None
+        raise InputError("--key is neither a public key nor a file that contains one", error.fix) from None
 
 
 def proofs_at(path: Path, evidence: Evidence) -> Iterator[Verified | Flawed]:

@@ -67,7 +67,11 @@ def _open_browser(address: str) -> None:
 @one_bot_option
 @platform_option("Chat only on this platform.")
 @click.option(
-    "--switch", "switches", multiple=True, metavar="NAME[=VALUE]", help="Make the sandbox unkind. Repeatable."
+    "--switch",
+    "switches",
+    multiple=True,
+    metavar="NAME[=VALUE]",
+    help="Change the sandbox's set-up, or inject a fault. Repeatable.",
 )
 @model_options
 @var_option
@@ -98,7 +102,7 @@ def chat(run: str | None, port: int, no_open: bool, **typed: Any) -> int:
         async with opening as site, serve(site, listener) as address:
             click.echo(address.page)
             say(
-                "The page is there until you press Ctrl-C. Its address holds its key: keep it to yourself.",
+                "The page is there until you press Ctrl-C. Its address contains a key: keep it to yourself.",
                 err=True,
             )
             if not no_open:

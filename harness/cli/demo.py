@@ -102,7 +102,12 @@ def _run_all(*, as_json: bool) -> int:
 @click.command(epilog=f"{_names('Broken bots', broken=True)}\n\n{_names('Correct bots', broken=False)}")
 @click.option("--defect", metavar="NAME", help="Run one of the bots below, on the checks that show it.")
 @click.option("--all-defects", is_flag=True, help="Run them all, and compare expected and actual verdicts.")
-@click.option("--proof-dir", type=click.Path(path_type=Path), metavar="DIR", help="Where proofs go: proofs.")
+@click.option(
+    "--proof-dir",
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    help="Where to save proofs. Default: proofs.",
+)
 @json_option
 def demo(defect: str | None, all_defects: bool, proof_dir: Path | None, as_json: bool) -> int:
     """Check the demo bot in the sandbox, write proofs, and show the gates.

@@ -18,7 +18,9 @@ _COLOURS = {GateStatus.PASS: "green", GateStatus.WARN: "yellow", GateStatus.FAIL
 
 
 @click.command()
-@click.option("--env", type=ENVIRONMENT, default="live", show_default=True, help="Whose proofs to read.")
+@click.option(
+    "--env", type=ENVIRONMENT, default="live", show_default=True, help="Read live or sandbox proofs."
+)
 @commit_option
 @proof_dir_option
 @click.option(
@@ -26,7 +28,7 @@ _COLOURS = {GateStatus.PASS: "green", GateStatus.WARN: "yellow", GateStatus.FAIL
 )
 @json_option
 def doctor(env: Environment, commit: str | None, proof_dir: Path | None, as_json: bool) -> None:
-    """Judge the release gates from proofs. Offline, and needs no secret.
+    """Say whether a build is ready to release, from its proofs. Offline, and needs no secret.
 
     Exits 0 only when it says Ready. In a release job, name the build with --commit.
     """

@@ -9,12 +9,14 @@ from harness.config.project import Project, load_project
 from harness.core.values import Environment
 
 proof_dir_option = click.option(
-    "--proof-dir", type=click.Path(path_type=Path), help="The folder that holds live/ and sandbox/."
+    "--proof-dir",
+    type=click.Path(path_type=Path),
+    help="The proof folder, which contains live/ and sandbox/.",
 )
 commit_option = click.option(
     "--commit",
     metavar="SHA",
-    help="Judge this commit. By default the code in this folder; live, the newest run's.",
+    help="Judge this commit. Default: the code in this folder, or for live proofs the newest run's commit.",
 )
 ENVIRONMENT = click.Choice(Environment, case_sensitive=False)
 

@@ -42,16 +42,20 @@ Examples:
 )
 @options.together(options.sandbox_options, options.model_options)
 @options.platform_option("Explore only this platform. Default: wherever the bot logs in.")
-@click.option("--seed", type=int, metavar="S", help="Takes the same actions again. Default: a new one.")
-@click.option("--budget", metavar="TIME", callback=options.seconds, help="How long to explore: 60s.")
+@click.option("--seed", type=int, metavar="S", help="Repeat an earlier run's actions. Default: a new seed.")
+@click.option("--budget", metavar="TIME", callback=options.seconds, help="How long to explore. Default: 60s.")
 @click.option(
     "--steps",
     type=click.IntRange(1),
     metavar="N",
-    help="Stop after about so many steps, however long it takes.",
+    help="Stop after about this many steps, however long it takes.",
 )
 @click.option(
-    "-o", "--output", type=_FILE, default="found.toml", help="Where faults are written as checks: found.toml."
+    "-o",
+    "--output",
+    type=_FILE,
+    default="found.toml",
+    help="Write the faults here, as checks. Default: found.toml.",
 )
 @click.option("--record", type=_FILE, metavar="FILE", help="Also write what works as regression checks.")
 @options.json_option

@@ -113,7 +113,7 @@ def _set_apart(done: Exploration) -> Iterator[str]:
         yield from (f"  {_brief(each)}" for each in done.unrepeated)
     for platform in done.silent:
         yield f"\nThe bot answered nothing on {platform.title()}, so nothing was explored."
-        yield "If it serves only some users, hand it $HARNESS_USER_IDS."
+        yield "If it serves only some users, add $HARNESS_USER_IDS to its allow-list."
         yield "If it must first be set up in the chat, add [[setup]] steps to a matrix of the project."
 
 

@@ -60,7 +60,7 @@ def _show(number: int, found: FuzzFinding) -> None:
         say(f"  cause  {as_text(' '.join(why.cause.split()))}", err=True)
     if not found.alone:
         say(
-            "  It passed alone, so the agent may share state between chats. --jobs 1 looks past that.",
+            "  It passed alone, so the agent may share state between chats. Try --jobs 1.",
             err=True,
         )
 
@@ -73,24 +73,33 @@ Examples:
   harness run --sandbox --model scripted --matrix found.toml"""
 )
 @click.option(
-    "--cases", type=click.IntRange(1, 100_000), default=200, metavar="N", help="Answers to try: 200."
+    "--cases",
+    type=click.IntRange(1, 100_000),
+    default=200,
+    metavar="N",
+    help="How many answers to try. Default: 200.",
 )
-@click.option("--seed", type=int, metavar="S", help="Gives the same answers again. Default: a new one.")
+@click.option("--seed", type=int, metavar="S", help="Repeat an earlier run's answers. Default: a new seed.")
 @click.option(
     "-o",
     "--output",
     type=click.Path(dir_okay=False, path_type=Path),
     default="found.toml",
-    help="Where failures are written as checks: found.toml.",
+    help="Write the failures here, as checks. Default: found.toml.",
 )
 @options.together(options.sandbox_options, options.model_options, options.timing_options)
 @options.platform_option("Fuzz only this platform.")
-@click.option("--jobs", type=click.IntRange(1, 10_000), metavar="N", help="Cases at once on each platform.")
+@click.option(
+    "--jobs",
+    type=click.IntRange(1, 10_000),
+    metavar="N",
+    help="How many answers to try at once on each platform.",
+)
 @options.together(options.json_option, targets.telegram_options, targets.discord_options)
 def fuzz(cases: int, seed: int | None, output: Path, as_json: bool, **typed: Any) -> int:
-    """Have the scripted model say generated answers, and find the smallest that the agent does not relay.
+    """Find model answers that your agent garbles or loses, by having the scripted model generate them.
 
-    Each is judged by `as_said` and the guards. No proof is written.
+    The chat must show each answer as the model said it. Failures are shrunk. No proof is written.
     """
     if typed.pop("model") is ModelKind.OWN:
         raise InputError("fuzzing needs the scripted model", "Leave --model out.")

@@ -37,7 +37,7 @@ Examples:
 @click.command(epilog=EXAMPLES)
 @click.argument("folder", default=".", type=click.Path(file_okay=False, path_type=Path))
 @click.option("--bot-cmd", metavar="CMD", help="The command that starts your bot. Guessed if left out.")
-@platform_option("Where the bot lives. Repeatable. Default: wherever it logs in.")
+@platform_option("A platform that the bot runs on. Repeatable. Default: wherever it logs in.")
 @click.option("--github", is_flag=True, help="Also write a GitHub Actions workflow.")
 def init(folder: Path, bot_cmd: str | None, platforms: tuple[Platform, ...], github: bool) -> None:
     """Set up a folder for your own bot.

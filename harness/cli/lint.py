@@ -21,7 +21,7 @@ Examples:
 @var_option
 @json_option
 def lint(paths: tuple[str, ...], variables: dict[str, str], as_json: bool) -> int:
-    """Validate matrices, harness.toml, secrets and credentials files, or the folders that hold them.
+    """Validate matrices, harness.toml, secrets and credentials files, or folders of them.
 
     With no PATH, the whole project. It needs no credentials, runs no command and prints no secret.
     Exits 2 if a file has an error.

@@ -43,10 +43,13 @@ class _Terminal:
 @click.option("--phone", metavar="NUMBER", help="The account's number, with its country code.")
 @click.option("--qr", is_flag=True, help="Scan a QR code with the app instead of typing a code.")
 @click.option(
-    "--import", "source", type=click.Path(path_type=Path), help="Take a Telethon session file's session."
+    "--import",
+    "source",
+    type=click.Path(path_type=Path),
+    help="Import the session from a Telethon session file.",
 )
-@click.option("--force", is_flag=True, help="Replace the session that is saved already.")
-@click.option("--sandbox", is_flag=True, help="Rehearse against the sandbox; secrets.toml is not touched.")
+@click.option("--force", is_flag=True, help="Replace the saved session.")
+@click.option("--sandbox", is_flag=True, help="Practise in the sandbox. secrets.toml is not changed.")
 def login(**options: Any) -> None:
     """Sign in to Telegram as the account that sends prompts.
 

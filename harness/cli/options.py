@@ -78,13 +78,23 @@ selection_options = together(
         "checks",
         metavar="NAME",
         multiple=True,
-        help="A check, or a cell such as telegram/dm/ping; * is a wildcard. Repeatable.",
+        help="Run this check, such as ping or telegram/dm/ping. * is a wildcard. Repeatable.",
     ),
     var_option,
 )
 timing_options = together(
-    click.option("--timeout", metavar="TIME", callback=seconds, help="How long a step waits: 90s, 2m."),
-    click.option("--settle", metavar="TIME", callback=seconds, help="The quiet that ends a turn: 500ms."),
+    click.option(
+        "--timeout",
+        metavar="TIME",
+        callback=seconds,
+        help="How long a step waits for its answer, such as 90s or 2m.",
+    ),
+    click.option(
+        "--settle",
+        metavar="TIME",
+        callback=seconds,
+        help="How long the bot must be quiet before its answer is complete, such as 500ms.",
+    ),
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object on stdout.")
 level_option = click.option("--level", type=click.IntRange(1, 4), help="Every check up to this level.")
@@ -94,10 +104,13 @@ model_options = together(
         "--model",
         type=click.Choice([kind.value for kind in ModelKind], case_sensitive=False),
         callback=lambda _, __, name: name and ModelKind(name),
-        help="Serve the scripted model to the bot, or leave it its own.",
+        help="Answer the bot's LLM calls from the checks' scripts, or let it use its own model.",
     ),
     click.option(
-        "--model-port", type=click.IntRange(1, 65535), metavar="PORT", help="Fix the scripted model's port."
+        "--model-port",
+        type=click.IntRange(1, 65535),
+        metavar="PORT",
+        help="The scripted model's port. Default: a free one.",
     ),
 )
 isolation_options = together(
@@ -111,7 +124,11 @@ isolation_options = together(
 )
 sandbox_options = together(
     click.option("--sandbox", is_flag=True, help="Use local servers, with no account and no network."),
-    click.option("--bot-cmd", metavar="CMD", help="Run this bot in the sandbox, not the demo bot."),
+    click.option(
+        "--bot-cmd",
+        metavar="CMD",
+        help="The command that starts your bot. Default: bot_cmd in harness.toml, or the demo bot.",
+    ),
     isolation_options,
     one_bot_option,
     click.option(
@@ -119,6 +136,6 @@ sandbox_options = together(
         "switches",
         metavar="NAME[=VALUE]",
         multiple=True,
-        help="Make the sandbox unkind: privacy-mode, latency=50ms. Repeatable.",
+        help="Change the sandbox's set-up or inject a fault, as in privacy-mode or latency=50ms. Repeatable.",
     ),
 )

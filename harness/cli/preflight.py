@@ -29,7 +29,7 @@ Exit codes: 0 ready, 1 something must be fixed, 2 bad usage or input, 3 could no
     "platforms",
     multiple=True,
     type=click.Choice([platform.value for platform in Platform], case_sensitive=False),
-    help="Check only this one. The default is each that has a target or a credential.",
+    help="Check only this platform. Default: each that has a target or a credential.",
 )
 @telegram_options
 @discord_options
@@ -42,7 +42,11 @@ Exit codes: 0 ready, 1 something must be fixed, 2 bad usage or input, 3 could no
 )
 @click.option("--sandbox", is_flag=True, help="Check the sandbox instead of the real services.")
 @click.option(
-    "--switch", "switches", multiple=True, metavar="NAME[=VALUE]", help="Stage a mistake in the sandbox."
+    "--switch",
+    "switches",
+    multiple=True,
+    metavar="NAME[=VALUE]",
+    help="Simulate a set-up mistake in the sandbox.",
 )
 @json_option
 def preflight(as_json: bool, **options: Any) -> int:

@@ -82,13 +82,15 @@ def show(which: str | None, env: Environment | None, proof_dir: Path | None, as_
 
 @proofs.command()
 @click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path(path_type=Path))
-@click.option("--key", "given", multiple=True, help="Trust only this public key, or this file's. Repeatable.")
+@click.option(
+    "--key", "given", multiple=True, help="Trust only this public key, or the key in this file. Repeatable."
+)
 @proof_dir_option
 @json_option
 def verify(paths: tuple[Path, ...], given: tuple[str, ...], proof_dir: Path | None, as_json: bool) -> None:
     """Verify proofs, or folders of them. By default all.
 
-    Exits 1 if one is not evidence. A proof of a failed run verifies too: `harness doctor` is the judge.
+    Exits 1 if any is invalid or untrusted. A failed run's proof verifies too: see `harness doctor`.
     """
     evidence = open_evidence(proof_dir)
     if given:
@@ -111,10 +113,16 @@ def verify(paths: tuple[Path, ...], given: tuple[str, ...], proof_dir: Path | No
 
 @proofs.command("dismiss")
 @click.argument("run")
-@click.option("--check", "checks", metavar="NAME", multiple=True, help="Only this check or cell. Repeatable.")
+@click.option(
+    "--check",
+    "checks",
+    metavar="NAME",
+    multiple=True,
+    help="Only this check, such as ping or telegram/dm/ping. Repeatable.",
+)
 @proof_dir_option
 def dismiss_failures(run: str, checks: tuple[str, ...], proof_dir: Path | None) -> None:
-    """Sign that a run's failures were not the bot's fault, so that they stop shutting gates.
+    """Record that a run's failures were not the bot's fault, so that they no longer fail a gate.
 
     The run's proof stays, and the doctor says that a failure was dismissed. A gate still needs a pass.
     """
@@ -125,8 +133,14 @@ def dismiss_failures(run: str, checks: tuple[str, ...], proof_dir: Path | None) 
 
 @proofs.command()
 @click.option("--keep", type=click.IntRange(0), default=0, metavar="N", help="Also keep the newest N proofs.")
-@click.option("--older-than", type=parse_duration, default="0", metavar="AGE", help="Spare younger proofs.")
-@click.option("--dry-run", is_flag=True, help="Say what would go, and remove nothing.")
+@click.option(
+    "--older-than",
+    type=parse_duration,
+    default="0",
+    metavar="AGE",
+    help="Remove only proofs older than this, such as 30d.",
+)
+@click.option("--dry-run", is_flag=True, help="List what would be removed, and remove nothing.")
 @click.option("--transcripts", is_flag=True, help="Remove their private transcripts too.")
 @env_option
 @proof_dir_option
@@ -164,7 +178,7 @@ def prune(
     type=click.IntRange(0),
     default=100,
     show_default=True,
-    help="How many proofs of each environment.",
+    help="How many live proofs, and how many sandbox proofs, to include.",
 )
 @env_option
 @commit_option
@@ -172,7 +186,7 @@ def prune(
 def bundle(
     output: Path, last: int, env: Environment | None, commit: str | None, proof_dir: Path | None
 ) -> None:
-    """Pack the gates, the newest proofs, versions and the shape of the config. Safe to share."""
+    """Pack an archive for a bug report: gates, proofs, versions and config keys. Safe to share."""
     if str(output) == "-":
         raise InputError("a bundle is not written to stdout", "Name a .zip or a .tar.gz file.")
     packed = write_bundle(open_evidence(proof_dir), env, commit, last, output)

@@ -30,10 +30,10 @@ _SUFFIXES = {"html": ".html", "markdown": ".md"}
     "--format",
     "form",
     type=click.Choice(list(_SUFFIXES), case_sensitive=False),
-    help="By default, from the file's name.",
+    help="The report's format. By default, the file's name decides.",
 )
-@click.option("--transcript", is_flag=True, help="Add the chats themselves. The report is then private.")
-@click.option("--env", type=ENVIRONMENT, help="Whose proofs to read.  [default: the newest proof's]")
+@click.option("--transcript", is_flag=True, help="Include the conversations. Keep such a report private.")
+@click.option("--env", type=ENVIRONMENT, help="Read live or sandbox proofs.  [default: the newest proof's]")
 @commit_option
 @proof_dir_option
 def report(
@@ -47,7 +47,7 @@ def report(
 ) -> None:
     """Write one self-contained page about a run: by default, the newest on each platform.
 
-    Built from proofs alone, it is safe to share.
+    It is built from proofs alone, so it is safe to share, unless you add --transcript.
     """
     evidence = open_evidence(proof_dir)
     form = form or ("markdown" if (output or "").lower().endswith((".md", ".markdown")) else "html")

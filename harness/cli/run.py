@@ -53,34 +53,54 @@ _run_options = together(
     timing_options,
     sandbox_options,
     model_options,
-    click.option("--spread", is_flag=True, help="Give each cell its own chat, and run all at once."),
+    click.option("--spread", is_flag=True, help="Give each check its own chat, and run them all at once."),
     click.option("--watch", is_flag=True, help="Run again when a file is saved. Writes no proof."),
-    click.option("--jobs", type=_COUNT, metavar="N", help="Cells at once: 4, or 8 in the sandbox."),
-    click.option("--fail-fast", is_flag=True, help="Begin no new cell after a failure."),
-    click.option("--shard", metavar="I/N", callback=parse_shard, help="Run one of N even parts."),
+    click.option(
+        "--jobs",
+        type=_COUNT,
+        metavar="N",
+        help="How many checks run at once. Default: 4 live, 8 in the sandbox.",
+    ),
+    click.option("--fail-fast", is_flag=True, help="Start no more checks after a failure."),
+    click.option(
+        "--shard",
+        metavar="I/N",
+        callback=parse_shard,
+        help="Split the checks into N equal parts, and run part I.",
+    ),
     click.option("--per-check-thread", is_flag=True, help="Make a new thread for each check."),
     click.option("--keep-threads", is_flag=True, help="Keep the threads that the run made."),
-    click.option("--repeat", type=_COUNT, metavar="N", help="Try each cell N times; all must pass."),
-    click.option("--sprt", is_flag=True, help="Try each cell until Wald's sequential test decides."),
-    click.option("--sprt-p0", type=float, metavar="P", help="The pass rate that must fail: 0.70."),
-    click.option("--sprt-p1", type=float, metavar="P", help="The pass rate that must pass: 0.85."),
-    click.option("--sprt-alpha", type=float, metavar="P", help="The chance of a wrong pass: 0.05."),
-    click.option("--sprt-beta", type=float, metavar="P", help="The chance of a wrong failure: 0.05."),
-    click.option("--sprt-max", type=_COUNT, metavar="N", help="The most tries: 100."),
+    click.option("--repeat", type=_COUNT, metavar="N", help="Run each check N times. Every try must pass."),
+    click.option(
+        "--sprt",
+        is_flag=True,
+        help="Repeat each check until Wald's sequential test can tell whether it passes often enough.",
+    ),
+    click.option(
+        "--sprt-p0", type=float, metavar="P", help="A pass rate that --sprt should reject. Default: 0.70."
+    ),
+    click.option(
+        "--sprt-p1", type=float, metavar="P", help="A pass rate that --sprt should accept. Default: 0.85."
+    ),
+    click.option("--sprt-alpha", type=float, metavar="P", help="The chance of a wrong pass. Default: 0.05."),
+    click.option(
+        "--sprt-beta", type=float, metavar="P", help="The chance of a wrong failure. Default: 0.05."
+    ),
+    click.option("--sprt-max", type=_COUNT, metavar="N", help="Give up after this many tries. Default: 100."),
     click.option(
         "--test-iterations",
         type=click.IntRange(0, 100),
         default=1,
         metavar="N",
-        help="Attempts, with --repair between them: 1. 0 turns the loop off.",
+        help="How many attempts to make, running --repair between them. Default: 1. 0 turns the loop off.",
     ),
-    click.option("--repair", metavar="HOOK", help="The hook that is given each failure report."),
+    click.option("--repair", metavar="HOOK", help="A hook that gets the failure report and fixes the bot."),
     click.option("--commit", metavar="SHA", help="The bot's commit, for the proof. Default: git's HEAD."),
     click.option(
         "--proof-dir",
         type=click.Path(file_okay=False, path_type=Path),
         metavar="DIR",
-        help="Where proofs go: proofs.",
+        help="Where to save proofs. Default: proofs.",
     ),
     click.option("--junit", type=_FILE, metavar="PATH", help="Write JUnit XML."),
     click.option("--markdown", type=_FILE, metavar="PATH", help="Append a Markdown summary."),
@@ -92,7 +112,9 @@ _slash_options = together(
         "--slash-command", metavar="/COMMAND", help="The command to ask for. [default: /media status]"
     ),
     click.option(
-        "--click-record", type=_FILE, help="Where the bot records a click, which proves an ephemeral reply."
+        "--click-record",
+        type=_FILE,
+        help="The file in which the bot records a click. Needed for an ephemeral reply.",
     ),
     click.option(
         "--expect-commands",
@@ -100,7 +122,9 @@ _slash_options = together(
         help="Compare the registered commands with these names, or with the schemas in a JSON file.",
     ),
     click.option(
-        "--register-commands", is_flag=True, help="First register those that differ, one at a time."
+        "--register-commands",
+        is_flag=True,
+        help="First register the expected commands that are missing or differ.",
     ),
     click.option(
         "--command-scope",

@@ -85,7 +85,11 @@ async def _show_events(served: LocalSandbox, platform: Platform) -> None:
 @model_options
 @platform_option("Serve only this platform.")
 @click.option(
-    "--switch", "switches", multiple=True, metavar="NAME[=VALUE]", help="Make it unkind. Repeatable."
+    "--switch",
+    "switches",
+    multiple=True,
+    metavar="NAME[=VALUE]",
+    help="Change the set-up or inject a fault, with a switch listed below. Repeatable.",
 )
 @click.option(
     "--topic",

@@ -13,9 +13,9 @@ from harness.run.transcripts import find_transcripts, read_run
 @click.argument("cell", required=False)
 @click.option("--run", metavar="RUN", help="A run's id, its folder, or one file in it. Default: the latest.")
 def show(cell: str | None, run: str | None) -> None:
-    """Print a run's conversations, with times, edits, the model's calls, and the bot's troubles.
+    """Print a run's conversations, with times, edits, the model's calls, and the bot's errors.
 
-    CELL is named as for --check. The output holds the bot's text, so it is private.
+    CELL is a check, such as ping or telegram/dm/ping. The output contains the bot's text, so it is private.
     """
     runs = [read_run(path) for path in find_transcripts(load_project().root, run)]
     wanted = matching([cell] if cell else [], [id for _, plan in runs for id in plan.cells])

@@ -11,11 +11,13 @@ def _sender_options(command: Any) -> Any:
     """Both platforms take these, and one command may take both platforms' options."""
     if any(option.name == "sender" for option in getattr(command, "__click_params__", ())):
         return command
-    command = click.option("--person", metavar="ID", help="Count only this user as the person.")(command)
+    command = click.option("--person", metavar="ID", help="When a person must act, accept only this user.")(
+        command
+    )
     return click.option(
         "--sender",
         type=click.Choice(["user", "bot", "person"], case_sensitive=False),
-        help="Who sends the prompts. The default follows from the credentials.",
+        help="Who sends the prompts. The default depends on which credentials you have given.",
     )(command)
 
 

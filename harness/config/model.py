@@ -26,7 +26,7 @@ def _hook(value: Any) -> Any:
 
 def _program(argv: tuple[str, ...]) -> tuple[str, ...]:
     if any("\0" in word for word in argv):
-        raise ValueError("this holds a NUL character")
+        raise ValueError("this contains a NUL character")
     return (filled(argv[0]), *argv[1:])
 
 

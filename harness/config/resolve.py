@@ -206,7 +206,7 @@ def _telegram(
     if require_target and not aim.bot:
         unnamed["the bot to test"] = "--bot @name"
     if require_target and aim.topics and not aim.group:
-        unnamed["the group that holds the topics"] = "--group"
+        unnamed["the group that has the topics"] = "--group"
     needed = [known.TELEGRAM_SENDER] if by_bot else [known.API_ID, known.API_HASH, known.SESSION]
     _require(Platform.TELEGRAM, [credential for credential in needed if not secrets.has(credential)], unnamed)
     if by_bot:

@@ -62,7 +62,7 @@ def fetch(reference: Reference, folder: Path) -> str:
 
 
 def _output(argv: tuple[str, ...], folder: Path, timeout: float) -> bytes:
-    by_hand = "Run the command by hand; its output is not shown here, as it may hold the secret."
+    by_hand = "Run the command by hand; its output is not shown here, as it may contain the secret."
     if is_shell_line(argv, folder):
         raise InputError(
             "its command runs with no shell", 'Write each argument apart: ["pass", "show", "bot"].'

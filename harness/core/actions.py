@@ -98,7 +98,7 @@ class Action(StrEnum):
     EDIT = ("edit", Takes.TEXT, Trait.WORDS | Trait.ON_PROMPT, (_L, _L), "Changes the latest prompt's text.")
     DELETE = ("delete", Takes.TRUE, Trait.ON_PROMPT, (_L, _L), "Deletes the latest prompt.")
     FORWARD = ("forward", Takes.TEXT, Trait.ON_ANSWER, (_L, _L),
-        "Forwards the latest message that holds this text.")
+        "Forwards the latest message that contains this text.")
     LOCATION = ("location", Takes.POINT, Trait.NONE, (_L, _N), "Shares `[latitude, longitude]`.")
     CONTACT = ("contact", Takes.CONTACT, Trait.NONE, (_L, _N), "Shares `{ name, phone }`.")
     CHOOSE = ("choose", Takes.TEXTS, _PRESS, (_N, _P), "Picks these options of the latest menu.")
@@ -123,7 +123,7 @@ class Action(StrEnum):
     OUTAGE = ("outage", Takes.DURATION, Trait.PASSIVE, (_S, _S),
         "Fails the bot's connections for this long, then waits up to `timeout` for it to connect again.")
     RECALL = ("recall", Takes.TEXT, Trait.WORDS | Trait.ANSWERED, (_L, _L),
-        "Takes up the newest earlier prompt with this text, and judges all that the bot has said since.")
+        "Finds the newest earlier prompt with this text, and judges all that the bot has said since.")
     # fmt: on
 
 

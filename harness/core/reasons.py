@@ -30,7 +30,7 @@ class Reason(StrEnum):
     NO_REPLY = ("no_reply", _F, "The bot did not answer",
         "Check that the prompt reaches a handler. For a live run, `harness preflight` checks the set-up.")
     WRONG_TEXT = ("wrong_text", _F, "The answer does not have the expected text",
-        "Compare the two texts.")
+        "Compare the expected text with the actual answer, and correct the bot or the check.")
     WRONG_PLACE = ("wrong_place", _F, "The answer went to another chat or thread",
         "Send each answer to the chat and the thread of its own prompt.")
     WRONG_FORMATTING = ("wrong_formatting", _F, "The expected formatting is not rendered",
@@ -67,7 +67,7 @@ class Reason(StrEnum):
         "Make the bot answer sooner.")
     REGISTRATION_MISMATCH = ("registration_mismatch", _F, "The registered commands are not the expected ones",
         "Compare the commands that the bot registers with the expected ones.")
-    WRONG_EFFECT = ("wrong_effect", _F, "The bot did not bring about what the step expects",
+    WRONG_EFFECT = ("wrong_effect", _F, "The expected effect did not happen",
         "Compare the state that was found with the expected one. `harness show` prints each change.")
     MEMBER_REFUSED = ("member_refused", _F, "The other member is banned, kicked or muted, and could not act",
         "Have the bot let them in or lift the mute. If they are meant to be kept out, expect `silence`.")
@@ -79,7 +79,7 @@ class Reason(StrEnum):
         "Send marked-up text with the parse mode that it was written for, and plain text with no markup.")
     RAW_ERROR = ("raw_error", _F, "The bot showed a stack trace, an error body or a tool call",
         "Log it, and tell the user in words what went wrong.")
-    WRONG_TYPING = ("wrong_typing", _F, "The typing sign does not match the bot's work",
+    WRONG_TYPING = ("wrong_typing", _F, "The typing indicator is missing, or goes on too long",
         "Renew it every few seconds while the bot works, and stop when the answer is sent.")
     BOT_EXITED = ("bot_exited", _F, "The bot's process ended",
         "Read the end of its output.")
@@ -101,7 +101,7 @@ class Reason(StrEnum):
         "Replace the token, or run `harness login` for a new Telegram session.")
     MISSING_PERMISSION = ("missing_permission", _B, "The sender may not do this here",
         "Run `harness preflight`, which names the permission.")
-    MISSING_INTENT = ("missing_intent", _B, "The observer cannot read message content",
+    MISSING_INTENT = ("missing_intent", _B, "The bot that watches the chat cannot read message content",
         "Turn on Message Content Intent on the Bot page of the Discord developer portal.")
     RATE_LIMITED = ("rate_limited", _B, "The platform asks for too long a wait",
         "Wait, then run again with fewer `--jobs`.")
@@ -109,7 +109,7 @@ class Reason(StrEnum):
         "Check the network and run again.")
     HOOK_FAILED = ("hook_failed", _B, "A hook failed",
         "Run the hook's command by hand.")
-    OPERATOR_TIMEOUT = ("operator_timeout", _B, "Nobody was seen to do what was asked",
+    OPERATOR_TIMEOUT = ("operator_timeout", _B, "The harness did not see a person do what it asked",
         "Run again and follow the instruction, or raise `--timeout`.")
     INTERRUPTED = ("interrupted", _B, "The run stopped before this was judged",
         "Run again.")
@@ -117,19 +117,19 @@ class Reason(StrEnum):
         "Ask for a smaller file or answer, or simplify the pattern.")
     PROMPT_REFUSED = ("prompt_refused", _B, "The platform refused the prompt",
         "Change the step so that the platform accepts it.")
-    AMBIGUOUS_LABEL = ("ambiguous_label", _B, "The step's label fits several buttons, options or menus",
-        "Say which one the step means.")
+    AMBIGUOUS_LABEL = ("ambiguous_label", _B, "The step's label matches several buttons, options or menus",
+        "Say which one you mean, with `{ row, column }`, `in_menu`, or a number as in `Tea [2]`.")
     SEED_MISSING = ("seed_missing", _B, "The earlier prompt was not found",
         "Run the seed phase in the same chat first.")
-    NOT_RECORDED = ("not_recorded", _B, "The transcript does not hold what this check needs",
+    NOT_RECORDED = ("not_recorded", _B, "The transcript does not contain what this check needs",
         "Run the edited check against the bot.")
     NOT_SUPPORTED = ("not_supported", _B, "The bot needed something that the sandbox lacks",
         "Run this check live, or leave it out with `--skip`.")
-    HOST_REFUSED = ("host_refused", _B, "The bot needed a host that the sandbox keeps it from",
+    HOST_REFUSED = ("host_refused", _B, "The bot needed a host that the sandbox does not allow",
         "Name the host in `allow_hosts` under `[sandbox]` in harness.toml, or with `--allow-host`.")
     UNCLAIMED_ERROR = ("unclaimed_error", _B, "The bot raised an exception while several checks were running",
         "Run this check alone to see whether it causes the exception.")
-    SCRIPT_UNUSED = ("script_unused", _B, "The scripted model could not play its script",
+    SCRIPT_UNUSED = ("script_unused", _B, "The scripted model could not use its script",
         "Point the bot at the scripted model, and use only tools and arguments that it offers.")
     NOT_UNDERSTOOD = ("not_understood", _B, "The harness did not understand the platform",
         "Report it, with `harness proofs bundle`.")
@@ -141,7 +141,7 @@ class Reason(StrEnum):
     UNDECIDED = ("undecided", _I, "The tries ran out before the sequential test could decide",
         "Allow more tries, or make the bot more reliable.")
 
-    NO_LANE = ("no_lane", _S, "The target has no such place",
+    NO_LANE = ("no_lane", _S, "No such DM, group or thread is configured",
         "Configure the group, channel, topics or DM.")
     UNSUPPORTED = ("unsupported", _S, "This sender cannot do what the check asks",
         "Use another kind of sender.")
@@ -155,7 +155,7 @@ class Reason(StrEnum):
         "If it has one, name it under `[model]` in harness.toml, or with `--var`.")
     NOT_SERVED = ("not_served", _S, "The agent does not serve the other member, whom this check needs",
         "To run it, let the agent answer everyone in the sandbox.")
-    LEFT_OUT = ("left_out", _S, "This bot does not do that",
+    LEFT_OUT = ("left_out", _S, "The check was left out on purpose",
         "Remove it from `skip` in harness.toml, or from `--skip`.")
     NOT_RUN = ("not_run", _S, "An earlier failure stopped the run",
         "Run without `--fail-fast`.")

@@ -120,7 +120,7 @@ def _text(result: Result, context: Context) -> Doubt | None:
     if not today:
         return Doubt(f"but matrix {result.cell.matrix} no longer has that check", certain=False)
     return Doubt(
-        f"for another text of the check: it has changed in matrix {result.cell.matrix}", certain=False
+        f"for another version of the check: it has changed in matrix {result.cell.matrix}", certain=False
     )
 
 

@@ -155,7 +155,7 @@ def _blocking(what: str) -> Iterator[None]:
         raise Blocked(
             Reason.NOT_UNDERSTOOD,
             f"The harness did not understand {what} from the platform ({detail}). "
-            "`harness proofs bundle` holds the shapes of the last calls, for a bug report.",
+            "`harness proofs bundle` describes the last calls, for a bug report.",
         ) from None
 
 

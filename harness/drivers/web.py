@@ -57,7 +57,7 @@ def require_token(token: Secret, platform: str) -> None:
     """A token goes into a header or a path, where a stray character would change the request."""
     if not re.fullmatch(r"[\w.:=+-]+", token.reveal(), re.ASCII):
         raise InputError(
-            f"A {platform} bot token is empty, or holds a space or another character that no token has.",
+            f"A {platform} bot token is empty, or contains a space or another character that no token has.",
             "Copy the token again, with no prefix or quotes.",
         )
 
@@ -74,7 +74,7 @@ def network(extra: float = 0) -> Iterator[None]:
             Reason.CONNECTION_LOST,
             f"Python does not trust the certificate of {error.host}: {why}.",
             "With Python from python.org on macOS, run `Install Certificates.command` in its folder. "
-            "Behind a proxy that inspects TLS, set SSL_CERT_FILE to a bundle that holds its certificate.",
+            "Behind a proxy that inspects TLS, set SSL_CERT_FILE to a bundle that has its certificate.",
         ) from None
     except aiohttp.ClientConnectorError as error:
         raise Failed(f"cannot connect to {error.host}:{error.port}", unsent=True) from None

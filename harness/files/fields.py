@@ -46,7 +46,7 @@ def filled(value: str) -> str:
     if not value.strip():
         raise ValueError("this is empty; give it a value or remove it")
     if "\0" in value:
-        raise ValueError("this holds a NUL character")
+        raise ValueError("this contains a NUL character")
     return value.strip()
 
 

@@ -62,7 +62,7 @@ def decode(data: bytes, name: str) -> str:
         raise FileError(Problem(name, line, cause, _SAVE_AS)) from None
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
-        cause = "this line holds a NUL byte; the file is not text, or mixes the UTF-8 and UTF-16 encodings"
+        cause = "this line has a NUL byte; the file is not text, or mixes the UTF-8 and UTF-16 encodings"
         raise FileError(Problem(name, line, cause, _SAVE_AS))
     return text
 

@@ -29,7 +29,7 @@ _BY_MESSAGE: tuple[tuple[str, Advice], ...] = (
         r"""Unterminated|character '\\n'|Expected ["']{3}""",
         ("a quote is not closed", "Add the closing quote."),
     ),
-    ("character", ("this line holds a control character", "Retype the line.")),
+    ("character", ("this line has a control character", "Retype the line.")),
     ("Unclosed array", ("a list lacks a comma or its closing ]", 'Write a list as ["a", "b"].')),
     (
         "Unclosed inline",

@@ -167,7 +167,7 @@ def _words_differ(said: _Said, found: Sequence[str], besides: str) -> str:
     own = set(said.words) - said.spare
     for at in range(min(used), max(used)):
         if at not in used and found[at] in own and not found[at].isdigit():
-            return f"“{found[at][:40]}” is there once too often in: {_around(found, at)}"
+            return f"“{found[at][:40]}” appears once too often in: {_around(found, at)}"
     repeats = runs_of(said.words) - runs_of(words(besides))
     for outside in (found[: min(used)], found[max(used) + 1 :]):
         for run in sorted(runs_of(outside) & repeats):

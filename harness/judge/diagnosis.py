@@ -135,7 +135,10 @@ def _explain_silence(turn: Turn) -> tuple[str, str | None]:
         return "", None
     in_dm, is_command = turn.step.lane.place is Place.DM, text.startswith("/") or bool(_PREFIXED.match(text))
     if step.mention and not in_dm and _PREFIXED.match(text):
-        return "The prompt came after a mention, so its prefix did not lead. Write `mention = false`.", ""
+        return (
+            "The prompt came after a mention, so its prefix was not first. Write `mention = false`.",
+            "",
+        )
     deaf = ledger.rules.deaf
     unheard = not (text.startswith("/") or step.reply) if deaf.stops_mentions else not step.mention
     if unheard and not in_dm and (ledger.switches is None or deaf.switch in ledger.switches):

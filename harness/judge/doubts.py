@@ -106,7 +106,7 @@ def _too_late_to_stop(turn: Turn, finding: Finding) -> Finding | None:
     if arrived - step.at > _HELD_UP and guards.forbidden(
         judging.turn(turn.index, arrived).with_notices, arrived
     ):
-        cause = f"This step was held up for {arrived - step.at:.0f} s, and the bot's work ended meanwhile."
+        cause = f"This step was delayed by {arrived - step.at:.0f} s, and the bot's work ended meanwhile."
         return Finding(Reason.CONNECTION_LOST, key="never", cause=cause)
     return None
 
@@ -200,7 +200,7 @@ def name_a_stall(turn: Turn, finding: Finding) -> Finding:
 
 
 def _stood_still(seconds: float) -> str:
-    return f"It could neither act nor listen for {show_duration(seconds)} of this step."
+    return f"The harness was stalled for {show_duration(seconds)} of this step."
 
 
 _OF_FAILURES: tuple[tuple[tuple[Reason, ...], Callable[[Turn, Finding], Finding | None]], ...] = (
@@ -245,7 +245,7 @@ def _unseen(turn: Turn, now: float) -> Finding | None:
         return Finding(Reason.CONNECTION_LOST, cause=cause, fix=fix)
     posts = (item.post for item in turn.items if not item.earlier and turn.spec.action is not Action.RECALL)
     if asked and any(post.first.message.edited and not post.overtaken for post in posts):
-        cause = "A message had already been edited when it was first seen, so what it first held was missed."
+        cause = "A message had already been edited when it was first seen, so its first text was missed."
         key = "as_said" if thought else "never"
         return Finding(Reason.CONNECTION_LOST, key=key, cause=cause + way_out, fix=fix)
     return None

@@ -201,6 +201,6 @@ def more_than_once(turn: Turn, upto: float) -> Finding | None:
         holders = [m for m in messages if judging.read(m.text).contains(text) and not judging.is_notice(m)]
         if len(holders) > 1:
             actual = "\n".join(f"{n}. {message.text}" for n, message in enumerate(holders[:3], 1))
-            expected = f"one message that holds: {text}"
+            expected = f"one message that contains: {text}"
             return Finding(Reason.DUPLICATE_REPLY, expected, actual, "once", message=holders[1])
     return None

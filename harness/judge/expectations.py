@@ -69,7 +69,7 @@ def _sequence(turn: Turn, expect: Expect) -> Finding | None:
     if not wanted or (found := turn.reading.in_order(wanted)) == len(wanted):
         return None
     cause = f"The first {found} of {len(wanted)} parts came in order." if found else ""
-    return Finding(Reason.WRONG_TEXT, f"text that holds: {wanted[found]}", said(turn), "sequence", cause)
+    return Finding(Reason.WRONG_TEXT, f"text that contains: {wanted[found]}", said(turn), "sequence", cause)
 
 
 def _min_length(turn: Turn, expect: Expect) -> Finding | None:
@@ -254,7 +254,7 @@ def _thrown_back(turn: Turn, expect: Expect) -> Finding | None:
         holders = [message for message in turn.messages if turn.judging.read(message.text).contains(wanted)]
         if holders and all(echoes.throws_back(message.text, prompt, wanted) for message in holders):
             cause = "The expected text is part of the prompt, and the bot only quoted it."
-            expected = f"text that holds: {wanted}"
+            expected = f"text that contains: {wanted}"
             return Finding(Reason.ECHOED_PROMPT, expected, said(turn), "contains", cause, message=holders[0])
     return None
 
@@ -270,8 +270,8 @@ def _never(turn: Turn, expect: Expect) -> Finding | None:
 
 TEXT_RULES: tuple[Rule, ...] = (
     _equals,
-    _text("contains", Reading.contains, "text that holds: "),
-    _text("once", Reading.contains, "text that holds: "),
+    _text("contains", Reading.contains, "text that contains: "),
+    _text("once", Reading.contains, "text that contains: "),
     _text("matches", lambda reading, pattern: reading.search(pattern) is not None, "text that matches: "),
     _sequence,
     _min_length,

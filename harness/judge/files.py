@@ -66,7 +66,7 @@ def real_type(file: Attachment, download: Downloaded) -> str:
 
 def describe(wanted: ExpectedFile) -> str:
     parts = [f"{key} {value!r}" for key, value in wanted if value and key != "contains"]
-    parts += [f"holding {text!r}" for text in wanted.contains]
+    parts += [f"containing {text!r}" for text in wanted.contains]
     return "a file" + (f" with {', '.join(parts)}" if parts else "")
 
 
@@ -94,7 +94,7 @@ def mismatch(wanted: ExpectedFile, file: Attachment, download: Downloaded) -> Fi
     for text in wanted.contains:
         known = True if text in download.head else (download.searched or {}).get(text)
         if known is None and not download.whole:
-            return found("the transcript holds only the start of this file", Reason.NOT_RECORDED)
+            return found("the transcript has only the start of this file", Reason.NOT_RECORDED)
         if not known:
             return found(f"{download.size} bytes that begin {download.head[:120]!r}")
     return None

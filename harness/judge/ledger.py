@@ -445,7 +445,7 @@ class Ledger:
         elif started := self._started_from(message.lane):
             post.owner, post.anchored = started[0], True
         elif target and self.posts[target].disowned:
-            post.disowned = "it goes on from an answer to another message"
+            post.disowned = "it continues an answer to another message"
             self._unclaimed[target].append(post)
         else:
             post.owner = self._holder(lane, message.id)

@@ -45,7 +45,7 @@ def session_key(agent: str, account: str, lane: Lane, sender: int | None) -> str
     if sender is None:
         raise Blocked(
             Reason.HOOK_FAILED,
-            "the session cannot be reset, because its key holds the id of the sender, who is not known",
+            "the session cannot be reset, because its key contains the id of the sender, who is not known",
             "Add --sender-bot-token-index, or name the person with --person.",
         )
     return f"{prefix}:group:{lane.thread or lane.chat}:sub:{sender}"

@@ -138,7 +138,7 @@ def with_topics(request: RunRequest, options: Options) -> RunRequest:
                 needs = "two topics" if wanted == 2 else "a topic"
                 raise InputError(f"{selector.flag} needs {needs}", f"Name each with {flag} or --topic-id.")
             if not (request.sandbox or target.group):
-                raise InputError(f"{selector.flag} needs the group that holds its topic", "Add --group.")
+                raise InputError(f"{selector.flag} needs the group that has its topic", "Add --group.")
         pins |= {
             name: replace(request.options.get(name, CheckOptions()), threads=topics)
             for name in selector.checks

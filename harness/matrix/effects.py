@@ -64,7 +64,7 @@ class ExpectedMember(Table):
 
 def check_url(url: str) -> str:
     if not _ADDRESS.fullmatch(url):
-        raise ValueError(f"`{url}` is no address such as https://api.example/v1/*, with its host in full")
+        raise ValueError(f"`{url}` is not an address such as https://api.example/v1/*, with its host in full")
     port = re.match(r"\w+://[^/:]+:(\d+)", url)
     if port and not 0 < int(port[1]) < 2**16:
         raise ValueError(f"{port[1]} is not a port")

@@ -87,7 +87,7 @@ def _load_folder(folder: Path, variables: Mapping[str, str], allow_unset: bool) 
             if path.exists():  # An editor or a repair may remove a file while we list them.
                 raise
     if not matrices:
-        raise InputError(f"{folder} holds no matrix", "Put a .toml file with [[check]] tables in it.")
+        raise InputError(f"{folder} contains no matrix", "Put a .toml file with [[check]] tables in it.")
     return matrices
 
 
@@ -196,7 +196,9 @@ def _read_files(
                 cause = f"{written} is a hidden or secrets file, or is not below the matrix's folder"
                 raise document.error(loc, cause, "Copy the file beside the matrix.") from None
             if not path.is_file():
-                raise document.error(loc, f"there is no file {path}", "Paths start at the matrix's folder.")
+                raise document.error(
+                    loc, f"there is no file {path}", "Paths are relative to the matrix's folder."
+                )
             if path.stat().st_size > LARGEST_UPLOAD:
                 raise document.error(loc, f"{written} is over the limit of 10 MiB", "Attach a smaller file.")
             files[written] = path.read_bytes()

@@ -92,7 +92,7 @@ class ModelLine(ToolUse):
         if not all(each.runs or each.calls for each in self.parallel):
             raise ValueError("each entry of `parallel` needs `runs` or `calls`")
         if self.times and not self.fails:
-            raise ValueError("`times` counts the calls that `fails` spoils")
+            raise ValueError("`times` says how many calls fail, so it needs `fails`")
         if self.times and self.fails == "context":
             raise ValueError('`fails = "context"` lasts until the request is smaller, so it takes no `times`')
         if self.fails == "length" and not speaks:

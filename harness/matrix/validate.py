@@ -49,7 +49,7 @@ def _check_text(check: Check, loc: Loc, text: str, known: set[str] | None) -> No
             fix = f"Set it under [vars] or with `--var {name}=VALUE`, or write {{{{{name}}}}} for that text."
             raise check.document.error(loc, f"unknown variable `{{{name}}}`", nearest(name, known) + fix)
     if counter and "n" not in used:
-        raise check.document.error(loc, "`each` has no `{n}`", "Put `{n}` where the number stands.")
+        raise check.document.error(loc, "`each` has no `{n}`", "Put `{n}` where the number goes.")
     if {"matches", "with", "fill", "json"} & set(loc) or not set(used) <= check.variables.keys():
         return
     filled = templates.fill(text, check.variables)
@@ -69,7 +69,7 @@ def _check_text(check: Check, loc: Loc, text: str, known: set[str] | None) -> No
 def _step_problem(check: Check, index: int, step: Step) -> tuple[Loc, str] | None:
     keys, lanes = step.expect.given, check.table.lanes
     if "silence" in keys and (others := step.expect.present - {"reaction"}):
-        return ("expect", "silence"), f"`silence` cannot hold together with `{min(others)}`"
+        return ("expect", "silence"), f"`silence` cannot be combined with `{min(others)}`"
     if index == 0 and (step.action.has(Trait.ON_ANSWER | Trait.ON_PROMPT) or step.reply):
         key = "reply" if step.reply else str(step.action)
         return (key,), f"`{key}` acts on an earlier message, so it cannot be in the first step"

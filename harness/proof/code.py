@@ -44,7 +44,7 @@ class Snapshot:
         self._left_out = tuple(f"{self._name(path)}/" for path in scope.left_out)
         listing = (list_repository if self.in_git else list_folder)(self._top, self._is_code)
         self.files = self._code_among(listing.files)
-        """What a commit of the folder would hold."""
+        """What a commit of the folder would contain."""
         self.local = {
             name: content_id(Path(os.path.realpath(self._top / name)))
             for name in self._local_names(listing.ignored)

@@ -60,9 +60,7 @@ class ProofCell(_Part):
     latency_ms: Latency | None = Field(description="Time to the first reply, over the tries that had one.")
     sequential: bool = Field(default=False, description="Wald's sequential test decided it.")
     click: Click | None = Field(default=None, description="How a slash command's click was seen.")
-    uses: tuple[Label, ...] = Field(
-        default=(), description="The settings with a dotted name that bear on it."
-    )
+    uses: tuple[Label, ...] = Field(default=(), description="The settings with a dotted name that affect it.")
     tries: tuple[Try, ...]
 
     @property
@@ -83,7 +81,7 @@ class Shard(_Part):
 
 
 class Code(_Part):
-    digest: Digest = Field(description="SHA-256 over the files that a commit of the folder would hold.")
+    digest: Digest = Field(description="SHA-256 over the files that a commit of the folder would contain.")
     local_hash: Digest = Field(description="HMAC-SHA256 over the source and settings that git ignores.")
     bot: Bot = Field(default=Bot.OWN, description="Whose bot answered.")
     edited: bool = Field(default=False, description="The files changed while the run lasted.")

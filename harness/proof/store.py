@@ -72,7 +72,7 @@ class ProofWriter:
         data = _serialise(proof)
         if leak := Barrier.of_run(result).search_proof(proof, data):
             raise ProofNotWritten(
-                f"the {result.platform} proof was not written, because it would hold {leak}",
+                f"the {result.platform} proof was not written, because it would contain {leak}",
                 "Proofs are made to be published: keep secrets and ids out of names and out of --commit.",
             )
         return self._save(proof, data)

@@ -55,7 +55,7 @@ class ChatSoFar:
                 or text in message.text
             ):
                 return message
-        raise Blocked(Reason.WRONG_TEXT, f"No message of this conversation holds `{text}`.")
+        raise Blocked(Reason.WRONG_TEXT, f"No message of this conversation contains `{text}`.")
 
 
 def _fitting(wanted: str, labels: Sequence[str]) -> list[int]:
@@ -75,7 +75,7 @@ def _place_of(wanted: str, offered: Sequence[str], what: str) -> int:
         )
     if len(fitting) > 1:
         names = " or ".join(f"`{distinct(offered)[at]}`" for at in fitting)
-        raise Blocked(Reason.AMBIGUOUS_LABEL, f"More than one {what} fits `{wanted}`.", f"Write {names}.")
+        raise Blocked(Reason.AMBIGUOUS_LABEL, f"More than one {what} matches `{wanted}`.", f"Write {names}.")
     return fitting[0]
 
 
@@ -119,7 +119,7 @@ def _click(user_action: UserAction, chat: ChatSoFar) -> UserAction:
     buttons = [button for button in near if button.label.strip() == user_action.text] or near
     if len(buttons) > 1 and buttons[0].row:
         places = " or ".join(f"`{{ row = {each.row}, column = {each.column} }}`" for each in buttons[:3])
-        cause = f"The message has {len(buttons)} buttons that fit `{user_action.text}`."
+        cause = f"The message has {len(buttons)} buttons that match `{user_action.text}`."
         raise Blocked(Reason.AMBIGUOUS_LABEL, cause, f"Name one by its place, such as {places}.")
     return replace(_on(user_action, message, buttons[0]), text=buttons[0].label)
 

@@ -9,7 +9,7 @@ from harness.matrix.checks import Check
 from harness.matrix.select import PlannedCell
 from harness.run.platform_session import PlatformSession
 
-_NO_GROUP = "The other member is judged in the group, and the target has none."
+_NO_GROUP = "Checking the other member needs a group, and none is configured."
 
 
 def effects_obstacle(session: PlatformSession, cell: PlannedCell, lane: Lane) -> Blocked | None:

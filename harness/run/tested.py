@@ -62,7 +62,7 @@ class Build:
             return []
         names = ", ".join(self._edited[:_MOST_NAMED]) + (", ..." if self._edited[_MOST_NAMED:] else "")
         return [
-            f"Files changed during the run, so it opens no gate: {ascii(names)[1:-1]}. "
+            f"Files changed during the run, so it counts for no gate: {ascii(names)[1:-1]}. "
             "If a program writes them, list them under `[sandbox] keep_writes` in harness.toml."
         ]
 

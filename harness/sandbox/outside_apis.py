@@ -81,7 +81,7 @@ class OutsideApis:
         answer = self._answer_for(url)
         if answer is None:
             self._note(HttpCalled(self._nonce, request.method, shown, status=404))
-            response = web.Response(status=404, text="No `http` entry of the check fits this address.")
+            response = web.Response(status=404, text="No `http` entry of the check matches this address.")
         elif answer.hangs:
             self._note(HttpCalled(self._nonce, request.method, shown, answer.step, answer.entry))
             await self._script_ended.wait()

@@ -253,7 +253,7 @@ async def test_a_late_poll_names_its_chat_and_opens_no_gap_for_the_others(stage,
         ({"sender_token": None}, "second bot, which sends the prompts, is missing"),
         ({"sender_token": Secret("not.a.token")}, "second bot was refused"),
         ({"bot_token": Secret("not.a.token")}, "bot under test was refused"),
-        ({"bot_token": Secret("Bot with spaces\n")}, "holds a space"),
+        ({"bot_token": Secret("Bot with spaces\n")}, "contains a space"),
         ({"sender": SenderKind.USER}, "forbids automating"),
     ],
 )

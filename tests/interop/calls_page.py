@@ -10,7 +10,8 @@ PAGE = ROOT / "docs" / "sandbox-calls.md"
 INTRODUCTION = """\
 # Calls that the sandbox supports
 
-Any other call gets an error and is named in the run's output. [The sandbox](sandbox.md) says how to use it.
+Use this page to see whether [the sandbox](sandbox.md) implements a call that your bot makes, and where it
+behaves differently from the real service. A call that is not listed gets an error, and the run names it.
 This page is made from the code by `python -m tests.interop.calls_page`.
 """
 

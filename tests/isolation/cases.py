@@ -259,7 +259,7 @@ async def test_a_project_too_large_to_copy_is_refused_and_its_dependencies_do_no
     for name in ("node_modules/large", "data/large"):
         with open(project / name, "wb") as file:
             file.truncate(mirror.MOST_BYTES + 1)
-    with pytest.raises(InputError, match="holds over 2,048 MiB"):
+    with pytest.raises(InputError, match="contains over 2,048 MiB"):
         await ran(project, "")
     (project / "data" / "large").unlink()
     assert (await ran(project, 'print(os.listdir("node_modules"))')).printed == ["['large']"]

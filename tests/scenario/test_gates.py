@@ -213,7 +213,9 @@ def test_an_edit_while_the_checks_run_is_named_and_opens_nothing(repo, monkeypat
     desk = Desk(repo.root)
     repo.configure()
     monkeypatch.setattr(PlatformRun, "run", edit_and_run)
-    assert "Files changed during the run, so it opens no gate: bot.py" in desk.run("run", "--sandbox").text
+    assert (
+        "Files changed during the run, so it counts for no gate: bot.py" in desk.run("run", "--sandbox").text
+    )
     assert repo.gate()["status"] == "warn"
 
 

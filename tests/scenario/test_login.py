@@ -180,7 +180,7 @@ def test_what_is_not_a_session_is_refused(session_file):
     Path("notes.txt").write_text("hello")
     Path("cut.session").write_bytes(Path(session_file).read_bytes()[:200])
     for name in ("unused.session", "notes.txt", "cut.session"):
-        with pytest.raises(InputError, match="does not hold a Telethon session"):
+        with pytest.raises(InputError, match="does not contain a Telethon session"):
             run("--import", name)
 
 

@@ -87,7 +87,7 @@ class Link:
                     self._keys_abroad.pop(dc_id, None)
                     if lapsed := self._wires.get(dc_id):
                         await lapsed.close()
-                    cause = f"Telegram's data centre {dc_id}, which holds the file, refused the account."
+                    cause = f"Telegram's data centre {dc_id}, which has the file, refused the account."
                     raise Blocked(Reason.CONNECTION_LOST, cause) from None
                 # An account that is limited for spam is limited for longer if it goes on.
                 if refusal.reason in (Reason.AUTH_FAILED, Reason.RATE_LIMITED):

@@ -139,7 +139,7 @@ def import_session(path: Path) -> Secret:
         session_address(session := Secret(text))
     except (InputError, sqlite3.Error, ValueError, TypeError):
         raise InputError(
-            f"{path} does not hold a Telethon session",
+            f"{path} does not contain a Telethon session",
             "Name a .session file that Telethon has signed in with.",
         ) from None
     return session

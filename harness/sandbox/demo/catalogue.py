@@ -94,7 +94,7 @@ _BROKEN = (
 _CORRECT = (
     Row("streaming", "edits one message many times, with uneven pauses", None,
         "dm/round_trip group/round_trip formatting long_output long_code tool_success media_directive"),
-    Row("replace-preview", "posts the final text anew and deletes its preview", None,
+    Row("replace-preview", "posts the final text as a new message and deletes its preview", None,
         "round_trip formatting long_output file_download"),
     Row("status-first", "posts a status, pauses past the settle time, then answers", None,
         "dm/round_trip group/round_trip free_response tool_success file_download"),

@@ -55,7 +55,7 @@ DIFFERENCES: list[str] = [
     "stays out.",
     "The server starts with no forum, but the bot can make one and post in it. No step posts there, and "
     "nobody joins by an invite.",
-    "The audit log holds kicks, bans, and changes to members, roles and channels. Only the entries about "
+    "The audit log has kicks, bans, and changes to members, roles and channels. Only the entries about "
     "members say what changed.",
     "The limits of a request's top-level fields are tested against Discord's OpenAPI description. Some "
     "fields are checked and then ignored, such as a channel's bitrate and a webhook's `thread_name`.",

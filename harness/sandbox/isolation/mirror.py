@@ -47,7 +47,7 @@ class Mirror:
                 size += entry.stat().st_size if entry.is_file() and entry.path not in self._kept else 0
             if len(entries) > most_files or size > most_bytes:
                 limit = f"{most_files:,} files" if size <= most_bytes else f"{most_bytes // 2**20:,} MiB"
-                raise TooLarge(f"{self.original} holds over {limit}, its installed dependencies aside")
+                raise TooLarge(f"{self.original} contains over {limit}, not counting installed dependencies")
         return entries
 
     def _entries(self, folder: str) -> Iterator[os.DirEntry[str]]:

@@ -27,7 +27,7 @@ class BotCommand:
         text = text.strip()
         if not text or "\0" in text:
             raise InputError(
-                "The bot command is empty." if not text else "The bot command holds a NUL character.",
+                "The bot command is empty." if not text else "The bot command has a NUL character.",
                 'Give the command that starts your bot: --bot-cmd "python bot.py".',
             )
         script = shlex.quote(os.path.abspath(text)) if " " in text and os.path.isfile(text) else text

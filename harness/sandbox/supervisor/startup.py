@@ -46,7 +46,7 @@ _FIXES = (
     (r"unexpected EOF|[Ss]yntax error", "Check the quotes in the command. It runs in a shell."),
     (
         r"KeyError: '\w*TOKEN\w*'",
-        "Hand it the sandbox's token under that name: --bot-cmd 'NAME=${THIS}_BOT_TOKEN …'.",
+        "Give it the sandbox's token under that name: --bot-cmd 'NAME=${THIS}_BOT_TOKEN …'.",
     ),
     (
         r"sandbox refused \w+: 400 Bad Request: chat not found",
@@ -60,7 +60,7 @@ _FIXES = (
     ),
     (
         r"(?i)value too large for defined data type|EOVERFLOW",
-        "Isolation cannot take a change to a file or folder of another user or group. "
+        "An isolated bot cannot change a file or folder of another user or group. "
         "Give it to your own user and group with chown, or have the bot write under HARNESS_BOT_DIR.",
     ),
 )

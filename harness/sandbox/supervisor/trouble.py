@@ -60,12 +60,12 @@ _WORDS = {
         "MTProto. Have the bot take its address from TELEGRAM_API_URL or DISCORD_API_URL.",
     ),
     TroubleKind.OTHER_PLATFORM: (
-        "The bot tried to reach {title}, which this copy of it is not served.",
+        "The bot tried to reach {title}, but this copy of it was started for the other platform.",
         "If the bot is for {title} only, use `harness {0} --sandbox`. "
         "If it needs both at once, add --one-bot.",
     ),
     TroubleKind.UNTRUSTED: (
-        "The bot turned down the sandbox's certificate for {0}. "
+        "The bot rejected the sandbox's certificate for {0}. "
         "It trusts only root certificates that are compiled in or pinned.",
         "Have it trust the system's roots or the file in SSL_CERT_FILE (in Rust, the native-roots feature), "
         "or take its address from TELEGRAM_API_URL or DISCORD_API_URL.",

@@ -35,7 +35,7 @@ DIFFERENCES = [
     "A photo's largest size keeps its format, and `like-live` only adds bytes. Its smaller sizes are "
     "plain grey PNGs. Telegram makes them all JPEG. "
     "Audio and video are not examined, so their kind and duration are what the sender declared.",
-    "Rich messages cannot hold media or maps. Footnotes and anchors in their Markdown stay plain text.",
+    "Rich messages cannot have media or maps. Footnotes and anchors in their Markdown stay plain text.",
     "Phone and card numbers get no automatic entity, "
     "and a link with no scheme gets one only for common endings.",
     "A poll never closes by itself, and messages never grow too old to edit or delete.",
@@ -43,7 +43,7 @@ DIFFERENCES = [
     "the bot lifts it, its time is up, or a step has them `join` or `leave`.",
     "With privacy mode on, the bot gets only `/command@bot` and replies to itself. Telegram also passes on "
     "a bare `/command` if the bot was the last bot to speak.",
-    "The group has an `@name`, but shuts out non-members as a private group does.",
+    "The group has an `@name`, but keeps out non-members as a private group does.",
     "A button press must be answered within 15 seconds, and any other query within 10. "
     "Telegram documents only the figure for a pre-checkout.",
     "With `rate-limits`, a chat takes 3 messages in 3 seconds, a group 20 in a minute and an account 30 in "

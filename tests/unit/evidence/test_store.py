@@ -190,7 +190,7 @@ def test_the_barrier_is_not_tripped_by_chance(desk):
 )
 def test_the_barrier_stops_a_real_leak_and_does_not_quote_it(desk, leaky, commit):
     Secret("hunter2"), Secret("0123456789abcdef" * 2)
-    with pytest.raises(ProofNotWritten, match="would hold") as raised:
+    with pytest.raises(ProofNotWritten, match="would contain") as raised:
         desk.prove(leaky, commit=commit, private=frozenset({"-1001234567890"}))
     assert not any(value in str(raised.value) for value in ("hunter2", "123456789", "k3j2"))
     assert not os.listdir(desk.live)

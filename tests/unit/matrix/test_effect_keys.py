@@ -33,7 +33,7 @@ def load(step=PING, head="", top=""):
         ("migrate = true\nexpect.reply = true", 'where = "dm"', "only a group"),
         (PING, 'profile.name = "Zoë"', "no step has"),
         (f'{PING}\nby = "other"', 'profile.language = "German"', "language tag"),
-        (f'{PING}\nhttp.url = "api.example/x"', "", "no address"),
+        (f'{PING}\nhttp.url = "api.example/x"', "", "not an address"),
         (f'{PING}\nhttp.url = "https://*.example/x"', "", "host in full"),
         (f'{PING}\nhttp.url = "https://discord.com/api/*"', "", "the sandbox itself"),
         (f'{PING}\nhttp = {{ url = "https://a.example", json = 1, text = "1" }}', "", "not both"),

@@ -31,7 +31,7 @@ def text_of(step=REPLY, head="", name="it"):
         (text_of('send = "x"\nexpect.reply = false'), 6, "reply"),
         (text_of('send = "x"\nexpect.messages = 0'), 6, "silence"),
         (text_of('send = "x"\nexpect.silence = 0'), 6, "cannot be zero"),
-        (text_of(f'{REPLY}\nexpect.silence = "1s"'), 7, "together with `reply`"),
+        (text_of(f'{REPLY}\nexpect.silence = "1s"'), 7, "combined with `reply`"),
         (text_of(f'{REPLY}\nwait = "1s"'), 4, "one action"),
         (text_of(f'{REPLY}\ntimeout = "soon"'), 7, "not a duration"),
         (text_of('send = "{nonse}"\nexpect.reply = true'), 5, "Did you mean `nonce`"),
