@@ -69,6 +69,7 @@ class CheckRecording:
         self.faults: dict[tuple[int, Reason], Finding] = {}
         self.name, self.everywhere = "", False
         self._undoable: list[tuple[RecordedStep, Edits]] = []
+        self.times_written = 0
         self.scope = anyio.CancelScope()
         self._look_at, self._reviewed = inf, 0
         self._acted = anyio.Event()
@@ -254,6 +255,7 @@ class CheckRecording:
     def review(self) -> None:
         now, count = self._recording.now(), len(self.conversation.steps)
         self._acted, self._look_at = anyio.Event() if self._acted.is_set() else self._acted, inf
+        considered = False
         with suppress(SlowPattern):  # One of the project's `notices`, which a run reports.
             if count and (broken := broken_guard(self._judge.judging())):
                 self.faults.setdefault((broken[0], broken[1].reason), broken[1])
@@ -265,13 +267,16 @@ class CheckRecording:
                     self.faults.setdefault((index, fault.reason), fault)
                 if index < MOST_STEPS:
                     self._consider(index, now)
+                    considered = True
             self._reviewed = count if self._look_at == inf else max(self._reviewed, count - _MOST_UNSETTLED)
-        self._write()
+        if considered:
+            self._write()
         self._changed(self)
 
     def _write(self) -> None:
         """Turn the answers into expectations, and ask the judge about those that the user has changed."""
         steps = list(self.recorded.values())
+        self.times_written += 1
         generalize(steps)
         if any(taken.edited for taken in steps) and self._judge.judge_edits():
             generalize(steps)

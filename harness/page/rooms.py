@@ -82,7 +82,8 @@ class Rooms:
         self._flagged: set[object] = set()
         self._told: dict[tuple[str, int], str] = {}
         """The line that tells of a step, by its take and its index."""
-        self._shown: dict[str, object] = {}
+        self._shown: dict[tuple[str, str], object] = {}
+        self._shown_when_full: dict[Lane, object] = {}
         self._latest = self._connection.lanes[0]
         self._masker = Masker()
         self._server.call_listeners.append(self._called)
@@ -126,8 +127,9 @@ class Rooms:
         if old := self._takes.pop(self._home(lane), None):
             self._put_aside[old.lane] = old
             self._show_earlier(old.lane)
-            self._board.put("takes", id := room_id(self.platform, old.lane), None)
-            self._shown.pop(id, None)
+            self._put_if_changed("takes", old, None)
+            self._put_if_changed("offers", old, None)
+            self._shown_when_full.pop(old.lane, None)
             self.lines.tell(lane, "A new recording starts here")
 
     def undo(self, lane: Lane) -> None:
@@ -317,35 +319,43 @@ class Rooms:
                     "summary": fault.reason.summary,
                 }
                 self.lines.add(lane, failure=failure | {"rows": [(k, shown(v)) for k, v in rows if v]})
-        steps = [
-            shown_step(index, taken, table)
-            for (index, taken), table in zip(take.recorded.items(), take.tables, strict=True)
-        ]
-        item = {
+        offer = latest and {
+            **asdict(take.offer),
+            "names": distinct(take.offer.choices),
+            "options": [field.menu and self.lines.choices_of(field.menu) for field in take.offer.form],
+            "step": f"{take.key}.{latest.began.step}",
+            "room": room_id(self.platform, lane),
+            "to": latest.began.action,
+            "typed": latest.began.text,
+        }
+        self._put_if_changed("offers", take, offer)
+        # A full recording is large, and the talk that goes on after it changes nothing in it.
+        state = (take.key, take.times_written, take.name, take.everywhere, len(self.lanes))
+        is_full = len(take.steps) > MOST_STEPS
+        if not (is_full and self._shown_when_full.get(take.lane) == state):
+            self._put_if_changed("takes", take, self._check_panel(take))
+            self._shown_when_full[take.lane] = state if is_full else None
+
+    def _check_panel(self, take: CheckRecording) -> dict[str, object]:
+        tables = zip(take.recorded.items(), take.tables, strict=True)
+        return {
             "id": self.id_of(take),
             "rooms": self._rooms_of(take.lane),
             "undo": take.can_undo,
             "name": take.check_name,
             "everywhere": take.everywhere,
-            "steps": steps,
+            "steps": [shown_step(index, taken, table) for (index, taken), table in tables],
             "head": list(lines_of(take.head)),
             "closing": [list(lines_of(table)) for table in take.closing_steps],
             "toml": take.toml,
             "full": len(take.steps) > MOST_STEPS and MOST_STEPS,
-            "offer": latest
-            and {
-                **asdict(take.offer),
-                "names": distinct(take.offer.choices),
-                "options": [field.menu and self.lines.choices_of(field.menu) for field in take.offer.form],
-                "step": f"{take.key}.{latest.began.step}",
-                "room": room_id(self.platform, lane),
-                "to": latest.began.action,
-                "typed": latest.began.text,
-            },
         }
-        if self._shown.get(id := room_id(self.platform, take.lane)) != item:
-            self._shown[id] = item
-            self._board.put("takes", id, item)
+
+    def _put_if_changed(self, name: str, take: CheckRecording, item: object) -> None:
+        id = room_id(self.platform, take.lane)
+        if self._shown.get((name, id)) != item:
+            self._shown[name, id] = item
+            self._board.put(name, id, item)
 
 
 @asynccontextmanager

@@ -14,6 +14,7 @@ import pytest
 
 from harness.page.board import Board
 from harness.page.server import Site, listen, refusal, serve
+from harness.page.step_judge import MOST_STEPS
 from tests.page.support import serving
 from tests.support import ROOT, harness
 
@@ -216,3 +217,14 @@ def test_a_past_run_marks_the_answer_that_went_to_the_wrong_place(tmp_path):
     (chat,) = cell["chats"]
     at_fault = chat["lines"][chat["fault"]][1]
     assert (cell["reason"], 'class="line bot"' in at_fault, "pong" in at_fault) == ("wrong_place", True, True)
+
+
+@pytest.mark.slow
+def test_a_full_recording_says_so_and_can_still_be_edited(client):
+    room = ("telegram", "Topic 2")
+    for _ in range(MOST_STEPS + 4):
+        client.do("act", room, action="wait", value="1ms")
+    client.do("name", room, name="full", everywhere=False)
+    client.do("drop", room, step=0)
+    take = client.board("takes")[client.rooms[room]]
+    assert (take["name"], take["full"], len(take["steps"])) == ("full", MOST_STEPS, MOST_STEPS - 1)

@@ -1,7 +1,7 @@
 // Writing a message: its text, files, completions, and what the app offers in return.
 
 import { act, formFor } from "./actions.js";
-import { after, room, setup, takeEntry, view } from "./board.js";
+import { after, list, room, setup, view } from "./board.js";
 import { close, complete, handleKey, withValue, write } from "./completions.js";
 import { $, fill, h, menu, titled, toast } from "./dom.js";
 import { openModal } from "./modal.js";
@@ -147,8 +147,8 @@ $("more").onclick = () => {
 };
 
 function showOffer() {
-  const offer = takeEntry()[1]?.offer;
-  const open = offer && offer.room === view.room && view.dismissed !== offer.step;
+  const offer = [...list("offers").values()].find((each) => each.room === view.room);
+  const open = offer && view.dismissed !== offer.step;
   const dismiss = () => ((view.dismissed = offer.step), showOffer());
   if (open && offer.modal && !modal) {
     modal = openModal(offer);
@@ -175,4 +175,4 @@ after(["room", "setup"], () => {
   $("mention").checked = !view.unmentioned;
   showContext();
 });
-after(["room", "takes"], showOffer);
+after(["room", "offers"], showOffer);
