@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.cli.progress import say
-from harness.core.values import Place, Platform
+from harness.core.values import Place
 from harness.explore.coverage import Reached
 from harness.explore.exploration import Exploration
 from harness.explore.findings import Finding
@@ -123,8 +123,8 @@ def _run_command(done: Exploration, path: Path, typed: Mapping[str, Any]) -> str
         words += ["--bot-cmd", done.request.bot.text]
     words += ["--model", typed["model"]] if typed["model"] else []
     words += [word for host in typed["allow_host"] for word in ("--allow-host", host)]
-    on_discord = any(search.platform is Platform.DISCORD for search in done.searches)
-    switches = done.request.switches if on_discord else typed["switches"]
+    has_private_replies = any(search.has_private_replies for search in done.searches)
+    switches = done.request.switches if has_private_replies else typed["switches"]
     words += [w for name in switches if name not in done.request.project.switches for w in ("--switch", name)]
     return as_text(shlex.join(words))
 
@@ -146,6 +146,8 @@ def show_exploration(
     if done.found:
         say(f"Each is a check in {output}, which fails until the bot is fixed:", err=as_json)
         say(f"  {_run_command(done, output, typed)}", err=as_json)
+    if (done.found or done.recorded) and any(search.has_private_replies for search in done.searches):
+        say("With `--switch show-ephemeral` a run can read the bot's ephemeral replies.", err=as_json)
     if record and done.recorded:
         left_out = f" {done.unsteady} more did not give the same answers twice." if done.unsteady else ""
         say(f"{len(done.recorded)} regression check(s) are in {record}.{left_out}", err=as_json)

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from harness.core.actions import Action, Trait
+from harness.core.actions import Trait
 from harness.core.reasons import Reason
-from harness.explore.moves import Kind, Path
+from harness.explore.inputs import WORD
+from harness.explore.moves import Path
 from harness.explore.origins import own_line
 from harness.judge import errors, guards, troubles
 from harness.judge.step import unasked_fault
@@ -81,7 +82,7 @@ def _of_guard(finding: Finding) -> Fault:
 
 
 def is_by_design(fault: Fault, path: Path) -> bool:
-    """Only a check can say where an answer belongs. And a user who asks twice may be answered twice."""
+    """Only a check can say where an answer belongs. An argument or an earlier move may ask for a repeat."""
     if fault.reason is Reason.DUPLICATE_REPLY:
-        return len(path) > 1 or path.last.kind is not Kind.PLAIN or path.last.step.action is Action.EDIT
+        return len(path) > 1 or path.last.step.argument not in (path.last.command, WORD)
     return fault.reason is Reason.WRONG_PLACE

@@ -13,7 +13,7 @@ _EXAMPLE = re.compile(
     r"(?i)(?:\be\.g\.?|\bex\.|example|\blike|such as|format:|\buse:)[:,]?\s+"
     r"[`\"“']?([^`\"”'\n,()]{1,40})|`([^`\n]{1,40})`"
 )
-_LISTED = re.compile(r"^\s{2}([a-z][\w-]{1,31})(?:\s|$)", re.MULTILINE)
+_LISTED = re.compile(r"^[^\w\n]*([a-z0-9][\w-]{1,31}(?:, ?[a-z0-9][\w-]{1,31})*)(?![\w-])", re.MULTILINE)
 _MOST_WORDS = 6
 
 
@@ -30,7 +30,7 @@ def usages(text: str, prefixes: Sequence[str]) -> Iterator[Usage]:
     if not prefixes:
         return
     starts = "|".join(map(re.escape, prefixes))
-    for found in re.finditer(rf"(?<![\w/<:.~-])((?:{starts})[A-Za-z]\w{{0,31}})(?:@\w+)?(?![\w/])", text):
+    for found in re.finditer(rf"(?<![\w/<:.~-])((?:{starts})\d?[A-Za-z]\w{{0,31}})(?:@\w+)?(?![\w/])", text):
         yield Usage(found[1])
         rest = text[found.end() :].partition("\n")[0]
         shown = _DESCRIPTION.split(rest, maxsplit=1)[0].strip()
@@ -46,8 +46,8 @@ def _filled(placeholder: re.Match[str]) -> str:
 
 
 def listed_names(text: str) -> list[str]:
-    """discord.py's own help lists each command indented, and with no prefix."""
-    return _LISTED.findall(text)
+    """Many a help text begins each line with a command's names, and leaves out the prefix."""
+    return [name.strip() for names in _LISTED.findall(text) for name in names.split(",")]
 
 
 def examples(text: str) -> list[str]:

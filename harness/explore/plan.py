@@ -23,11 +23,12 @@ from harness.explore.moves import Kind, Move, Path
 from harness.explore.screens import Screen, shape_of
 
 # How soon a path is tried.
-_FIRST, _NEW, _ODD, _FURTHER, _UNLIKELY, _RANDOM = range(6)
+_USUAL, _GREETING, _FIRST, _NEW, _ODD, _FURTHER, _UNLIKELY, _RANDOM = range(8)
 _PER_MOVE = 0.1
 
 _LONGEST_PATH = 14
 _MOST_BUTTONS, _MOST_WAYS_ON = 12, 4
+_NO_COMMAND = "nosuchcommand"
 _PREFIXES = ("!", "?", ".", "$", "-", ">", "+", "/")
 _SHOWS_A_LIST = re.compile(r"list|show|summary|history|all|view|my|stat|report|export|top|get")
 
@@ -131,7 +132,8 @@ class Plan:
         if path.last.command and path.last.step.action is Action.SEND:
             self._learn_from_command(path, screen)
         if path.is_plain:
-            self._read(screen.text)
+            # A bot that repeats an unknown command has not offered it.
+            self._read(screen.own_text if leads_nowhere else screen.text)
         if leads_nowhere:
             return
         state = self._state(path)
@@ -183,14 +185,15 @@ class Plan:
         return [menu]
 
     def _greet(self) -> None:
-        """What a bot says to any text is known first, so that a question can be told from it."""
+        """What a bot says to any text or command comes first, so that all else can be told from it."""
         home = Path(self.home)
         for text in (WORD, NUMBER):
-            self._add(_FIRST - 1, home.then(self._say(text)))
-            self._add(_FIRST - 1, Path(self._away, (self._say(text),)))
+            self._add(_USUAL, home.then(self._say(text)))
+            self._add(_USUAL, Path(self._away, (self._say(text),)))
         for prefix in self._prefixes or _PREFIXES:
-            for name in ("start", "help", "ping", "nosuchcommand"):
-                self._add(_FIRST - 1, home.then(self._say(prefix + name, command=prefix + name)))
+            for name in (_NO_COMMAND, "start", "help", "ping"):
+                move = self._say(prefix + name, command=prefix + name)
+                self._add(_USUAL if name == _NO_COMMAND else _GREETING, home.then(move))
         if self.platform is Platform.DISCORD:
             for text in ("help", "hello"):
                 self._add(_FIRST, home.then(self._say(text).changed(mention=True)))
@@ -199,13 +202,13 @@ class Plan:
         for move in self._odd_answers():
             self._add(_ODD, home.then(move))
 
-    def _guess_commands(self, prefix: str) -> None:
-        for name in COMMON_COMMANDS:
+    def _guess_commands(self, prefix: str, names: Sequence[str] = COMMON_COMMANDS) -> None:
+        for name in names:
             self._add(_NEW, Path(self.home, (self._say(prefix + name, command=prefix + name),)))
 
     def _usual_shapes(self, place: Place) -> set[str]:
         """The bot's answers to any text, and to a command that it lacks."""
-        unknown = (f"{prefix}nosuchcommand" for prefix in self._prefixes)
+        unknown = (prefix + _NO_COMMAND for prefix in self._prefixes)
         moves = [self._say(WORD), self._say(NUMBER), *(self._say(name, command=name) for name in unknown)]
         paths = (Path(each, (move,)) for move in moves for each in (place, self.home))
         return {self.screens[path].shape for path in paths if path in self.screens}
@@ -216,14 +219,13 @@ class Plan:
 
     def _learn_from_command(self, path: Path, screen: Screen) -> None:
         command, prefix = path.last.command, path.last.command[0]
-        if command.endswith("nosuchcommand") or screen.shape in self._usual_shapes(path.place):
+        if command.endswith(_NO_COMMAND) or screen.shape in self._usual_shapes(path.place):
             return
         if prefix not in self._prefixes and prefix in _PREFIXES:
             self._prefixes.append(prefix)
             self._guess_commands(prefix)
         if command[1:] == "help":
-            for name in help_texts.listed_names(screen.text):
-                self._learn_usage(help_texts.Usage(prefix + name))
+            self._guess_commands(prefix, help_texts.listed_names(screen.text))
         self._learn_usage(help_texts.Usage(command))
         bare = self.screens.get(Path(path.place, (self._say(command, command=command),)))
         if len(path) == 1 and path.is_plain and (bare is None or bare.shape != screen.shape):

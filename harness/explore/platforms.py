@@ -1,6 +1,7 @@
 """Finding out which platforms a bot is for, by starting it on each."""
 
 import time
+from collections.abc import Mapping
 from dataclasses import replace
 
 import anyio
@@ -34,6 +35,17 @@ async def platforms_of(request: RunRequest, listener: Listener) -> tuple[Platfor
             for platform in Platform:
                 trying.start_soon(try_on, platform)
     if not listening:
-        # On the wrong platform, all that it can say is that it is for the other.
-        raise min((failures[each] for each in Platform), key=lambda error: "only, use `harness" in error.fix)
+        raise _most_telling(failures)
     return tuple(platform for platform in Platform if platform in listening)
+
+
+def _most_telling(failures: Mapping[Platform, InputError]) -> InputError:
+    for platform, error in failures.items():
+        if "only, use `harness" in error.fix:
+            # All that it says on this platform is that it is for the other.
+            return next(failures[other] for other in Platform if other is not platform)
+    error = failures[Platform.TELEGRAM]
+    return InputError(
+        error.cause.replace("listening on Telegram", "listening on Telegram or Discord", 1),
+        f"{error.fix}\nThat advice is for Telegram. For a Discord bot, add --platform discord.",
+    )

@@ -168,9 +168,12 @@ def script(turn: Turn, expect: Expect) -> Finding | None:
         # The half of an answer that was cut does not say that it was.
         half = "".join(as_said.words(answer.says))
         if not any("".join(as_said.words(message.text)) not in half or not half for message in new):
-            return Finding(
-                Reason.NO_REPLY, "a message that says the model failed", "none since it did", "reply"
+            expected = "the rest of the answer, or a message that says the model failed"
+            actual = (
+                "only the part that the model had said" if turn.messages else "no message since it failed"
             )
+            fix = "When the model fails or stops early, tell the user so, or ask the model to go on."
+            return Finding(Reason.NO_REPLY, expected, actual, "reply", fix=fix)
     elif not answer.tool and not as_said.shows_words(_whole_text(turn, answer), turn.messages, turn.reading):
         return Finding(Reason.NOT_AS_SAID, _whole_text(turn, answer), turn.reading.uncut.text, "reply")
     return None

@@ -150,7 +150,8 @@ def test_ctrl_c_keeps_what_was_found(tmp_path):
         (("--sandbox", "-o", "mine.toml"), "would be overwritten"),
         (("--sandbox", "--record", "mine.toml"), "would be overwritten"),
         (("--sandbox", "--record", "found.toml"), "the same file"),
-        (("--sandbox", "--bot-cmd", "exit 4"), "exited with code 4"),
+        (("--sandbox", "--bot-cmd", "exit 4"), "code 4 before it was listening on Telegram or Discord"),
+        (("--sandbox", "--bot-cmd", "echo Enter token:; exit 1"), "seems to want a token"),
     ],
 )
 def test_a_refusal_names_its_cause_and_changes_no_file(tmp_path, arguments, told):

@@ -63,6 +63,12 @@ _FIXES = (
         "An isolated bot cannot change a file or folder of another user or group. "
         "Give it to your own user and group with chown, or have the bot write under HARNESS_BOT_DIR.",
     ),
+    (
+        r"(?i)(enter|missing|no|provide|invalid|required)\b[^\n]{{0,40}}token"
+        r"|token\b[^\n]{{0,40}}(missing|required|not set)",
+        "It seems to want a token. Give it the sandbox's in the way that it expects, "
+        "as in --bot-cmd 'MY_TOKEN=${THIS}_BOT_TOKEN …'.",
+    ),
 )
 _SURELY_THE_CAUSE = (TroubleKind.UNTRUSTED, TroubleKind.NOT_REDIRECTED, TroubleKind.OTHER_PLATFORM)
 

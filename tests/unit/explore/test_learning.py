@@ -1,8 +1,11 @@
+import re
+
 import pytest
 
+from harness.core.reasons import Reason
 from harness.core.values import Button, Place, Platform
 from harness.explore import faults
-from harness.explore.help_texts import examples, usages
+from harness.explore.help_texts import examples, listed_names, usages
 from harness.explore.moves import Kind, Move, Path
 from harness.explore.origins import Origins
 from harness.explore.plan import Plan
@@ -25,6 +28,30 @@ from harness.sandbox.base import BotCall
 )
 def test_commands_are_read_out_of_a_text(text, found):
     assert [" ".join([each.command, *each.arguments]) for each in usages(text, ["/"])] == found
+
+
+def test_commands_are_read_out_of_a_list_with_no_prefix():
+    assert listed_names("Commands:\n  roll Rolls dice\n• 8ball, ball8 - ask\nType more") == [
+        "roll",
+        "8ball",
+        "ball8",
+    ]
+
+
+def test_an_echo_of_a_guessed_command_is_no_command_and_no_screen():
+    plan = Plan(Platform.TELEGRAM, 1, only_openings=True)
+    while paths := plan.next_paths(40):
+        for path in paths:
+            text = f"You said: {path.last.step.argument}"
+            plan.learn(path, Screen(text, re.sub(r"\w+$", "", text), answered=True))
+    assert plan.coverage.commands.seen == []
+    assert [path.flow for path in plan.finished_paths()] == [""]
+
+
+def test_a_doubled_answer_is_a_fault_only_if_nothing_could_have_asked_for_it():
+    doubled = faults.Fault(Reason.DUPLICATE_REPLY, "")
+    bare, counted = (Path(Place.DM, (Move.of(command="/say", send=text),)) for text in ("/say", "/say 12"))
+    assert (faults.is_by_design(doubled, bare), faults.is_by_design(doubled, counted)) == (False, True)
 
 
 def test_examples_are_read_out_of_a_question():
