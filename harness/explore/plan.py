@@ -203,8 +203,10 @@ class Plan:
             self._add(_ODD, home.then(move))
 
     def _guess_commands(self, prefix: str, names: Sequence[str] = COMMON_COMMANDS) -> None:
-        for name in names:
-            self._add(_NEW, Path(self.home, (self._say(prefix + name, command=prefix + name),)))
+        for move in (self._say(prefix + name, command=prefix + name) for name in names):
+            self._add(_NEW, Path(self.home, (move,)))
+            if self._away is Place.GROUP:
+                self._add(_ODD, Path(self._away, (move,)))
 
     def _usual_shapes(self, place: Place) -> set[str]:
         """The bot's answers to any text, and to a command that it lacks."""
