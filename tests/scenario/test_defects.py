@@ -74,6 +74,7 @@ def verdicts_of_all_defects(folder):
     return found
 
 
+@pytest.mark.alone
 def test_every_bot_gets_its_exact_verdict_on_each_platform(tmp_path):
     assert verdicts_of_all_defects(tmp_path) == EXPECTED
 

@@ -8,6 +8,7 @@ from harness.redact import Secret
 from tests.support import harness
 
 
+@pytest.mark.alone
 def test_the_demo_passes_in_an_empty_folder_and_opens_only_sandbox_gates(tmp_path):
     done = harness("demo", cwd=tmp_path)
 

@@ -81,6 +81,7 @@ CASES = {
 
 
 @pytest.mark.parametrize("platform", ["telegram", "discord"])
+@pytest.mark.alone
 def test_each_habit_gets_its_exact_verdict(platform, tmp_path):
     cases = {name: case for name, case in CASES.items() if case.only in ("", platform)}
     scripts = {"ping": [PONG]} | {name: case.script for name, case in cases.items()}
