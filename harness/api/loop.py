@@ -81,6 +81,8 @@ def open_loop() -> Iterator[BlockingPortal]:
     try:
         with start_blocking_portal() as portal:
             yield portal
+            # Ctrl-C can come between the start of a task and the `call` that would cancel it.
+            portal.call(portal.stop, True)
     finally:
         for logger, level in levels.items():
             logger.setLevel(level)
