@@ -3,7 +3,9 @@
 import os
 import threading
 import webbrowser
-from contextlib import AbstractAsyncContextManager, nullcontext
+from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
+from dataclasses import replace
 from typing import Any
 
 import anyio
@@ -13,12 +15,13 @@ from harness.app.options import RunOptions
 from harness.app.request import base_request
 from harness.app.signals import until_stopped
 from harness.cli.options import isolation_options, model_options, one_bot_option, platform_option, var_option
-from harness.cli.progress import say
+from harness.cli.progress import Notes, say
+from harness.config import resolve
 from harness.config.project import Project, load_project
 from harness.errors import InputError
 from harness.page.cells import past_run
 from harness.page.server import Site, listen, serve
-from harness.run.request import Listener
+from harness.run.request import RunRequest
 from harness.run.transcripts import find_transcripts
 
 EXAMPLES = """\b
@@ -28,14 +31,7 @@ Examples:
   harness chat --run 3f9c2a7d81b0"""
 
 
-class _Notes(Listener):
-    def note(self, text: str) -> None:
-        say(text, err=True)
-
-
 def _live(options: RunOptions, project: Project) -> AbstractAsyncContextManager[Site]:
-    from harness.page.live import open_chat  # Slow to import, and a past run needs no sandbox.
-
     if os.name != "posix":
         raise InputError("`harness chat` starts a bot on Linux and macOS only.", "On Windows, use WSL.")
     pairs = [
@@ -52,7 +48,21 @@ def _live(options: RunOptions, project: Project) -> AbstractAsyncContextManager[
         for flag, given in (("--one-bot", options.one_bot), ("--no-isolate", options.no_isolate))
         if given
     ]
-    return open_chat(base_request(options, project), flags, _Notes())
+    return _on_its_platforms(base_request(options, project), flags, named=bool(options.platforms))
+
+
+@asynccontextmanager
+async def _on_its_platforms(request: RunRequest, flags: list[str], *, named: bool) -> AsyncIterator[Site]:
+    """With no word of where the user's bot lives, that is found out by starting it."""
+    # Both are slow to import, and a past run needs no sandbox.
+    from harness.explore.platforms import platforms_of
+    from harness.page.live import open_chat
+
+    notes, project = Notes(), request.project
+    if request.bot and not (named or request.one_bot or resolve.configured(project)):
+        request = replace(request, platforms=await platforms_of(request, notes))
+    async with open_chat(request, flags, notes) as site:
+        yield site
 
 
 def _open_browser(address: str) -> None:
@@ -65,7 +75,7 @@ def _open_browser(address: str) -> None:
 @click.option("--bot-cmd", metavar="CMD", help="The bot to start. Default: the project's, else the demo bot.")
 @isolation_options
 @one_bot_option
-@platform_option("Chat only on this platform.")
+@platform_option("Chat only on this platform. Default: wherever the bot logs in.")
 @click.option(
     "--switch",
     "switches",

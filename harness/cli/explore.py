@@ -12,7 +12,8 @@ from harness.app.options import RunOptions
 from harness.app.request import base_request
 from harness.app.signals import interruptible
 from harness.cli import options
-from harness.cli.exploring import Notes, as_json_object, exploring_progress, show_exploration
+from harness.cli.exploring import as_json_object, exploring_progress, show_exploration
+from harness.cli.progress import Notes
 from harness.cli.running import print_json
 from harness.config import resolve
 from harness.config.project import Project, load_project

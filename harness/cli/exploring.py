@@ -16,23 +16,10 @@ from harness.explore.findings import Finding
 from harness.explore.search import Search
 from harness.explore.writing import shown_step
 from harness.report.terminal import as_text
-from harness.run.request import Listener
 
 _PLAIN_EVERY = 10.0
 _SHOWN = 300
 _PLACES = {Place.DM: "a DM", Place.GROUP: "a group", Place.THREAD: "a thread"}
-
-
-class Notes(Listener):
-    """The bot is started many times, and has the same said of it each time."""
-
-    def __init__(self) -> None:
-        self._told: set[str] = set()
-
-    def note(self, text: str) -> None:
-        if text not in self._told:
-            self._told.add(text)
-            say(as_text(text), err=True)
 
 
 def _standing(search: Search, seconds: float) -> str:

@@ -10,8 +10,8 @@ import click
 
 from harness.app.options import RunOptions
 from harness.app.request import base_request
-from harness.cli.exploring import Notes
 from harness.cli.options import platform_option
+from harness.cli.progress import Notes
 from harness.config import resolve
 from harness.config.project import CONFIG, Project, load_project, read_project
 from harness.config.scaffold import STARTER, NewProject, write_files

@@ -25,6 +25,18 @@ def say(text: str = "", *, err: bool = False) -> None:
     click.echo(text, err=err, color=False if os.environ.get("NO_COLOR") else None)
 
 
+class Notes(Listener):
+    """The bot is started many times, and has the same said of it each time."""
+
+    def __init__(self) -> None:
+        self._told: set[str] = set()
+
+    def note(self, text: str) -> None:
+        if text not in self._told:
+            self._told.add(text)
+            say(as_text(text), err=True)
+
+
 class PlainProgress(Listener):
     def __init__(self) -> None:
         self.total = 0

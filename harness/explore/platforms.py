@@ -41,7 +41,7 @@ async def platforms_of(request: RunRequest, listener: Listener) -> tuple[Platfor
 
 def _most_telling(failures: Mapping[Platform, InputError]) -> InputError:
     for platform, error in failures.items():
-        if "only, use `harness" in error.fix:
+        if "only, add `--platform" in error.fix:
             # All that it says on this platform is that it is for the other.
             return next(failures[other] for other in Platform if other is not platform)
     error = failures[Platform.TELEGRAM]

@@ -228,3 +228,10 @@ def test_a_full_recording_says_so_and_can_still_be_edited(client):
     client.do("drop", room, step=0)
     take = client.board("takes")[client.rooms[room]]
     assert (take["name"], take["full"], len(take["steps"])) == ("full", MOST_STEPS, MOST_STEPS - 1)
+
+
+@pytest.mark.slow
+def test_a_bot_for_one_platform_needs_no_flag(tmp_path):
+    bot = shlex.join([sys.executable, str(ROOT / "docs" / "tutorial" / "bot.py")])
+    with serving(tmp_path, "--bot-cmd", bot) as address:
+        assert httpx.get(address).status_code == 200

@@ -28,8 +28,7 @@ _FIXES = (
     (r"is not spoken, only", "Use discord.py 2, discord.js 13 or a later version."),
     (
         r"{OTHER}_\w*(TOKEN|URL)",
-        "If it is for {Other} only, use `harness {other} --sandbox`, "
-        "or `harness sandbox --platform {other}`.",
+        "If the bot is for {Other} only, add `--platform {other}`.",
     ),
     (
         r"ModuleNotFoundError|Cannot find (module|package)",

@@ -61,8 +61,7 @@ _WORDS = {
     ),
     TroubleKind.OTHER_PLATFORM: (
         "The bot tried to reach {title}, but this copy of it was started for the other platform.",
-        "If the bot is for {title} only, use `harness {0} --sandbox`. "
-        "If it needs both at once, add --one-bot.",
+        "If the bot is for {title} only, add `--platform {0}`. If it needs both at once, add --one-bot.",
     ),
     TroubleKind.UNTRUSTED: (
         "The bot rejected the sandbox's certificate for {0}. "
