@@ -89,7 +89,7 @@ sys.exit("no database")
         ("./bot.py", "make the file executable"),
         ("python 'bot.py", "Check the quotes"),
         (f"{PYTHON} -c 'import no_such_module'", "Install what it imports"),
-        (f"{PYTHON} -c 'import os; os.environ[\"DISCORD_BOT_TOKEN\"]'", "harness discord --sandbox"),
+        (f"{PYTHON} -c 'import os; os.environ[\"DISCORD_BOT_TOKEN\"]'", "--platform discord"),
         ("true", "stay in the foreground"),
     ],
 )
