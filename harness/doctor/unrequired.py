@@ -23,16 +23,29 @@ def failed_but_skipped(ledger: Ledger, context: Context) -> list[str]:
     return [name for name, results in skipped.items() if _has_failed(results, gate, context)]
 
 
+def failed_but_dismissed(gates: Sequence[Gate], ledger: Ledger, context: Context) -> list[str]:
+    """Of the cells that no gate requires. A gate tells of its own."""
+    gate = Gate(OTHER_CHECKS, ())
+    return [
+        cell.name
+        for cell, records in sorted(ledger.dismissals.items())
+        if not _is_required(cell, gates) and any(counting([each], gate, context) for each in records.values())
+    ]
+
+
+def _is_required(cell: CellKey, gates: Sequence[Gate]) -> bool:
+    needs = (need for gate in gates for need in gate.needs)
+    selectors = (selector for need in needs for selector in (*need.options, *need.partial))
+    return any(selector.takes(cell.matrix, cell.name) for selector in selectors)
+
+
 def _has_failed(results: Sequence[Result], gate: Gate, context: Context) -> bool:
     return any(result.shows_fault for result in counting(results, gate, context))
 
 
 def _failures(gates: Sequence[Gate], gate: Gate, ledger: Ledger, context: Context) -> Iterator[Ruling]:
-    needs = [need for each in gates for need in each.needs]
-    selectors = [selector for need in needs for selector in (*need.options, *need.partial)]
     for cell, results in sorted(ledger.standing.items()):
-        required = any(selector.takes(cell.matrix, cell.name) for selector in selectors)
-        if required or context.skips(cell.name) or not _has_failed(results, gate, context):
+        if _is_required(cell, gates) or context.skips(cell.name) or not _has_failed(results, gate, context):
             continue
         ruling = judge_cell(results, gate, context)
         if ruling.result and ruling.status is not GateStatus.PASS:

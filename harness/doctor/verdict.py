@@ -15,7 +15,7 @@ from harness.doctor.evidence import SCRIPTED, Build, Context, Ledger, Result
 from harness.doctor.gates import Gate
 from harness.doctor.needs import judge_need
 from harness.doctor.proof_settings import is_about_another, may_count, newest_build
-from harness.doctor.unrequired import failed_but_skipped, judge_the_rest
+from harness.doctor.unrequired import failed_but_dismissed, failed_but_skipped, judge_the_rest
 
 _MOST_NAMED = 3
 
@@ -91,8 +91,11 @@ def judge(gates: Sequence[Gate], ledger: Ledger, context: Context) -> Verdict:
         ]
     if rest := judge_the_rest(gates, ledger, context):
         results.append(_not_passed(OTHER_CHECKS, rest))
-    skipped = failed_but_skipped(ledger, context)
-    notes = (f"Failed, but under `skip` in harness.toml: {some(skipped)}",) if skipped else ()
+    set_aside = {
+        "under `skip` in harness.toml": failed_but_skipped(ledger, context),
+        "dismissed": failed_but_dismissed(gates, ledger, context),
+    }
+    notes = tuple(f"Failed, but {how}: {some(cells)}" for how, cells in set_aside.items() if cells)
     return Verdict(context.environment, (integrity, *results), build, notes=notes)
 
 

@@ -51,7 +51,11 @@ _GATHER = 0.12
 """The message is drawn first, and one look covers a burst of events."""
 _SILENCE = 2.0
 _MOST_UNSETTLED = 4
-_ELSEWHERE = "A run would act on another message here, or find none: a step takes the latest that fits."
+_LEAST_TIMEOUT, _QUICK = 15, 3.0
+_ELSEWHERE = (
+    "This step will fail in a run, which acts on the latest message that fits, and not on this one. "
+    "Remove the step, or record it again before the bot sends a newer message."
+)
 
 
 class CheckRecording:
@@ -100,6 +104,9 @@ class CheckRecording:
         head: dict[str, Any] = {"name": self.check_name, "where": self.lane.place.value}
         head |= {} if self.everywhere else {"platforms": self._session.platform.value}
         head |= {"level": 2} if len(recorded) > 1 else {}
+        # A wrong answer is declared only at the timeout, so the default minute would be felt.
+        slowest = max((taken.answered_in for taken in recorded), default=0.0)
+        head["timeout"] = f"{_LEAST_TIMEOUT * (1 + int(slowest / _QUICK))}s"
         return head
 
     @property

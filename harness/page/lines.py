@@ -33,6 +33,7 @@ class Lines:
         self._ledger = Ledger(header)
         """Not the recording's own, because the person at the page also sees private replies."""
         self._newest: dict[Lane, int] = {}
+        self._early: list[tuple[str, Lane, str]] | None = None
         self._numbers = itertools.count()
         self._keyboards: dict[int, Ref] = {}
         """By chat: the latest message that set or removed the user's keyboard."""
@@ -129,7 +130,21 @@ class Lines:
         return replace(message, buttons=buttons, pinned=message.ref in self._pinned)
 
     def tell(self, lane: Lane, text: str, *, trouble: bool = False) -> str:
-        return self.add(lane, html=draw_line(ChatLine(0.0, [text], trouble=trouble), self._context))
+        id = self.add(lane, html=draw_line(ChatLine(0.0, [text], trouble=trouble), self._context))
+        if trouble and self._early is not None:
+            self._early.append((id, lane, text))
+        return id
+
+    def await_prompt(self) -> None:
+        """The sandbox may tell of the bot's trouble before a driver has seen the prompt that caused it."""
+        self._early = []
+
+    def place_after_prompt(self, lane: Lane, prompt: int | None) -> None:
+        early, self._early = self._early or [], None
+        self._newest[lane] = max(self._newest.get(lane, 0), prompt or 0)
+        for id, where, text in early:
+            self._board.put("lines", id, None)
+            self.tell(where, text, trouble=True)
 
     def add(self, lane: Lane, **item: object) -> str:
         """Something other than a message, after the lane's newest. Returns its id."""

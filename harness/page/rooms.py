@@ -11,7 +11,7 @@ from harness.authoring.toml_writing import lines_of
 from harness.core.actions import Action, By, Reach, Trait
 from harness.core.chat_events import Deleted, Observation, Reacted, Seen, Typing
 from harness.core.labels import distinct
-from harness.core.run_events import Offered, StepBegan
+from harness.core.run_events import Acted, Offered, StepBegan
 from harness.core.sandbox_events import (
     BotExited,
     BotRaised,
@@ -43,7 +43,8 @@ from harness.sandbox.host import LocalSandbox
 
 _THREADS_AT_FIRST = 2
 _SEEN_AS_A_MESSAGE = (Action.SEND, Action.EDIT, Action.DELETE, Action.REACT, Action.FORWARD, Action.SUGGEST)
-_PRIVATE = "Not checked: the private reply. A run sees one only outside a DM, with `--switch show-ephemeral`."
+_PRIVATE = "Not checked: the private reply. To record it, start the chat with `--switch show-ephemeral`."
+_PRIVATE_IN_DM = "Only a sandbox run can see this private reply. That it is private is not checked."
 _TOLD = {
     Action.CLICK: "You pressed “{}”",
     Action.SLASH: "You used {}",
@@ -223,6 +224,10 @@ class Rooms:
                 if action is not Action.SLASH or action.reach[self.platform] is not Reach.LIVE:
                     text = _TOLD.get(action, f"{action} {{}}").format(event.text).strip()
                     self._told[event.conversation, event.step] = self.lines.tell(self._latest, text)
+            case StepBegan():
+                self.lines.await_prompt()
+            case Acted(prompt=prompt):
+                self.lines.place_after_prompt(self._latest, prompt)
             case Offered(offer=offer) if offer.text:
                 self.lines.tell(self._latest, offer_text(replace(offer, modal="", choices=())))
             case MemberChanged(member=member, membership=membership):
@@ -266,7 +271,7 @@ class Rooms:
             self.lines.private.add(event.message.ref)
             take = self._takes.get(self._home(event.message.lane))
             if take and take.steps:
-                take.steps[-1].remark = _PRIVATE
+                take.steps[-1].remark = _PRIVATE_IN_DM if event.message.lane.place is Place.DM else _PRIVATE
                 self.show_take(take)
         masked, leaks = self._masker.event(event)
         assert isinstance(masked, Observation)

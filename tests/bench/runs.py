@@ -58,7 +58,8 @@ def process(*args):
     began = time.perf_counter()
     child = subprocess.Popen([*HARNESS, *args], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(child.pid, 0)
-    assert status == 0, args
+    # The doctor exits 1 for a project that is not ready, and has done all its work by then.
+    assert status == 0 or (args[0] == "doctor" and os.WEXITSTATUS(status) == 1), args
     return time.perf_counter() - began, usage.ru_maxrss / 1024
 
 

@@ -185,7 +185,8 @@ def test_a_command_is_completed_by_keyboard_and_its_private_reply_is_shown(enter
     assert chat.page.input_value("#text") == "/whisper word:hi"
     chat.page.keyboard.press("Enter")
     assert "only you can see this" in chat.answer("Psst: hi").inner_text()
-    chat.toml("show-ephemeral")
+    chat.toml("Psst: hi")
+    chat.toml("Only a sandbox run")
     for key in ("ArrowUp", "Enter", "Enter"):
         chat.page.keyboard.press(key)
     chat.see("#context", "Psst: hi")

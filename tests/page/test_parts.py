@@ -4,6 +4,7 @@ import re
 import tomllib
 from dataclasses import replace
 from html.parser import HTMLParser
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -12,10 +13,12 @@ from hypothesis import strategies as st
 from harness.authoring.saving import save
 from harness.authoring.toml_writing import check_toml, expect_table, literal
 from harness.core.results import Explanation
+from harness.core.transcript import Header
 from harness.core.values import (
     Attachment,
     Author,
     Button,
+    Environment,
     Format,
     Lane,
     Look,
@@ -29,6 +32,7 @@ from harness.errors import InputError
 from harness.matrix.load import load_matrix
 from harness.matrix.templates import fill
 from harness.page.cells import line_at_fault
+from harness.page.lines import Lines
 from harness.redact import Secret
 from harness.report.drawing import DrawingContext, draw_line
 from harness.report.lines import ChatLine
@@ -208,3 +212,16 @@ def test_a_failure_stands_beside_the_message_that_it_names():
     assert line_at_fault(lines, Explanation(actual="nothing")) == 2
     # In a check with several lanes, the others do not get the failure's card.
     assert line_at_fault(lines, Explanation(actual="oops", message=(2, 1))) is None
+
+
+def test_an_error_that_is_heard_of_before_its_prompt_is_drawn_below_it():
+    shown, lane = {}, Lane(Place.DM, 1)
+    board = SimpleNamespace(put=lambda table, id, item: shown.update({id: item}))
+    lines = Lines(
+        board, Header("", Platform.TELEGRAM, Environment.SANDBOX), enter=lambda lane: None, names={}
+    )
+    lines.await_prompt()
+    lines.tell(lane, "The bot raised an error", trouble=True)
+    lines.place_after_prompt(lane, 7)
+    (error,) = filter(None, shown.values())
+    assert error["order"] > f"{7:020}"

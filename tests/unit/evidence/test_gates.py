@@ -57,7 +57,9 @@ def test_a_failure_that_no_gate_requires_stops_the_release(desk, way_out):
         desk.run("proofs", "dismiss", "abc")
     else:
         desk.prove(cell(), commit=B)
-    assert desk.run("doctor").code == 0
+    done = desk.run("doctor")
+    assert done.code == 0
+    assert (f"Failed, but dismissed: {order}" in done.text) == (way_out == "dismiss")
 
 
 def test_not_ready_exits_1_also_with_no_evidence(desk):
