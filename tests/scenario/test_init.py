@@ -135,6 +135,17 @@ def test_the_platform_the_sender_and_the_answers_are_seen_and_not_guessed():
     assert step == {"send": "!help", "mention": False, "expect": {"contains": "No Category"}}
 
 
+def test_a_check_that_was_saved_before_init_is_run_and_stops_the_release(tmp_path):
+    Path("bot.py").write_text(START_ONLY)
+    Path("matrices").mkdir()
+    check = 'name = "mine"\ntimeout = "1s"\nstep = [{ send = "/start", expect.contains = "Goodbye" }]'
+    Path("matrices/recorded.toml").write_text(f"[[check]]\n{check}\n")
+    run("--bot-cmd", f"{shlex.quote(sys.executable)} bot.py", "--platform", "telegram")
+    checked = harness("run", "--sandbox", "--json", cwd=tmp_path)
+    assert (checked.code, checked.verdicts["telegram/dm/start"]) == (1, "passed")
+    assert harness("doctor", "--env", "sandbox", cwd=tmp_path).code == 1
+
+
 def test_a_greeting_that_raises_is_a_starter_check_that_fails(tmp_path):
     Path("bot.py").write_text(START_ONLY.replace("first_name", "no_such_field"))
     run("--bot-cmd", f"{shlex.quote(sys.executable)} bot.py", "--platform", "telegram")
