@@ -5,7 +5,7 @@ from typing import Protocol
 
 import anyio
 
-from harness.core.reasons import Status
+from harness.core.reasons import Reason, Status
 from harness.core.values import Platform
 from harness.errors import InputError, ungrouped
 from harness.explore.findings import Finding, narrowed, unconfirmed_findings
@@ -17,6 +17,7 @@ from harness.explore.starting_points import existing_paths
 from harness.run.request import Listener, RunRequest
 
 _AT_ONCE = 3
+_OF_THE_PROCESS = (Reason.BOT_RAISED, Reason.BOT_EXITED)
 
 
 class Progress(Protocol):
@@ -117,7 +118,12 @@ class Exploration:
         apart = [*self.found, *self.from_gaps]
         failing = {(each.platform, each.path.flow) for each in apart}
         doubtful = (each for each in self.findings if each not in apart and not each.is_hearsay)
-        faults = [each.fault for each in doubtful if (each.platform, each.path.flow) not in failing]
+        # What the chat showed in a command that is reported already is most likely the same fault.
+        faults = [
+            each.fault
+            for each in doubtful
+            if each.fault.reason in _OF_THE_PROCESS or (each.platform, each.path.flow) not in failing
+        ]
         faults += [fault for search in self.searches for fault in search.sightings.untraced]
         told = {each.fault.summary for each in apart}
         faults = [fault for fault in faults if fault.summary not in told]

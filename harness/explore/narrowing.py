@@ -13,7 +13,7 @@ from harness.explore.moves import Kind, Path
 from harness.explore.search import Search, fault_of
 from harness.run.request import Listener
 
-_MOST_SHORTENINGS = 4
+_MOST_SHORTENINGS = 6
 _MOST_STORES, _MOST_COMMANDS = 8, 20
 
 

@@ -99,7 +99,7 @@ class Plan:
 
     def _situation(self, path: Path) -> tuple[str, str]:
         """In which its last move is made: the command, and the screen that the command has led to."""
-        flow, step = path.last_flow, path.last.step
+        flow, step = replace(path.last_flow, stranger=False), path.last.step
         before = self.screens.get(flow.first(len(flow) - 1), Screen())
         return path.flow, f"{before.shape} {step.argument if step.action.has(Trait.PRESS) else step.action}"
 

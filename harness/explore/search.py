@@ -138,9 +138,16 @@ class Search:
     async def _walk(self, paths: Sequence[Path], until: float) -> None:
         """The plan learns in the order of `paths`, whatever order the bot answered in."""
         screens: dict[Path, Screen] = {}
-        waiting = list(paths)
-        while waiting and time.monotonic() < until:
-            waiting = await self._side_by_side(waiting, screens)
+        batches = [list(paths)]
+        while batches and time.monotonic() < until:
+            batch = batches.pop(0)
+            again = await self._side_by_side(batch, screens)
+            if len(again) == len(batch):
+                # It exits for these users together and for none alone, so fewer go at once.
+                half = len(again) // 2
+                batches += [again[:half], again[half:]] if half else []
+            elif again:
+                batches.append(again)
         for path in paths:
             if path in screens:
                 self.plan.learn(path, screens[path])
@@ -165,8 +172,7 @@ class Search:
         for path in guilty:
             screens.pop(path, None)
         innocent = [path for path in cut_short if not any(path.first(len(one)) == one for one in guilty)]
-        again = [path for path in innocent if not self.plan.is_deadly(path)]
-        return again if len(again) < len(paths) else []
+        return [path for path in innocent if not self.plan.is_deadly(path)]
 
     def _is_news(self, alarm: Alarm) -> bool:
         return alarm.exit_code is not None or bool(alarm.fault and not self.sightings.knows(alarm.fault))
@@ -237,7 +243,6 @@ class Search:
             self.sightings.add(fault, path)
             self.sightings.on_path[path] |= {also.reason for _, also in seen}
             self.sightings.accounted |= {also for _, also in seen if _may_follow(also)}
-            self.sightings.accounted |= {faults.unanswered(path)}
             self.plan.coverage.tried(path, screen)
             if fault.reason is Reason.BOT_EXITED:
                 self.plan.it_killed_the_bot(path)
