@@ -9,6 +9,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 from harness.authoring.snapshots import varies
@@ -227,7 +228,11 @@ class Plan:
             self._prefixes.append(prefix)
             self._guess_commands(prefix)
         if command[1:] == "help":
-            self._guess_commands(prefix, help_texts.listed_names(screen.text))
+            names = help_texts.listed_names(screen.text)
+            self._guess_commands(prefix, names)
+            # Many a command is silent without its argument.
+            for listed, word in product((prefix + name for name in names), (WORD, NUMBER)):
+                self._add(_NEW, Path(self.home, (self._say(f"{listed} {word}", command=listed),)))
         self._learn_usage(help_texts.Usage(command))
         bare = self.screens.get(Path(path.place, (self._say(command, command=command),)))
         if len(path) == 1 and path.is_plain and (bare is None or bare.shape != screen.shape):
